@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION bonsai" to load this file. \quit

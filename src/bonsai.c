@@ -1,0 +1,6 @@
+/* The library's entry point. */
+#include "postgres.h"
+
+#include "fmgr.h"
+
+PG_MODULE_MAGIC;

@@ -1,0 +1,17 @@
+/* A model laid out for walking its trees quickly. */
+#ifndef BONSAI_SCORER_H
+#define BONSAI_SCORER_H
+
+#include "engine/model/model.h"
+
+/* Holds scratch space, so each thread needs its own. The model must outlive it. */
+typedef struct Scorer Scorer;
+
+/* NULL without memory. */
+Scorer *scorer_create(const Model *model);
+void scorer_destroy(Scorer *scorer);
+
+/* Writes one raw score an output: the base score plus the trees, without any offset. */
+void scorer_raw_scores(Scorer *scorer, const FieldValue *fields, double *scores);
+
+#endif
