@@ -1,13 +1,16 @@
 EXTENSION = bonsai
 EXTVERSION = 1.0
 
-MODULE_big = bonsai
-OBJS = $(patsubst %.c,%.o,$(filter-out src/engine/%,$(wildcard src/*.c src/*/*.c)) \
+BUILD ?= build
+SOURCES = $(sort $(shell find src -name '*.c' -not -path 'src/engine/*') \
 	$(wildcard src/engine/model/*.c))
-DATA_built = build/bonsai--$(EXTVERSION).sql
+
+MODULE_big = bonsai
+OBJS = $(SOURCES:%.c=$(BUILD)/extension/%.o)
+DATA_built = $(BUILD)/bonsai--$(EXTVERSION).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=bonsai --encoding=UTF8 --no-locale
-EXTRA_CLEAN = build
+EXTRA_CLEAN = $(BUILD)
 
 PG_CPPFLAGS = -Isrc
 PG_CFLAGS = -std=gnu11 -ffp-contract=off -Wextra -Wno-unused-parameter \
@@ -15,12 +18,40 @@ PG_CFLAGS = -std=gnu11 -ffp-contract=off -Wextra -Wno-unused-parameter \
 
 # Bitcode for the JIT would be compiled without -ffp-contract=off, and gains nothing here.
 override with_llvm = no
-override autodepend = yes
 
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+-include engine.mk
+-include $(OBJS:.o=.d)
 
-build/bonsai--$(EXTVERSION).sql: $(sort $(wildcard sql/install/*.sql))
+# PGXS's own dependency files are named by base name alone, which two folders may share.
+$(OBJS): $(BUILD)/extension/%.o: %.c $(BUILD)/extension/command
+	@mkdir -p $(@D)
+	$(COMPILE.c) -MMD -MP -o $@ $<
+
+# Changes with the flags, so that objects are never reused for another PostgreSQL.
+$(BUILD)/extension/command: FORCE
+	@mkdir -p $(@D)
+	@echo '$(COMPILE.c) $(VERSION)' | cmp -s - $@ || echo '$(COMPILE.c) $(VERSION)' >$@
+
+$(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	@mkdir -p $(@D)
 	cat $^ >$@
+
+ifneq ($(wildcard engine.mk),)
+all: engine
+install: install-engine
+uninstall: uninstall-engine
+endif
+
+install-engine: engine installdirs
+	$(INSTALL_PROGRAM) $(BUILD)/bonsai-engine '$(DESTDIR)$(pkglibdir)/bonsai-engine'
+
+uninstall-engine:
+	rm -f '$(DESTDIR)$(pkglibdir)/bonsai-engine'
+
+print-%:
+	@echo '$($*)'
+
+.PHONY: FORCE install-engine uninstall-engine

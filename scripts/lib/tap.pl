@@ -1,0 +1,27 @@
+# Usage: perl tap.pl TALLY JOBS TEST...
+# Runs programs and Perl scripts that print TAP, and appends "passed failed skipped" to TALLY.
+use strict;
+use warnings;
+use TAP::Harness;
+
+my ($tally, $jobs, @tests) = @ARGV;
+my $harness = TAP::Harness->new(
+    {
+        jobs      => $jobs,
+        timer     => 1,
+        failures  => 1,
+        verbosity => $ENV{VERBOSE} ? 1 : 0,
+        exec      => sub { $_[1] =~ /\.pl$/ ? [ $^X, $_[1] ] : [ $_[1] ] },
+    });
+
+my ($passed, $failed, $skipped) = (0, 0, 0);
+for my $test ($harness->runtests(@tests)->parsers) {
+    $passed  += $test->passed - $test->skipped;
+    $skipped += $test->skip_all ? 1 : $test->skipped;
+    # A test that dies between two checks has failed, though no check has.
+    $failed += $test->failed || ($test->has_problems ? 1 : 0);
+}
+
+open my $out, '>>', $tally or die "could not open $tally: $!";
+print $out "$passed $failed $skipped\n";
+close $out or die "could not write $tally: $!";
