@@ -1,0 +1,29 @@
+/* The PostgreSQL types that can be columns of a model, and how a Datum of each is read. */
+#ifndef BONSAI_COLUMN_TYPE_H
+#define BONSAI_COLUMN_TYPE_H
+
+#include "columns/utf8.h"
+#include "engine/model/model.h"
+
+/* Room for the text of an integer, a uuid or a timestamp. */
+#define TEXT_SCRATCH_BYTES 144
+
+typedef struct ColumnType {
+    ColumnKind kind;       /* what a column of the type is, unless it is declared categorical */
+    bool single_precision; /* the value for ModelColumn.single_precision */
+    bool fits_float;       /* a float holds every value (or element) exactly */
+
+    /* COLUMN_NUMBER only. */
+    double (*read_number)(Datum value);
+
+    /*
+     * All but COLUMN_ARRAY: the text by which the value is a category. It lies in the value, in
+     * `scratch`, in a cache or in CurrentMemoryContext. Its bytes are NULL for a NaN.
+     */
+    Utf8Text (*read_text)(Datum value, char *scratch);
+} ColumnType;
+
+/* Looks through domains. NULL if a model cannot use the type. */
+const ColumnType *column_type_lookup(Oid type);
+
+#endif

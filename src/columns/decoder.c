@@ -1,0 +1,284 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/tupmacs.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "columns/decoder.h"
+#include "columns/numeric.h"
+#include "columns/parse.h"
+
+/* pgvector's layout, which its files on disk keep from changing. */
+typedef struct Vector {
+    int32 varlena_header;
+    int16 length;
+    int16 unused;
+    float elements[FLEXIBLE_ARRAY_MEMBER];
+} Vector;
+
+static const struct {
+    int32 field_count;
+    const char *noun;
+    const char *text_hint;
+} column_kinds[COLUMN_KIND_COUNT] = {
+    [COLUMN_NUMBER] = {1, "a number", "Give a number, or NULL if the value is missing."},
+    [COLUMN_CATEGORY] = {1, "a category", NULL},
+    [COLUMN_DATE] = {4, "a date", "Write it in ISO 8601, as in 2024-01-31."},
+    [COLUMN_TIMESTAMP] = {5, "a timestamp", "Write it in ISO 8601, as in 2024-01-31T08:30:00."},
+    [COLUMN_TIMESTAMPTZ] = {5, "a timestamp with time zone",
+                            "Write it in ISO 8601, as in 2024-01-31T08:30:00+01:00."},
+    [COLUMN_ARRAY] = {0, "an array of numbers", "Write it as in [1, 2.5, null]."},
+};
+
+int32_t column_kind_field_count(ColumnKind kind)
+{
+    return column_kinds[kind].field_count;
+}
+
+void column_set_missing(const ModelColumn *column, FieldValue *fields)
+{
+    if (column->kind == COLUMN_CATEGORY) {
+        fields[0].key = CATEGORY_MISSING;
+        return;
+    }
+    for (int32 i = 0; i < column->field_count; i++)
+        fields[i].number = NAN;
+}
+
+void column_check_array_length(const ModelColumn *column, int64 length)
+{
+    if (length != column->field_count)
+        ereport(ERROR, (errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
+                        errmsg("column \"%s\" has an array of length %lld where %d is expected",
+                               utf8_string_to_server(column->name), (long long)length,
+                               column->field_count),
+                        errhint("Give every array of the column the same length, with NULL for "
+                                "missing elements.")));
+}
+
+static inline double at_precision(const ModelColumn *column, double number)
+{
+    return column->single_precision ? (float)number : number;
+}
+
+static uint64_t key_of(Utf8Text string)
+{
+    return string.bytes != NULL ? category_key(string.bytes, string.length) : CATEGORY_MISSING;
+}
+
+void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fields)
+{
+    const ModelColumn *column = &decoder->column;
+
+    if (isnan(number)) {
+        column_set_missing(column, fields);
+    } else if (column->kind == COLUMN_CATEGORY) {
+        fields[0].key = key_of(canonical_double_text(number, decoder->scratch));
+    } else if (column->kind == COLUMN_NUMBER || column->kind == COLUMN_ARRAY) {
+        column_check_array_length(column, 1);
+        fields[0].number = at_precision(column, number);
+    } else {
+        moment_to_fields(moment_from_seconds(number, column->kind == COLUMN_TIMESTAMPTZ), column,
+                         &decoder->zone, fields);
+    }
+}
+
+/* Takes the texts of a vector, of a JSON array and of a PostgreSQL array. */
+static bool parse_array(const ModelColumn *column, char *string, FieldValue *fields)
+{
+    const size_t length = strlen(string);
+    int64 count = 0;
+
+    if (length < 2 || strchr("[{", string[0]) == NULL || strchr("]}", string[length - 1]) == NULL)
+        return false;
+    string[length - 1] = '\0';
+    for (char *rest = length > 2 ? string + 1 : NULL; rest != NULL; count++) {
+        const char *element = strsep(&rest, ",");
+        double number = NAN;
+
+        element += strspn(element, " ");
+        if (pg_strcasecmp(element, "null") != 0 && !parse_number(element, &number))
+            return false;
+        if (count < column->field_count)
+            fields[count].number = at_precision(column, number);
+    }
+    column_check_array_length(column, count);
+    return true;
+}
+
+static bool parse_value(ColumnDecoder *decoder, char *string, FieldValue *fields)
+{
+    const ModelColumn *column = &decoder->column;
+    double number;
+    Moment moment;
+
+    if (column->kind == COLUMN_ARRAY)
+        return parse_array(column, string, fields);
+    if (column->kind == COLUMN_NUMBER) {
+        if (!parse_number(string, &number))
+            return false;
+        fields[0].number = at_precision(column, number);
+        return true;
+    }
+    if (!parse_moment(string, &moment))
+        return false;
+    moment_to_fields(moment, column, &decoder->zone, fields);
+    return true;
+}
+
+void column_decode_text(ColumnDecoder *decoder, const char *text, size_t length, FieldValue *fields)
+{
+    const ModelColumn *column = &decoder->column;
+
+    if (column->kind == COLUMN_CATEGORY)
+        fields[0].key = key_of(utf8_from_server(text, length));
+    else if (!parse_value(decoder, pnstrdup(text, length), fields))
+        ereport(ERROR,
+                (errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+                 errmsg("column \"%s\" has text that is not %s",
+                        utf8_string_to_server(column->name), column_kinds[column->kind].noun),
+                 errhint("%s", column_kinds[column->kind].text_hint)));
+}
+
+uint64_t column_decode_category(ColumnDecoder *decoder, Datum value, Utf8Text *text)
+{
+    *text = decoder->type->read_text(value, decoder->scratch);
+    return key_of(*text);
+}
+
+static void decode_number(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    fields[0].number = at_precision(&decoder->column, decoder->type->read_number(value));
+}
+
+static void decode_category(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    fields[0].key = key_of(decoder->type->read_text(value, decoder->scratch));
+}
+
+static void decode_moment(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    moment_to_fields(moment_from_datum(value, decoder->type->kind), &decoder->column,
+                     &decoder->zone, fields);
+}
+
+static void decode_seconds(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    column_decode_number(decoder, decoder->type->read_number(value), fields);
+}
+
+/* Only ASCII parses, so it does not matter that the text is in UTF-8. */
+static void decode_by_parsing(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    const Utf8Text string = decoder->type->read_text(value, decoder->scratch);
+
+    column_decode_text(decoder, string.bytes, string.length, fields);
+}
+
+static int32 count_elements(const ColumnDecoder *decoder, const ArrayType *array)
+{
+    if (ARR_NDIM(array) > 1)
+        ereport(ERROR, (errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
+                        errmsg("column \"%s\" has an array of %d dimensions",
+                               utf8_string_to_server(decoder->column.name), ARR_NDIM(array)),
+                        errhint("Flatten it, as ARRAY(SELECT unnest(...)) does.")));
+    return ARR_NDIM(array) == 0 ? 0 : ARR_DIMS(array)[0];
+}
+
+int32_t column_array_length(const ColumnDecoder *decoder, Datum value)
+{
+    if (decoder->element == NULL)
+        return ((const Vector *)PG_DETOAST_DATUM(value))->length;
+    return count_elements(decoder, DatumGetArrayTypeP(value));
+}
+
+static void decode_array(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    const ModelColumn *column = &decoder->column;
+    ArrayType *array = DatumGetArrayTypeP(value);
+    const bits8 *present = ARR_NULLBITMAP(array);
+    /* ARR_DATA_PTR, which does not compile under -Wsign-compare. */
+    const char *cursor = (const char *)array +
+                         (present != NULL ? (size_t)array->dataoffset : ARR_OVERHEAD_NONULLS(1));
+
+    column_check_array_length(column, count_elements(decoder, array));
+    for (int32 i = 0; i < column->field_count; i++) {
+        if (present != NULL && att_isnull(i, present)) {
+            fields[i].number = NAN;
+            continue;
+        }
+
+        const Datum element = fetch_att(cursor, decoder->element_by_value, decoder->element_length);
+        fields[i].number = at_precision(column, decoder->element->read_number(element));
+        cursor = att_addlength_pointer(cursor, decoder->element_length, cursor);
+        cursor = (const char *)att_align_nominal(cursor, decoder->element_alignment);
+    }
+}
+
+static void decode_vector(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    const Vector *vector = (const Vector *)PG_DETOAST_DATUM(value);
+
+    column_check_array_length(&decoder->column, vector->length);
+    for (int32 i = 0; i < vector->length; i++)
+        fields[i].number = vector->elements[i];
+}
+
+static void refuse_type(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    ereport(ERROR,
+            (errcode(ERRCODE_DATATYPE_MISMATCH),
+             errmsg("column \"%s\" has type %s where the model expects %s",
+                    utf8_string_to_server(decoder->column.name), format_type_be(decoder->type_id),
+                    column_kinds[decoder->column.kind].noun),
+             errhint("Cast it to the type that it had in training.")));
+}
+
+static void prepare_for_arrays(ColumnDecoder *decoder)
+{
+    const Oid element_type = get_base_element_type(decoder->type_id);
+
+    if (!OidIsValid(element_type)) {
+        decoder->decode = decode_vector;
+        return;
+    }
+    decoder->decode = decode_array;
+    decoder->element = column_type_lookup(element_type);
+    get_typlenbyvalalign(element_type, &decoder->element_length, &decoder->element_by_value,
+                         &decoder->element_alignment);
+}
+
+static bool is_moment(ColumnKind kind)
+{
+    return kind == COLUMN_DATE || kind == COLUMN_TIMESTAMP || kind == COLUMN_TIMESTAMPTZ;
+}
+
+void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, const char *timezone,
+                         Oid type)
+{
+    *decoder = (ColumnDecoder){.decode = refuse_type,
+                               .type = column_type_lookup(type),
+                               .type_id = type,
+                               .column = *column};
+    if (is_moment(column->kind))
+        decoder->zone = zone_lookup(timezone);
+    if (decoder->type == NULL)
+        return;
+
+    const ColumnKind given = decoder->type->kind;
+    if (given == COLUMN_ARRAY) {
+        if (column->kind == COLUMN_ARRAY)
+            prepare_for_arrays(decoder);
+    } else if (column->kind == COLUMN_CATEGORY) {
+        decoder->decode = decode_category;
+    } else if (given == COLUMN_CATEGORY) {
+        decoder->decode = decode_by_parsing;
+    } else if (column->kind == COLUMN_NUMBER && given == COLUMN_NUMBER) {
+        decoder->decode = decode_number;
+    } else if (is_moment(column->kind)) {
+        decoder->decode = given == COLUMN_NUMBER ? decode_seconds : decode_moment;
+    }
+}

@@ -1,0 +1,76 @@
+/*
+ * Turns a Datum into the fields of a model's column. Training and scoring both go through here, so
+ * they cannot disagree. No result depends on a setting or on the database's encoding.
+ *
+ * Decoding may detoast or convert in CurrentMemoryContext, which the caller resets now and then.
+ * A decoder holds pointers into its own process: each parallel worker makes its own.
+ */
+#ifndef BONSAI_DECODER_H
+#define BONSAI_DECODER_H
+
+#include "columns/calendar.h"
+#include "columns/column_type.h"
+
+typedef struct ColumnDecoder ColumnDecoder;
+
+struct ColumnDecoder {
+    void (*decode)(ColumnDecoder *decoder, Datum value, FieldValue *fields);
+    const ColumnType *type; /* NULL if only NULLs can be decoded */
+    Oid type_id;
+    ModelColumn column; /* the name, which errors quote, is not copied */
+    Zone zone;
+
+    /* A PostgreSQL array's elements. NULL for pgvector's vector. */
+    const ColumnType *element;
+    int16 element_length;
+    bool element_by_value;
+    char element_alignment;
+
+    char scratch[TEXT_SCRATCH_BYTES];
+};
+
+/*
+ * Prepares to read values of `type` as `column`, which need not be of the type's own kind: any
+ * scalar can be a category, a number can be an instant, and text is parsed. For a type that does
+ * not suit, the error waits for the first value that is not NULL. `timezone` may be NULL for UTC.
+ */
+void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, const char *timezone,
+                         Oid type);
+
+/* Marks each of the column's fields as missing. */
+void column_set_missing(const ModelColumn *column, FieldValue *fields);
+
+/* Writes the column's field_count fields; `fields` points at the first of them. */
+static inline void column_decode(ColumnDecoder *decoder, Datum value, bool is_null,
+                                 FieldValue *fields)
+{
+    if (is_null)
+        column_set_missing(&decoder->column, fields);
+    else
+        decoder->decode(decoder, value, fields);
+}
+
+/*
+ * For a COLUMN_CATEGORY and a value that is not NULL: the key that column_decode gives, and the
+ * whole text, which is valid until the next call on any decoder. A NaN gives CATEGORY_MISSING.
+ */
+uint64_t column_decode_category(ColumnDecoder *decoder, Datum value, Utf8Text *text);
+
+/* The elements in a value, not NULL, of a COLUMN_ARRAY type. Ignores column.field_count. */
+int32_t column_array_length(const ColumnDecoder *decoder, Datum value);
+
+/* The fields, calendar parts included, of a new column of any kind but COLUMN_ARRAY. */
+int32_t column_kind_field_count(ColumnKind kind);
+
+/*
+ * The same decoding for values that come without a Datum. A number stands for itself, for the
+ * category that has its text, or for seconds since 1970. A text is in the server's encoding.
+ */
+void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fields);
+void column_decode_text(ColumnDecoder *decoder, const char *text, size_t length,
+                        FieldValue *fields);
+
+/* Raises the error for an array of another length than the column's. */
+void column_check_array_length(const ModelColumn *column, int64 length);
+
+#endif
