@@ -24,6 +24,10 @@
 #define MAX_MODEL_BYTES (500 * 1024 * 1024)
 #define MAX_FIELDS 16384
 #define MAX_CLASSES 1000
+#define MAX_TREE_DEPTH 4096
+
+/* LightGBM's bound, for the features of its models that count zero as missing. */
+#define NEAR_ZERO ((double)1e-35F)
 
 /* The numbers of the enums in this file are stored in models. */
 typedef enum ColumnKind {
@@ -71,8 +75,9 @@ typedef enum FeatureKind {
 typedef struct ModelFeature {
     FeatureKind kind;
     int32_t field;
-    int32_t dictionary; /* -1 for a number */
-    double *statistics; /* FEATURE_STATISTIC: one for each code, so count + 1 */
+    int32_t dictionary;   /* -1 for a number */
+    double *statistics;   /* FEATURE_STATISTIC: one for each code, so count + 1 */
+    bool zero_is_missing; /* FEATURE_NUMBER: so is any value within NEAR_ZERO of zero */
 } ModelFeature;
 
 #define NODE_LEAF (-1)
@@ -84,14 +89,14 @@ typedef struct ModelNode {
     double threshold; /* a number or statistic goes left if it is <= this; may be infinite */
     uint32_t *set;    /* FEATURE_CATEGORY: bit `code` is set to go left; count / 32 + 1 words */
     double value;     /* leaves only: what is added to the raw score */
-    double gain;      /* splits only */
+    double gain;      /* splits only; stored with a float's precision */
     double cover;     /* training rows that reached the node (for imported models, their cover) */
 } ModelNode;
 
 typedef struct ModelTree {
     int32_t output;
     int32_t node_count;
-    ModelNode *nodes; /* the root is first */
+    ModelNode *nodes; /* the root is first, and every other node is the child of one split */
 } ModelTree;
 
 /* How a column's first field was distributed in training, for measuring drift. */
@@ -165,6 +170,30 @@ void model_destroy(Model *model);
 void *model_allocate(Model *model, size_t count, size_t size);
 const char *model_copy_text(Model *model, const char *text, size_t length);
 
+/* The code of a category that is not missing. */
+int32_t dictionary_code(const Dictionary *dictionary, uint64_t key);
+
+static inline size_t set_word_count(const Dictionary *dictionary)
+{
+    return (size_t)dictionary->count / 32 + 1;
+}
+
+static inline bool set_has(const uint32_t *set, uint32_t code)
+{
+    return set[code / 32] >> (code % 32) & 1;
+}
+
+static inline void set_add(uint32_t *set, uint32_t code)
+{
+    set[code / 32] |= UINT32_C(1) << (code % 32);
+}
+
+/* The index of the column that owns a field. */
+int32_t model_column_of_field(const Model *model, int32_t field);
+
+/* What the model has allocated, in bytes. */
+size_t model_memory(const Model *model);
+
 /* A model with no outputs and no trees can be stored too: a job's template is one. */
 size_t model_stored_size(const Model *model);
 void model_store(const Model *model, uint8_t *bytes);
@@ -178,6 +207,9 @@ typedef enum ModelStatus {
     MODEL_INVALID, /* the hash matches, but the content contradicts itself */
     MODEL_NO_MEMORY
 } ModelStatus;
+
+/* Whether everything that this file says of a model holds: MODEL_OK, _INVALID or _NO_MEMORY. */
+ModelStatus model_check(const Model *model);
 
 /* The bytes are untrusted: the hash and every index are checked. */
 ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model);

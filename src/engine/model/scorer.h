@@ -11,7 +11,13 @@ typedef struct Scorer Scorer;
 Scorer *scorer_create(const Model *model);
 void scorer_destroy(Scorer *scorer);
 
-/* Writes one raw score an output: the base score plus the trees, without any offset. */
+/* What the scorer has allocated, in bytes. */
+size_t scorer_memory(const Scorer *scorer);
+
+/*
+ * Writes one raw score an output: the base score plus the trees, without any offset.
+ * Trees are added in their order. Fields that no split tests are not read.
+ */
 void scorer_raw_scores(Scorer *scorer, const FieldValue *fields, double *scores);
 
 #endif
