@@ -19,6 +19,10 @@ PG_CFLAGS = -std=gnu11 -ffp-contract=off -Wextra -Wno-unused-parameter \
 # Bitcode for the JIT would be compiled without -ffp-contract=off, and gains nothing here.
 override with_llvm = no
 
+# Each of these installs what it needs, so it must run where PGXS is not there yet.
+COMMANDS = test demo lint accuracy bench
+
+ifneq ($(filter-out $(COMMANDS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
@@ -55,3 +59,8 @@ print-%:
 	@echo '$($*)'
 
 .PHONY: FORCE install-engine uninstall-engine
+endif
+
+.PHONY: $(COMMANDS)
+$(COMMANDS):
+	@scripts/$@ $(ARGS)
