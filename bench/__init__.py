@@ -1,0 +1,1 @@
+"""Benchmarks of bonsai beside its peers; README.md has the method."""

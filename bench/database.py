@@ -1,0 +1,133 @@
+"""Talks to the server that the PG* variables name, through psql alone."""
+
+import io
+import json
+import re
+import subprocess
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bench.common import CORES, Array, Options
+
+PSQL = ("psql", "-XqAt", "-v", "ON_ERROR_STOP=1")
+
+
+class QueryError(Exception):
+    pass
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def run(script: str) -> str:
+    """Runs the script in a new session, and returns what it printed."""
+    done = subprocess.run(PSQL, input=script, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        message = done.stderr[max(done.stderr.find("ERROR:"), 0) :]
+        raise QueryError(" ".join(message.split()))
+    return done.stdout.strip()
+
+
+def run_at_once(scripts: Iterable[str]) -> None:
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(run, scripts))
+
+
+def elapsed(output: str) -> list[float]:
+    """The seconds that psql's timer printed for each statement."""
+    return [float(ms) / 1000 for ms in re.findall(r"^Time: ([\d.]+) ms", output, re.MULTILINE)]
+
+
+def time_query(query: str, repeats: int, settings: str = "") -> list[float]:
+    """Seconds for each of the runs after a first, in one session."""
+    return elapsed(run(f"{settings}\n\\timing on\n" + f"{query};\n" * (repeats + 1)))[1:]
+
+
+def fetch_numbers(query: str, settings: str = "") -> Array:
+    """A matrix with a row for each of the query's, in which NULL is NaN."""
+    text = run(f"{settings}\nCOPY ({query}) TO STDOUT WITH (FORMAT csv, NULL 'nan');")
+    return np.loadtxt(io.StringIO(text), delimiter=",", ndmin=2)
+
+
+def block_ranges(table: str) -> list[tuple[int, int]]:
+    """The table's blocks, shared out among the cores as half-open ranges."""
+    blocks = int(run(f"SELECT pg_relation_size('{table}') / current_setting('block_size')::int"))
+    ranges = [(blocks * i // CORES, blocks * (i + 1) // CORES) for i in range(CORES)]
+    return [(start, end) for start, end in ranges if start < end]
+
+
+def warm(*tables: str) -> None:
+    """Leaves the tables as those of a server in use: vacuumed, and in shared buffers."""
+    run("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
+    run_at_once(
+        f"SELECT pg_prewarm('{table}', 'buffer', 'main', {start}, {end - 1})"
+        for table in tables
+        for start, end in block_ranges(table)
+    )
+    run_at_once(f"VACUUM {table}" for table in tables)
+
+
+def time_export(table: str) -> float:
+    """Seconds for a client on each core to receive its share of the table, and discard it."""
+    scripts = [
+        f"\\copy (SELECT * FROM {table} WHERE ctid >= '({start},0)' AND ctid < '({end},0)')"
+        " TO '/dev/null' WITH (FORMAT binary)"
+        for start, end in block_ranges(table)
+    ]
+    started = time.perf_counter()
+    run_at_once(f"SET max_parallel_workers_per_gather = 0;\n{script}" for script in scripts)
+    return time.perf_counter() - started
+
+
+def gpu_names() -> list[str]:
+    return run("SELECT name FROM bonsai_devices() ORDER BY id").splitlines()
+
+
+def create_model_store() -> None:
+    run("CREATE TABLE IF NOT EXISTS bench_models (name text PRIMARY KEY, model bytea)")
+
+
+def stored_model(name: str) -> str:
+    return f"(SELECT model FROM bench_models WHERE name = {literal(name)})"
+
+
+@dataclass(frozen=True)
+class Training:
+    seconds: float  # of the whole statement, as the client saw it
+    last_run: dict[str, Any]
+    description: dict[str, Any]
+    digest: str
+    model_bytes: int
+
+
+def train(source: str, label: str, options: Options, store_as: str | None = None) -> Training:
+    arguments = f"{literal(source)}, {literal(label)}, {literal(json.dumps(options))}::jsonb"
+    script = f"""
+        \\timing on
+        SELECT bonsai_train({arguments}) AS model \\gset
+        \\timing off
+        SELECT jsonb_build_array(bonsai_last_run(), bonsai_describe(m), md5(m), length(m))
+        FROM CAST(:'model' AS bytea) m;
+    """
+    if store_as:
+        script += f"""INSERT INTO bench_models VALUES ({literal(store_as)}, :'model')
+                      ON CONFLICT (name) DO UPDATE SET model = excluded.model;"""
+    output = run(script)
+    return Training(elapsed(output)[0], *json.loads(output.splitlines()[-1]))
+
+
+def prediction(model: str, objective: str, label: str) -> str:
+    """What losses.py takes as the prediction for the row `t`."""
+    if objective == "multiclass":
+        return f"(bonsai_predict_proba({model}, t.*) ->> t.{identifier(label)}::text)::float8"
+    return f"bonsai_predict({model}, t.*)"

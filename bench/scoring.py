@@ -1,0 +1,102 @@
+"""The parts of the speed benchmark that time scoring and small calls."""
+
+import math
+import re
+import subprocess
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from bench import database, matrix, peers
+from bench.loading import Dataset
+from bench.measure import Plan, Record, medians
+
+ONE_CORE = "SET max_parallel_workers_per_gather = 0; SET jit = off;"
+PGBENCH_MODEL_BYTES = 2**20
+PGBENCH_SECONDS = 2
+TINY_ROWS = 1_000
+TINY_COLUMNS = 20
+
+
+def train_model(name: str, dataset: Dataset, plan: Plan, rounds: int) -> int:
+    """Stores a model of the training rows, and returns its size."""
+    options = plan.bonsai_options(dataset.objective) | {"n_estimators": rounds}
+    return database.train(dataset.train, dataset.label, options, store_as=name).model_bytes
+
+
+def scan_with_bonsai(dataset: Dataset, plan: Plan) -> Record:
+    train_model("scan", dataset, plan, plan.rounds)
+    rows = int(database.run(f"SELECT count(*) FROM {dataset.test}"))
+
+    def query(function: str) -> str:
+        return f"SELECT sum({function}({database.stored_model('scan')}, t.*)) FROM {dataset.test} t"
+
+    def seconds_a_row(function: str, settings: str) -> float:
+        return median(database.time_query(query(function), plan.repeats, settings)) / rows
+
+    # num_nonnulls is handed the same arguments, and looks at neither.
+    baseline = seconds_a_row("num_nonnulls", ONE_CORE)
+    return {
+        "seconds_a_row": seconds_a_row("bonsai_predict", ONE_CORE) - baseline,
+        "baseline_seconds_a_row": baseline,
+        "goes_parallel": "Gather" in database.run(f"EXPLAIN {query('bonsai_predict')}"),
+    }
+
+
+def scan_with_xgboost(dataset: Dataset, plan: Plan) -> Record:
+    options = plan.shared_options(dataset.objective, "depthwise")
+    task = peers.Task("xgboost", options, plan.device, plan.threads)
+    fit = peers.fit(task, matrix.open_shared(dataset.folder / "train"))
+    fit.model.set_param({"nthread": 1})
+    rows = matrix.open_shared(dataset.folder / "test").x
+    seconds = []
+    for _ in range(plan.repeats + 1):
+        started = time.perf_counter()
+        fit.predict(rows)
+        seconds.append(time.perf_counter() - started)
+    return {"version": fit.version, "seconds_a_row": median(seconds[1:]) / len(rows)}
+
+
+def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    yield scan_with_bonsai(dataset, plan)
+    if "xgboost" in plan.peers:
+        yield {"entrant": "xgboost"} | scan_with_xgboost(dataset, plan)
+
+
+def queries_a_second(result: str, rows: int) -> float:
+    script = f"""\\set id random(1, {rows})
+        SELECT {result} FROM keyed t, bench_models m WHERE t.id = :id AND m.name = 'keyed';"""
+    command = ["pgbench", "-n", "-M", "prepared", "-T", str(PGBENCH_SECONDS), "-f", "-"]
+    output = subprocess.run(command, input=script, stdout=subprocess.PIPE, text=True, check=True)
+    return float(re.findall(r"tps = ([\d.]+)", output.stdout)[0])
+
+
+def by_primary_key(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    rounds = plan.rounds
+    size = train_model("keyed", dataset, plan, rounds)
+    if size < PGBENCH_MODEL_BYTES:
+        size = train_model("keyed", dataset, plan, math.ceil(rounds * PGBENCH_MODEL_BYTES / size))
+    rows = int(
+        database.run(f"""
+            CREATE UNLOGGED TABLE keyed AS SELECT row_number() OVER () AS id, * FROM {dataset.test};
+            ALTER TABLE keyed ADD PRIMARY KEY (id);
+            SELECT count(*) FROM keyed;
+        """)
+    )
+    database.warm("keyed")
+    results = ("t.y", "bonsai_predict(m.model, t.*)")
+    pairs = [[queries_a_second(result, rows) for result in results] for _ in range(plan.repeats)]
+    database.run("DROP TABLE keyed")
+    without, with_prediction = map(median, zip(*pairs, strict=True))
+    yield {"model_bytes": size, "rate_without": without, "rate_with": with_prediction}
+
+
+def tiny_table(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    columns = ", ".join(f"x{i}" for i in range(TINY_COLUMNS))
+    database.run(f"CREATE TABLE tiny AS SELECT {columns}, y FROM {dataset.train} LIMIT {TINY_ROWS}")
+    runs = [database.train("tiny", "y", {"n_estimators": plan.rounds}) for _ in range(plan.repeats)]
+    database.run("DROP TABLE tiny")
+    yield medians([{"total": run.seconds} for run in runs]) | {
+        "rows": TINY_ROWS,
+        "chosen_device": runs[-1].last_run["device"],
+    }
