@@ -136,14 +136,9 @@ static Utf8Text varlena_text(Datum value, char *scratch)
     return utf8_from_server(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
 }
 
-/* Without the padding, as a cast to text leaves it. */
 static Utf8Text padded_text(Datum value, char *scratch)
 {
-    Utf8Text string = varlena_text(value, scratch);
-
-    while (string.length > 0 && string.bytes[string.length - 1] == ' ')
-        string.length--;
-    return string;
+    return utf8_without_padding(varlena_text(value, scratch));
 }
 
 /* Both a name and a literal of unknown type are C strings. */
@@ -272,4 +267,12 @@ const ColumnType *column_type_lookup(Oid type)
     if (element == NULL || element->kind != COLUMN_NUMBER)
         return NULL;
     return &array_types[element->single_precision][element->fits_float];
+}
+
+ModelColumn column_of_type(const char *name, const ColumnType *type)
+{
+    return (ModelColumn){.name = name,
+                         .kind = type->kind,
+                         .single_precision = type->single_precision,
+                         .blank_padded = type->read_text == padded_text};
 }

@@ -26,4 +26,7 @@ typedef struct ColumnType {
 /* Looks through domains. NULL if a model cannot use the type. */
 const ColumnType *column_type_lookup(Oid type);
 
+/* A column that has no fields yet. The name is not copied. */
+ModelColumn column_of_type(const char *name, const ColumnType *type);
+
 #endif

@@ -59,13 +59,10 @@ void column_check_array_length(const ModelColumn *column, int64 length)
                                 "missing elements.")));
 }
 
-static inline double at_precision(const ModelColumn *column, double number)
+static uint64_t key_of(const ColumnDecoder *decoder, Utf8Text string)
 {
-    return column->single_precision ? (float)number : number;
-}
-
-static uint64_t key_of(Utf8Text string)
-{
+    if (decoder->column.blank_padded)
+        string = utf8_without_padding(string);
     return string.bytes != NULL ? category_key(string.bytes, string.length) : CATEGORY_MISSING;
 }
 
@@ -76,10 +73,10 @@ void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fie
     if (isnan(number)) {
         column_set_missing(column, fields);
     } else if (column->kind == COLUMN_CATEGORY) {
-        fields[0].key = key_of(canonical_double_text(number, decoder->scratch));
+        fields[0].key = key_of(decoder, canonical_double_text(number, decoder->scratch));
     } else if (column->kind == COLUMN_NUMBER || column->kind == COLUMN_ARRAY) {
         column_check_array_length(column, 1);
-        fields[0].number = at_precision(column, number);
+        fields[0].number = column_at_precision(column, number);
     } else {
         moment_to_fields(moment_from_seconds(number, column->kind == COLUMN_TIMESTAMPTZ), column,
                          &decoder->zone, fields);
@@ -103,7 +100,7 @@ static bool parse_array(const ModelColumn *column, char *string, FieldValue *fie
         if (pg_strcasecmp(element, "null") != 0 && !parse_number(element, &number))
             return false;
         if (count < column->field_count)
-            fields[count].number = at_precision(column, number);
+            fields[count].number = column_at_precision(column, number);
     }
     column_check_array_length(column, count);
     return true;
@@ -120,7 +117,7 @@ static bool parse_value(ColumnDecoder *decoder, char *string, FieldValue *fields
     if (column->kind == COLUMN_NUMBER) {
         if (!parse_number(string, &number))
             return false;
-        fields[0].number = at_precision(column, number);
+        fields[0].number = column_at_precision(column, number);
         return true;
     }
     if (!parse_moment(string, &moment))
@@ -134,7 +131,7 @@ void column_decode_text(ColumnDecoder *decoder, const char *text, size_t length,
     const ModelColumn *column = &decoder->column;
 
     if (column->kind == COLUMN_CATEGORY)
-        fields[0].key = key_of(utf8_from_server(text, length));
+        fields[0].key = key_of(decoder, utf8_from_server(text, length));
     else if (!parse_value(decoder, pnstrdup(text, length), fields))
         ereport(ERROR,
                 (errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
@@ -146,17 +143,17 @@ void column_decode_text(ColumnDecoder *decoder, const char *text, size_t length,
 uint64_t column_decode_category(ColumnDecoder *decoder, Datum value, Utf8Text *text)
 {
     *text = decoder->type->read_text(value, decoder->scratch);
-    return key_of(*text);
+    return key_of(decoder, *text);
 }
 
 static void decode_number(ColumnDecoder *decoder, Datum value, FieldValue *fields)
 {
-    fields[0].number = at_precision(&decoder->column, decoder->type->read_number(value));
+    fields[0].number = column_at_precision(&decoder->column, decoder->type->read_number(value));
 }
 
 static void decode_category(ColumnDecoder *decoder, Datum value, FieldValue *fields)
 {
-    fields[0].key = key_of(decoder->type->read_text(value, decoder->scratch));
+    fields[0].key = key_of(decoder, decoder->type->read_text(value, decoder->scratch));
 }
 
 static void decode_moment(ColumnDecoder *decoder, Datum value, FieldValue *fields)
@@ -200,9 +197,7 @@ static void decode_array(ColumnDecoder *decoder, Datum value, FieldValue *fields
     const ModelColumn *column = &decoder->column;
     ArrayType *array = DatumGetArrayTypeP(value);
     const bits8 *present = ARR_NULLBITMAP(array);
-    /* ARR_DATA_PTR, which does not compile under -Wsign-compare. */
-    const char *cursor = (const char *)array +
-                         (present != NULL ? (size_t)array->dataoffset : ARR_OVERHEAD_NONULLS(1));
+    const char *cursor = array_elements(array);
 
     column_check_array_length(column, count_elements(decoder, array));
     for (int32 i = 0; i < column->field_count; i++) {
@@ -212,7 +207,7 @@ static void decode_array(ColumnDecoder *decoder, Datum value, FieldValue *fields
         }
 
         const Datum element = fetch_att(cursor, decoder->element_by_value, decoder->element_length);
-        fields[i].number = at_precision(column, decoder->element->read_number(element));
+        fields[i].number = column_at_precision(column, decoder->element->read_number(element));
         cursor = att_addlength_pointer(cursor, decoder->element_length, cursor);
         cursor = (const char *)att_align_nominal(cursor, decoder->element_alignment);
     }

@@ -8,6 +8,8 @@
 #ifndef BONSAI_DECODER_H
 #define BONSAI_DECODER_H
 
+#include "utils/array.h"
+
 #include "columns/calendar.h"
 #include "columns/column_type.h"
 
@@ -36,6 +38,18 @@ struct ColumnDecoder {
  */
 void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, const char *timezone,
                          Oid type);
+
+static inline double column_at_precision(const ModelColumn *column, double number)
+{
+    return column->single_precision ? (float)number : number;
+}
+
+/* ARR_DATA_PTR for one dimension; that macro does not compile under -Wsign-compare. */
+static inline const char *array_elements(const ArrayType *array)
+{
+    return (const char *)array +
+           (ARR_HASNULL(array) ? (size_t)array->dataoffset : ARR_OVERHEAD_NONULLS(1));
+}
 
 /* Marks each of the column's fields as missing. */
 void column_set_missing(const ModelColumn *column, FieldValue *fields);

@@ -34,3 +34,10 @@ const char *utf8_string_to_server(const char *string)
 
     return is_ascii(string, length) ? string : pg_any_to_server(string, (int)length, PG_UTF8);
 }
+
+Utf8Text utf8_without_padding(Utf8Text text)
+{
+    while (text.length > 0 && text.bytes[text.length - 1] == ' ')
+        text.length--;
+    return text;
+}

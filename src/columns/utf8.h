@@ -15,4 +15,7 @@ Utf8Text utf8_from_server(const char *bytes, size_t length);
 const char *utf8_string_from_server(const char *string);
 const char *utf8_string_to_server(const char *string);
 
+/* Without trailing blanks, as a cast from char(n) to text leaves it. */
+Utf8Text utf8_without_padding(Utf8Text text);
+
 #endif

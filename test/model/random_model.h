@@ -101,9 +101,9 @@ static inline void add_column(Model *model)
     const ColumnKind kind = random_below(2) ? random_below(2) : random_below(COLUMN_KIND_COUNT);
     ColumnProfile *profile = &model->profiles[model->column_count];
 
-    model->columns[model->column_count++] =
-        (ModelColumn){"column", kind, kind != COLUMN_CATEGORY && random_below(2),
-                      model->field_count, field_counts[kind]};
+    model->columns[model->column_count++] = (ModelColumn){
+        "column",           kind, kind != COLUMN_CATEGORY && random_below(2), model->field_count,
+        field_counts[kind], false};
     *profile = (ColumnProfile){.null_rate = random_unit(), .edge_count = 1};
     ALLOCATE(model, profile->edges, 1)->key = random_bits();
     ALLOCATE(model, profile->shares, 2)[1] = random_unit();

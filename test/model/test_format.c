@@ -186,7 +186,7 @@ static void check_refused(const Model *model, const char *description)
 
 static void check_contradictions(void)
 {
-    ModelColumn column = {"x", COLUMN_NUMBER, false, 0, 1};
+    ModelColumn column = {"x", COLUMN_NUMBER, false, 0, 1, false};
     ModelFeature feature = {.kind = FEATURE_NUMBER, .dictionary = -1};
     ModelNode nodes[5] = {{.left = 1},
                           {.left = 3},

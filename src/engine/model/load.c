@@ -190,6 +190,7 @@ static void take_columns(Reader *reader, Model *model)
         column->name = take_text(reader);
         column->kind = take_below(reader, COLUMN_KIND_COUNT);
         column->single_precision = take_flag(reader);
+        column->blank_padded = take_flag(reader);
         column->first_field = model->field_count;
         column->field_count = take_below(reader, MAX_FIELDS + 1 - model->field_count);
         model->field_count += column->field_count;

@@ -46,6 +46,7 @@ typedef struct ModelColumn {
     bool single_precision; /* values are rounded to float before they are compared */
     int32_t first_field;   /* columns own consecutive fields, in order */
     int32_t field_count;
+    bool blank_padded; /* a category's trailing blanks do not count, as in char(n) */
 } ModelColumn;
 
 /* A number is NaN when missing, a key CATEGORY_MISSING. */

@@ -112,6 +112,7 @@ static void put_columns(Writer *writer, const Model *model)
         put_text(writer, model->columns[i].name);
         put_varint(writer, model->columns[i].kind);
         put_varint(writer, model->columns[i].single_precision);
+        put_varint(writer, model->columns[i].blank_padded);
         put_varint(writer, model->columns[i].field_count);
     }
     put_varint(writer, model->profiles != NULL);
