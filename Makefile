@@ -20,7 +20,7 @@ PG_CFLAGS = -std=gnu11 -ffp-contract=off -Wextra -Wno-unused-parameter \
 override with_llvm = no
 
 # Each of these installs what it needs, so it must run where PGXS is not there yet.
-COMMANDS = test demo lint accuracy bench
+COMMANDS = test demo lint accuracy bench deb
 
 ifneq ($(filter-out $(COMMANDS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -55,10 +55,15 @@ install-engine: engine installdirs
 uninstall-engine:
 	rm -f '$(DESTDIR)$(pkglibdir)/bonsai-engine'
 
+# PGXN's versions have three parts.
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=bonsai-$(EXTVERSION).0/ -o $(BUILD)/bonsai-$(EXTVERSION).0.zip HEAD
+
 print-%:
 	@echo '$($*)'
 
-.PHONY: FORCE install-engine uninstall-engine
+.PHONY: FORCE dist install-engine uninstall-engine
 endif
 
 .PHONY: $(COMMANDS)

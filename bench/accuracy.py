@@ -59,6 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--options", type=parse_options, default={}, help="for bonsai: 'max_depth=4 seed=2'")
     add("--objective", choices=METRICS, help="in place of each table's own")
     add("--live", type=list_of(PEERS_IN_CSV), default=[], help="peers to run now, and time")
+    add("--threads", type=int, default=CORES, help="for the peers")
     add("--json", type=Path, help="a file for the results")
     add("--identical", action="store_true", help="compare models' bytes, not losses")
     add("--variant", type=parse_options, action="append", help="one for --identical; repeat it")
@@ -108,10 +109,10 @@ def run_bonsai(table: Table, options: Options, result: Result) -> None:
     result.losses["bonsai"] = loss(table.objective, label, prediction, options, weight, group)
 
 
-def run_peers(table: Table, options: Options, names: list[str], result: Result) -> None:
+def run_peers(table: Table, options: Options, arguments: argparse.Namespace, result: Result) -> None:
     train, test = tables.matrices(table)
-    for name in names:
-        task = peers.Task(name, options, "cpu", CORES)
+    for name in arguments.live:
+        task = peers.Task(name, options, "cpu", arguments.threads)
         __import__(name)  # before the clock starts
         cpu_before = time.process_time()
         try:
@@ -135,7 +136,7 @@ def measure(table: Table, setting: str, arguments: argparse.Namespace) -> Result
     except database.QueryError as error:
         print(f"{table.name}, {setting}: {error}", file=sys.stderr)
     if arguments.live:
-        run_peers(table, options, arguments.live, result)
+        run_peers(table, options, arguments, result)
     return result
 
 

@@ -4,6 +4,7 @@ Each library is imported where it is used, so that one which is missing costs on
 """
 
 import json
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -232,6 +233,8 @@ def fit_catboost(task: Task, data: Matrix) -> Fit:
 
 def fit_bonsai_gbt(task: Task, data: Matrix) -> Fit:
     """It has no categories, and takes their codes as numbers."""
+    # Its module has the name of the extension's library, which a built checkout holds.
+    sys.path.sort(key=lambda folder: Path(folder, "bonsai.so").exists())
     import bonsai
 
     grower = task.options.get("grower", "depthwise").replace("oblivious", "levelwise")
