@@ -1,0 +1,76 @@
+/*
+ * The memory file and pipes of one job (see engine/wire.h), as one PostgreSQL process holds them.
+ *
+ * The caller's backend creates them. The background worker and the parallel workers are children
+ * of the postmaster and inherit nothing from the caller, so they reopen them through /proc. Being
+ * anonymous, they need no room in /dev/shm and cannot outlive the processes that hold them.
+ */
+#ifndef BONSAI_CHANNEL_H
+#define BONSAI_CHANNEL_H
+
+#include "engine/wire.h"
+
+/* An open file of another process. The inode tells it from a later file with the same number. */
+typedef struct FileAddress {
+    int32 pid;
+    int32 fd;
+    uint64 inode;
+} FileAddress;
+
+/* The first page of the memory file: the engine's header, then what only PostgreSQL uses. */
+typedef struct ControlPage {
+    RingHeader ring;
+    FileAddress requests;
+    FileAddress replies;
+    FileAddress free_slots;
+    int32 progress_slot;
+
+    _Atomic int32 spawn_errno;
+    _Atomic bool worker_terminated;
+
+    /* Each producer adds to these as it finishes. */
+    _Atomic int64 skipped_rows;
+    _Atomic int64 direct_rows;
+    _Atomic int32 scan_workers;
+} ControlPage;
+
+typedef enum ChannelEnd {
+    END_RING,
+    END_REQUESTS,
+    END_REPLIES,
+    END_FREE_SLOTS,
+    END_COUNT
+} ChannelEnd;
+
+typedef struct Channel {
+    ControlPage *control;
+    size_t mapped_bytes;
+    FileAddress address;
+    int fds[END_COUNT];
+
+    /* The pipes' other ends, kept until the engine has its own so that none looks closed. */
+    int far_fds[END_COUNT];
+} Channel;
+
+typedef enum ChannelSide {
+    SIDE_PRODUCER,
+    SIDE_ENGINE
+} ChannelSide;
+
+/* After this, channel_close may be called at any time, however far the others have come. */
+void channel_init(Channel *channel);
+void channel_create(Channel *channel, int slot_count);
+void channel_open(Channel *channel, const FileAddress *address, ChannelSide side);
+void channel_close_far_ends(Channel *channel);
+void channel_close(Channel *channel);
+
+char *channel_slot(const Channel *channel, int slot);
+
+/* These can be cancelled while they wait, and raise the engine's failure if it has gone. */
+void channel_read(Channel *channel, ChannelEnd end, void *bytes, size_t length);
+void channel_write(Channel *channel, const void *bytes, size_t length);
+
+/* Waits up to the given time for something to read; returns early when the latch is set. */
+bool channel_poll(Channel *channel, ChannelEnd end, long milliseconds);
+
+#endif

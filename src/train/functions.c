@@ -1,0 +1,109 @@
+/* bonsai_train, bonsai_train_query and bonsai_continue. */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "score/model_cache.h"
+#include "train/last_run.h"
+#include "train/option_json.h"
+#include "train/run.h"
+#include "train/selection.h"
+
+/* All three functions have the options third. */
+#define OPTIONS_ARGUMENT 2
+
+typedef bytea *Trainer(FunctionCallInfo fcinfo, Jsonb *json, instr_time began);
+
+/* They are not STRICT, since a NULL model that is then saved would hide the mistake. */
+static Datum required_argument(FunctionCallInfo fcinfo, int index, const char *name)
+{
+    if (PG_ARGISNULL(index))
+        ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                        errmsg("argument \"%s\" must not be NULL", name)));
+    return PG_GETARG_DATUM(index);
+}
+
+static bytea *train_on(const Source *source, FunctionCallInfo fcinfo, Jsonb *json, instr_time began)
+{
+    const char *name = TextDatumGetCString(required_argument(fcinfo, 1, "label"));
+    const int label = select_label(source, name, "argument \"label\"");
+
+    return run_training(options_read(json, source, label, NULL), NULL, began);
+}
+
+static bytea *train_relation(FunctionCallInfo fcinfo, Jsonb *json, instr_time began)
+{
+    const Oid relation = DatumGetObjectId(required_argument(fcinfo, 0, "source"));
+    return train_on(source_from_relation(relation), fcinfo, json, began);
+}
+
+static bytea *train_query(FunctionCallInfo fcinfo, Jsonb *json, instr_time began)
+{
+    const char *query = TextDatumGetCString(required_argument(fcinfo, 0, "query"));
+    return train_on(source_from_query(query), fcinfo, json, began);
+}
+
+static int continued_label(const Source *source, const Model *base, Jsonb *json)
+{
+    const char *named = options_label(json);
+
+    if (named != NULL)
+        return select_label(source, named, "option \"label\"");
+    if (base->label == NULL)
+        ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                        errmsg("the model does not name its label"),
+                        errhint("Name the column in the options, as in {\"label\": \"y\"}.")));
+    return select_label(source, utf8_string_to_server(base->label), "the model, as its label");
+}
+
+static bytea *continue_model(FunctionCallInfo fcinfo, Jsonb *json, instr_time began)
+{
+    const Model *base = cached_model(model_cache_get(required_argument(fcinfo, 0, "model")));
+    const Source *source =
+        source_from_relation(DatumGetObjectId(required_argument(fcinfo, 1, "source")));
+    const int label = continued_label(source, base, json);
+
+    return run_training(options_read(json, source, label, base->given_options), base, began);
+}
+
+/* All but the model is freed at once, since one statement may train many. */
+static Datum call(Trainer *trainer, FunctionCallInfo fcinfo, bool text_options)
+{
+    MemoryContext context =
+        AllocSetContextCreate(CurrentMemoryContext, "bonsai training", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext outer = MemoryContextSwitchTo(context);
+    instr_time began;
+    Jsonb *json;
+
+    INSTR_TIME_SET_CURRENT(began);
+    last_run_forget();
+    if (PG_ARGISNULL(OPTIONS_ARGUMENT))
+        json = options_from_text("");
+    else if (text_options)
+        json = options_from_text(text_to_cstring(PG_GETARG_TEXT_PP(OPTIONS_ARGUMENT)));
+    else
+        json = PG_GETARG_JSONB_P(OPTIONS_ARGUMENT);
+
+    const bytea *model = trainer(fcinfo, json, began);
+    MemoryContextSwitchTo(outer);
+    const Datum result = datumCopy(PointerGetDatum(model), false, -1);
+    MemoryContextDelete(context);
+    return result;
+}
+
+#define TRAINING_FUNCTION(name, trainer, text_options) \
+    PG_FUNCTION_INFO_V1(name);                         \
+    Datum name(PG_FUNCTION_ARGS)                       \
+    {                                                  \
+        return call(trainer, fcinfo, text_options);    \
+    }
+
+TRAINING_FUNCTION(bonsai_train, train_relation, false)
+TRAINING_FUNCTION(bonsai_train_text, train_relation, true)
+TRAINING_FUNCTION(bonsai_train_query, train_query, false)
+TRAINING_FUNCTION(bonsai_train_query_text, train_query, true)
+TRAINING_FUNCTION(bonsai_continue, continue_model, false)
+TRAINING_FUNCTION(bonsai_continue_text, continue_model, true)

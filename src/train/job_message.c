@@ -1,0 +1,104 @@
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+
+#include "train/job_message.h"
+
+/* An array column in which no element was found has no fields, and is not in the model. */
+static bool is_model_column(const Input *input)
+{
+    return input->role == ROLE_FEATURE && input->field_count > 0;
+}
+
+static const char *role_name(const RowLayout *layout, Role role)
+{
+    for (int i = 0; i < layout->input_count; i++)
+        if (layout->inputs[i].role == role)
+            return layout->inputs[i].name;
+    return NULL;
+}
+
+/* The template only points at what others own, and is not to be destroyed. */
+static Model make_template(const Job *job)
+{
+    const RowLayout *layout = job->layout;
+    Model template = {0};
+
+    if (job->base != NULL)
+        template = *job->base;
+    else {
+        template.field_count = layout->field_count;
+        template.columns = palloc(layout->input_count * sizeof(ModelColumn));
+        for (int i = 0; i < layout->input_count; i++)
+            if (is_model_column(&layout->inputs[i]))
+                template.columns[template.column_count++] = input_model_column(&layout->inputs[i]);
+    }
+    template.label = role_name(layout, ROLE_LABEL);
+    template.weight = role_name(layout, ROLE_WEIGHT);
+    template.offset = role_name(layout, ROLE_OFFSET);
+    template.group = role_name(layout, ROLE_GROUP);
+    template.timezone = layout->timezone;
+    template.given_options = options_canonical(job->options);
+    return template;
+}
+
+static void append_fields(StringInfo message, const RowLayout *layout)
+{
+    const size_t bytes = (layout->field_count + ROLE_COUNT) * sizeof(Field);
+    Field *fields = palloc0(bytes);
+
+    for (int i = 0; i < layout->input_count; i++) {
+        const Input *input = &layout->inputs[i];
+        for (int index = 0; index < input->field_count; index++)
+            fields[input->first_field + index] = input_field(input, index);
+    }
+    appendBinaryStringInfo(message, (const char *)fields, (int)bytes);
+}
+
+static JobHeader make_header(const Job *job, const Model *template)
+{
+    const Options *options = job->options;
+    const RowLayout *layout = job->layout;
+
+    return (JobHeader){
+        .parameters = options->parameters,
+        .execution = job->execution,
+        .row_bytes = layout->row_bytes,
+        .field_count = layout->field_count,
+        .column_count = template->column_count,
+        .class_weight_count = list_length(options->class_weights),
+        .model_bytes = (int64)model_stored_size(template),
+        .boolean_label = getBaseType(layout->inputs[layout->label].type_id) == BOOLOID,
+        .has_interactions = options->has_interactions,
+        .balance_classes = options->balance_classes,
+        .has_positive_class = options->has_positive_class,
+        .positive_class = options->positive_class,
+        .expected_classes = options->expected_classes,
+    };
+}
+
+void job_send(const Job *job, EngineLink *engine)
+{
+    const RowLayout *layout = job->layout;
+    const Model template = make_template(job);
+    const JobHeader header = make_header(job, &template);
+    StringInfoData message;
+    ListCell *cell;
+
+    initStringInfo(&message);
+    appendBinaryStringInfo(&message, (const char *)&header, sizeof(header));
+    append_fields(&message, layout);
+    for (int i = 0; i < layout->input_count; i++)
+        if (is_model_column(&layout->inputs[i]))
+            appendBinaryStringInfo(
+                &message, (const char *)&job->options->constraints[layout->inputs[i].column],
+                sizeof(ColumnConstraint));
+    foreach (cell, job->options->class_weights)
+        appendBinaryStringInfo(&message, lfirst(cell), sizeof(ClassWeight));
+
+    enlargeStringInfo(&message, (int)header.model_bytes);
+    model_store(&template, (uint8_t *)message.data + message.len);
+    engine_send(engine, MESSAGE_JOB, message.data, message.len + header.model_bytes);
+    pfree(message.data);
+}

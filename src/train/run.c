@@ -1,0 +1,130 @@
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "train/cores.h"
+#include "train/devices.h"
+#include "train/engine_error.h"
+#include "train/last_run.h"
+#include "train/progress_view.h"
+#include "train/queue.h"
+#include "train/run.h"
+#include "train/scan.h"
+#include "train/selection.h"
+#include "train/settings.h"
+
+typedef struct Run {
+    Job job;
+    ScanPlan plan;
+    EngineLink engine;
+    Turn turn;
+    int progress_slot;
+
+    RunFigures figures;
+    bytea *model;
+    const bytea *report;
+} Run;
+
+static double seconds_since(instr_time began)
+{
+    instr_time now;
+
+    INSTR_TIME_SET_CURRENT(now);
+    INSTR_TIME_SUBTRACT(now, began);
+    return INSTR_TIME_GET_DOUBLE(now);
+}
+
+static void start_engine(Run *run)
+{
+    if (!run->engine.open)
+        engine_start(&run->engine, scan_ring_slots(&run->plan), run->progress_slot);
+}
+
+/* The engine that listed the devices is let go, so that a waiting job holds no worker slot. */
+static void wait_in_queue(Run *run)
+{
+    instr_time began;
+
+    engine_stop(&run->engine);
+    INSTR_TIME_SET_CURRENT(began);
+    progress_set_queued(run->progress_slot, true);
+    turn_wait(&run->turn);
+    progress_set_queued(run->progress_slot, false);
+    run->figures.queue_seconds = seconds_since(began);
+}
+
+/* Ends with the devices chosen and locked, and the engine running. */
+static void take_turn(Run *run)
+{
+    const Options *options = run->job.options;
+    const JobSize size = job_size(run->job.layout, run->plan.expected_rows);
+    Execution *execution = &run->job.execution;
+    const bool gpu = wants_gpu(options, execution, size);
+    DeviceList present = {0};
+    bool taken = false;
+
+    if (gpu) {
+        start_engine(run);
+        present = engine_list_devices(&run->engine, false);
+    }
+
+    /* Jobs that start together may all see the same GPU as free; those that lose choose again. */
+    run->turn.job_limit = settings_for_training()->max_jobs;
+    for (int attempt = 0; !taken && attempt < Max(present.count, 1); attempt++) {
+        if (gpu)
+            choose_gpus(execution, options, present, size);
+        run->turn.gpus = gpus_of(execution);
+        taken = turn_try(&run->turn);
+    }
+    progress_set_execution(run->progress_slot, execution);
+    if (!taken)
+        wait_in_queue(run);
+    start_engine(run);
+}
+
+static void scan(Run *run)
+{
+    const ControlPage *control = run->engine.channel.control;
+    instr_time began;
+
+    INSTR_TIME_SET_CURRENT(began);
+    scan_run(&run->plan, &run->job, &run->engine);
+    run->figures.scan_seconds = seconds_since(began);
+    run->figures.scan_workers = control->scan_workers;
+    run->figures.skipped_rows = control->skipped_rows;
+    if (control->direct_rows > 0)
+        run->figures.scan_path = "direct";
+    else
+        run->figures.scan_path = control->scan_workers > 0 ? "parallel" : "serial";
+}
+
+bytea *run_training(Options *options, const Model *base, instr_time began)
+{
+    const int cores = usable_cores();
+    Run *run = palloc0(sizeof(Run));
+
+    run->job = (Job){options, select_inputs(options, base), base, execution_on_cpu(options, cores)};
+    run->plan = scan_plan(options, run->job.layout, cores);
+    run->progress_slot = progress_begin(options->source->relation, run->plan.expected_rows);
+
+    /* After an error the turn ends with the transaction, so the engine is gone first then too. */
+    PG_TRY();
+    {
+        take_turn(run);
+        scan(run);
+        run->model = engine_receive(&run->engine, MESSAGE_MODEL);
+        run->report = engine_receive(&run->engine, MESSAGE_REPORT);
+    }
+    PG_FINALLY();
+    {
+        engine_stop(&run->engine);
+        progress_end(run->progress_slot);
+    }
+    PG_END_TRY();
+    turn_end(&run->turn);
+
+    run->figures.total_seconds = seconds_since(began);
+    last_run_record(engine_text(VARDATA(run->report), VARSIZE(run->report) - VARHDRSZ),
+                    &run->figures);
+    return run->model;
+}

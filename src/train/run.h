@@ -1,0 +1,12 @@
+/* One training, from its place in the queue to its model. */
+#ifndef BONSAI_RUN_H
+#define BONSAI_RUN_H
+
+#include "portability/instr_time.h"
+
+#include "train/options.h"
+
+/* `base` is the model that is being continued, or NULL. `began` is when the SQL call did. */
+bytea *run_training(Options *options, const Model *base, instr_time began);
+
+#endif

@@ -1,0 +1,170 @@
+/*
+ * The caller's receiver takes the rows that no feed has taken. It also learns the lengths of
+ * arrays: the job cannot be described without them and the source may be volatile, so rows wait
+ * in a tuplestore until each array column has shown a value. That is usually the first row.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
+
+#include "train/scan.h"
+
+typedef struct Receiver {
+    DestReceiver base;
+    const Job *job;
+    EngineLink *engine;
+    MemoryContext context;
+    int *attributes;    /* input i is attribute i */
+    Producer *producer; /* NULL until the job has been sent */
+
+    Tuplestorestate *held;
+    TupleDesc descriptor;
+} Receiver;
+
+static void add_row(Receiver *receiver, TupleTableSlot *slot)
+{
+    producer_add_slot(receiver->producer, slot, receiver->attributes,
+                      receiver->job->layout->input_count - 1);
+}
+
+static void send_held_rows(Receiver *receiver)
+{
+    TupleTableSlot *slot = MakeSingleTupleTableSlot(receiver->descriptor, &TTSOpsMinimalTuple);
+
+    while (tuplestore_gettupleslot(receiver->held, true, false, slot)) {
+        CHECK_FOR_INTERRUPTS();
+        add_row(receiver, slot);
+    }
+    ExecDropSingleTupleTableSlot(slot);
+    tuplestore_end(receiver->held);
+}
+
+static void begin_job(Receiver *receiver)
+{
+    MemoryContext outer = MemoryContextSwitchTo(receiver->context);
+    RowLayout *layout = receiver->job->layout;
+
+    for (int i = 0; i < layout->input_count; i++)
+        if (layout->inputs[i].field_count == UNKNOWN_LENGTH)
+            layout->inputs[i].field_count = 0;
+    layout_arrange(layout);
+    if (layout->field_count == 0)
+        ereport(ERROR,
+                (errcode(ERRCODE_DATA_EXCEPTION), errmsg("no column is left to be a feature"),
+                 errdetail("The features are all arrays, and no element was found."),
+                 errhint("Check that the source has rows with a label and values.")));
+
+    job_send(receiver->job, receiver->engine);
+    receiver->producer = producer_create(&receiver->engine->channel, layout);
+    if (receiver->held != NULL)
+        send_held_rows(receiver);
+    MemoryContextSwitchTo(outer);
+}
+
+static void learn_lengths(RowLayout *layout, TupleTableSlot *slot)
+{
+    slot_getallattrs(slot);
+    if (slot->tts_isnull[layout->label])
+        return;
+    for (int i = 0; i < layout->input_count; i++) {
+        Input *input = &layout->inputs[i];
+        if (input->field_count != UNKNOWN_LENGTH || slot->tts_isnull[i])
+            continue;
+
+        const ModelColumn column = input_model_column(input);
+        ColumnDecoder decoder;
+        column_decoder_init(&decoder, &column, NULL, input->type_id);
+        input->field_count = column_array_length(&decoder, slot->tts_values[i]);
+    }
+}
+
+static void hold_row(Receiver *receiver, TupleTableSlot *slot)
+{
+    if (receiver->held == NULL) {
+        MemoryContext outer = MemoryContextSwitchTo(receiver->context);
+        receiver->held = tuplestore_begin_heap(false, false, work_mem);
+        receiver->descriptor = CreateTupleDescCopy(slot->tts_tupleDescriptor);
+        MemoryContextSwitchTo(outer);
+    }
+    tuplestore_puttupleslot(receiver->held, slot);
+    learn_lengths(receiver->job->layout, slot);
+    if (!layout_has_unknown_lengths(receiver->job->layout))
+        begin_job(receiver);
+}
+
+static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+    Receiver *receiver = (Receiver *)self;
+
+    if (receiver->producer != NULL)
+        add_row(receiver, slot);
+    else
+        hold_row(receiver, slot);
+    return true;
+}
+
+static void execute(const ScanPlan *plan, Receiver *receiver)
+{
+    const Job *job = receiver->job;
+    ParamListInfo parameters =
+        plan->workers > 0 ? feeds_parameters(&receiver->engine->channel, job->layout) : NULL;
+    QueryDesc *query =
+        CreateQueryDesc(plan->statement, job->options->source->query, GetActiveSnapshot(),
+                        InvalidSnapshot, &receiver->base, parameters, NULL, 0);
+
+    ExecutorStart(query, 0);
+    if (plan->feeds.count > 0)
+        feeds_attach(&plan->feeds, query, receiver->producer);
+#if PG_VERSION_NUM >= 180000
+    ExecutorRun(query, ForwardScanDirection, 0);
+#else
+    ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+    ExecutorFinish(query);
+    ExecutorEnd(query);
+    FreeQueryDesc(query);
+}
+
+static void report_omissions(const Job *job, int64 skipped_rows)
+{
+    const RowLayout *layout = job->layout;
+    const SourceColumn *columns = job->options->source->columns;
+    const char *label = columns[layout->inputs[layout->label].column].name;
+
+    for (int i = 0; i < layout->input_count; i++)
+        if (layout->inputs[i].field_count == 0)
+            ereport(NOTICE, (errmsg("column \"%s\" is left out: its arrays have no elements",
+                                    columns[layout->inputs[i].column].name)));
+    if (skipped_rows > 0)
+        ereport(NOTICE, (errmsg_plural("skipped %lld row in which label \"%s\" is NULL",
+                                       "skipped %lld rows in which label \"%s\" is NULL",
+                                       skipped_rows, (long long)skipped_rows, label)));
+}
+
+void scan_run(const ScanPlan *plan, const Job *job, EngineLink *engine)
+{
+    Receiver receiver = {
+        .base = *None_Receiver,
+        .job = job,
+        .engine = engine,
+        .context = CurrentMemoryContext,
+        .attributes = palloc(job->layout->input_count * sizeof(int)),
+    };
+
+    receiver.base.receiveSlot = receive_row;
+    for (int i = 0; i < job->layout->input_count; i++)
+        receiver.attributes[i] = i;
+
+    if (!layout_has_unknown_lengths(job->layout))
+        begin_job(&receiver);
+    execute(plan, &receiver);
+    if (receiver.producer == NULL)
+        begin_job(&receiver);
+    producer_flush(receiver.producer);
+    engine_send(engine, MESSAGE_END_OF_ROWS, NULL, 0);
+    report_omissions(job, engine->channel.control->skipped_rows);
+}

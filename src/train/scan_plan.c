@@ -1,0 +1,116 @@
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "jit/jit.h"
+#include "miscadmin.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+
+#include "train/scan_plan.h"
+#include "train/settings.h"
+
+/* A producer fills one slot while the engine empties another. The spare ones carry texts. */
+#define SLOTS_PER_PRODUCER 2
+#define SPARE_SLOTS 4
+#define MAX_SCAN_WORKERS ((MAX_RING_SLOTS - SPARE_SLOTS) / SLOTS_PER_PRODUCER - 1)
+
+/* In the planner's units. A worker takes some 10 ms to start, so each should have that much to do.
+ */
+#define COST_PER_CELL 0.0025
+#define COST_PER_WORKER 5000
+
+static PlannedStmt *plan_copy(const Query *query, const Source *source, int cursor_options)
+{
+    return pg_plan_query((Query *)copyObject(query), source->query, cursor_options, NULL);
+}
+
+static void set_locally(const char *name, int value)
+{
+    set_config_option(name, psprintf("%d", value), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+                      true, 0, false);
+}
+
+/* The planner prices rows that pass through a Gather, and with feeds none does. */
+static PlannedStmt *plan_for_workers(const Query *query, const Source *source, int workers)
+{
+    const int level = NewGUCNestLevel();
+
+    set_locally("max_parallel_workers_per_gather", workers);
+    set_locally("parallel_setup_cost", 0);
+    set_locally("parallel_tuple_cost", 0);
+    set_locally("min_parallel_table_scan_size", 0);
+    set_locally("min_parallel_index_scan_size", 0);
+    PlannedStmt *statement = plan_copy(query, source, CURSOR_OPT_PARALLEL_OK);
+    AtEOXact_GUC(true, level);
+    return statement;
+}
+
+static int choose_workers(const Options *options, const RowLayout *layout, const Plan *serial,
+                          int cores)
+{
+    const int thread_limit = settings_for_training()->max_threads;
+    double workers = options->scan_workers;
+
+    if (options->scan_workers == UNSET) {
+        const double cost =
+            serial->total_cost + serial->plan_rows * layout_expected_fields(layout) * COST_PER_CELL;
+        workers = max_parallel_workers_per_gather > 0 ? Min(cost / COST_PER_WORKER, cores - 1) : 0;
+    }
+    if (thread_limit > 0)
+        workers = Min(workers, thread_limit - 1);
+    return (int)Min(workers, Min(max_parallel_workers, MAX_SCAN_WORKERS));
+}
+
+/* The executor checks again, but by then the job may have waited long for a GPU. */
+static void check_statement(PlannedStmt *statement, const Source *source)
+{
+#if PG_VERSION_NUM >= 160000
+    ExecCheckPermissions(statement->rtable, statement->permInfos, true);
+#else
+    ExecCheckRTPerms(statement->rtable, true);
+#endif
+    if (!OidIsValid(source->relation) && !CommandIsReadOnly(statement))
+        refuse_query("It locks rows.");
+}
+
+ScanPlan scan_plan(const Options *options, const RowLayout *layout, int cores)
+{
+    const Source *source = options->source;
+    List *columns = NIL;
+
+    for (int i = 0; i < layout->input_count; i++)
+        columns = lappend_int(columns, layout->inputs[i].column);
+
+    const Query *query = source_select(source, columns);
+    ScanPlan plan = {.statement = plan_copy(query, source, 0)};
+    check_statement(plan.statement, source);
+    plan.expected_rows = plan.statement->planTree->plan_rows;
+
+    /* Feeds need the layout before the first row, which is where arrays first show their length. */
+    if (!layout_has_unknown_lengths(layout)) {
+        const int workers = choose_workers(options, layout, plan.statement->planTree, cores);
+
+        if (workers > 0)
+            plan.statement = plan_for_workers(query, source, workers);
+        plan.feeds = feeds_insert(plan.statement, layout->input_count, workers);
+
+        /* If the rows must pass through one process after all, its plan should be priced so. */
+        if (workers > 0 && plan.feeds.parallel_count == 0) {
+            plan.statement = plan_copy(query, source, CURSOR_OPT_PARALLEL_OK);
+            plan.feeds = feeds_insert(plan.statement, layout->input_count, workers);
+        }
+        plan.workers = plan.feeds.parallel_count > 0 ? workers : 0;
+    }
+
+    /* Compiling takes each process longer than most scans do. */
+    plan.statement->jitFlags = PGJIT_NONE;
+    return plan;
+}
+
+int scan_ring_slots(const ScanPlan *plan)
+{
+    return (plan->workers + 1) * SLOTS_PER_PRODUCER + SPARE_SLOTS;
+}
