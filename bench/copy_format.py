@@ -58,9 +58,10 @@ def encode_fields(columns: Columns) -> tuple[Array, Array | None]:
     has_nulls = null.any()
     data = payload(columns.sql_type, np.nan_to_num(columns.values) if has_nulls else columns.values)
     width = data.shape[2]
-    fields = np.empty(null.shape, [("length", ">i4"), ("data", f"V{width}")])
+    opaque = f"u{width}" if width in (1, 4, 8) else f"V{width}"  # integers are copied faster
+    fields = np.empty(null.shape, [("length", ">i4"), ("data", opaque)])
     fields["length"] = np.where(null, -1, width) if has_nulls else width
-    fields["data"] = data.view(f"V{width}")[..., 0]
+    fields["data"] = data.view(opaque)[..., 0]
     return fields.view(np.uint8), null if has_nulls else None
 
 
