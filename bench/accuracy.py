@@ -109,7 +109,9 @@ def run_bonsai(table: Table, options: Options, result: Result) -> None:
     result.losses["bonsai"] = loss(table.objective, label, prediction, options, weight, group)
 
 
-def run_peers(table: Table, options: Options, arguments: argparse.Namespace, result: Result) -> None:
+def run_peers(
+    table: Table, options: Options, arguments: argparse.Namespace, result: Result
+) -> None:
     train, test = tables.matrices(table)
     for name in arguments.live:
         task = peers.Task(name, options, "cpu", arguments.threads)
