@@ -79,6 +79,7 @@ need_packages() {
 # PG=18, say, asks for that version from conda-forge.
 need_postgres() {
     if [[ ${PG:-} ]]; then
+        need_packages build-essential
         PG_CONFIG=$("$repo/scripts/get-postgres" "$PG")
         export PG_CONFIG
     fi
