@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include <math.h>
+#include <sys/mman.h>
 
 #include "utils/memutils.h"
 
@@ -142,6 +143,7 @@ Producer *producer_create(Channel *channel, const RowLayout *layout)
 
     producer->channel = channel;
     producer->layout = layout;
+    producer->slot = -1;
     producer->slot_capacity = RING_SLOT_BYTES / layout->row_bytes;
     producer->fields = palloc((layout->field_count + 1) * sizeof(FieldValue));
     producer->writers = palloc(layout->input_count * sizeof(InputWriter));
@@ -154,6 +156,23 @@ Producer *producer_create(Channel *channel, const RowLayout *layout)
     return producer;
 }
 
+/*
+ * Every process comes to use every slot, and would take a fault on each of its pages. Mapping them
+ * in one call is cheaper, once a first full slot has shown that they will be needed.
+ */
+static void open_row_slot(Producer *producer)
+{
+    const bool first = producer->slot < 0;
+
+    producer->slot = take_slot(producer);
+    producer->row = channel_slot(producer->channel, producer->slot);
+#ifdef MADV_POPULATE_READ
+    if (!first && !producer->slot_used[producer->slot])
+        (void)madvise(producer->row, RING_SLOT_BYTES, MADV_POPULATE_READ);
+#endif
+    producer->slot_used[producer->slot] = true;
+}
+
 char *producer_begin_row(Producer *producer)
 {
     ControlPage *control = producer->channel->control;
@@ -161,10 +180,8 @@ char *producer_begin_row(Producer *producer)
     /* A slow source could otherwise go on for minutes before it next touches a pipe. */
     if (unlikely(control->ring.engine_ended))
         raise_engine_error(control);
-    if (unlikely(producer->row == NULL)) {
-        producer->slot = take_slot(producer);
-        producer->row = channel_slot(producer->channel, producer->slot);
-    }
+    if (unlikely(producer->row == NULL))
+        open_row_slot(producer);
     return producer->row;
 }
 

@@ -28,7 +28,8 @@ struct Producer {
     FieldValue *fields;   /* room for the widest input */
     MemoryContext row_context;
 
-    int32 slot;
+    bool slot_used[MAX_RING_SLOTS];
+    int32 slot; /* the one that is held, or was last; -1 at first */
     int32 rows_in_slot;
     int32 slot_capacity;
     char *row; /* where the next one goes; NULL while no slot is held */
