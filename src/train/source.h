@@ -24,8 +24,8 @@ typedef struct Source {
 } Source;
 
 /* These lock what they name until the transaction ends. */
-Source *source_from_relation(Oid relation);
-Source *source_from_query(const char *query);
+Source *source_from_relation(Oid id);
+Source *source_from_query(const char *text);
 
 /* Raises the error for a query that is not one read-only SELECT. */
 void refuse_query(const char *detail) __attribute__((noreturn));

@@ -6,7 +6,7 @@
 #include "train/channel.h"
 
 /* Asks the postmaster for a worker to run an engine on the channel; NULL if no slot is free. */
-BackgroundWorkerHandle *worker_register(const Channel *channel);
+BackgroundWorkerHandle *worker_register(const Channel *created);
 
 const char *engine_path(void);
 
