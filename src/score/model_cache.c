@@ -19,6 +19,7 @@
 #include "access/xact.h"
 #include "funcapi.h"
 #include "lib/ilist.h"
+#include "miscadmin.h"
 #include "nodes/primnodes.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
@@ -136,6 +137,11 @@ void destroy_with_context(void (*destroy)(void *), void *object)
     }
     *callback = (MemoryContextCallback){.func = destroy, .arg = object};
     MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
+}
+
+void check_for_interrupts(void)
+{
+    CHECK_FOR_INTERRUPTS();
 }
 
 /* A procedure's statement goes on across its commits. */
