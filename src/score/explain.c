@@ -56,6 +56,22 @@ static void add_line(ResultSet *result, const char *class_name, const char *feat
     result_add_double(result, contribution);
 }
 
+/* Lets the bias take up the rounding of float_sums, so that the lines still sum to the raw score.
+ */
+static void absorb_rounding(CachedModel *cached, const Row *row, double *contributions)
+{
+    const Model *model = cached_model(cached);
+    const double *scores = predictor_raw_scores(cached, row);
+
+    for (int32 output = 0; output < model->output_count; output++) {
+        double rest = scores[output] - row->offset;
+
+        for (int32 i = 0; i < model->column_count; i++)
+            rest -= *contributions++;
+        *contributions++ = rest;
+    }
+}
+
 Datum bonsai_explain(PG_FUNCTION_ARGS)
 {
     RowForm form;
@@ -69,7 +85,10 @@ Datum bonsai_explain(PG_FUNCTION_ARGS)
     if (isnan(row.offset))
         return (Datum)0;
 
-    const double *contribution = explain_fields(cached, row.fields);
+    double *contribution = explain_fields(cached, row.fields);
+    if (model->float_sums)
+        absorb_rounding(cached, &row, contribution);
+
     char **texts = row_column_texts(reader, form, PG_GETARG_DATUM(1));
     for (int32 output = 0; output < model->output_count; output++) {
         const char *class_name = class_of_output(model, output);

@@ -166,6 +166,7 @@ static inline Model *random_model(uint64_t seed, Shape shape)
 
     random_state = seed;
     model->objective = shape.outputs > 1 ? OBJECTIVE_MULTICLASS : OBJECTIVE_REGRESSION;
+    model->float_sums = seed % 4 == 3;
     model->label = "label";
     model->given_options = "{}";
     model->rows = (int64_t)(random_bits() >> 30);
@@ -259,7 +260,8 @@ static inline void naive_scores(const Model *model, const FieldValue *fields, do
 
         while (node->feature != NODE_LEAF)
             node = &model->trees[i].nodes[node->left + !naive_goes_left(model, node, fields)];
-        scores[model->trees[i].output] += node->value;
+        double *score = &scores[model->trees[i].output];
+        *score = model->float_sums ? (float)*score + (float)node->value : *score + node->value;
     }
 }
 

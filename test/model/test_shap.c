@@ -73,6 +73,7 @@ static double worst_error(Shape shape, int models, bool by_brute_force)
             random_row(model, fields);
             explainer_explain(explainer, fields, contributions, NULL);
         }
+        model->float_sums = false;
         naive_scores(model, fields, scores);
         for (int32_t output = 0; output < shape.outputs; output++) {
             const double *values = contributions + (size_t)output * (shape.columns + 1);

@@ -95,6 +95,11 @@ def test_xgboost(kind: str, parameters: Parameters) -> None:
     check_xgboost(train_xgboost(FEATURES, label, parameters), FEATURES)
 
 
+def test_xgboost_with_large_leaves_that_cancel() -> None:
+    label = FEATURES["flag"] * 100_000
+    check_xgboost(train_xgboost(FEATURES, label, {}, 60), FEATURES)
+
+
 def test_xgboost_with_pruned_nodes() -> None:
     numbers = FEATURES.select_dtypes("number")
     label = support.synthetic_label(FEATURES, "value")

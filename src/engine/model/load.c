@@ -170,6 +170,7 @@ static void take_task(Reader *reader, Model *model)
     model->rows = (int64_t)take_varint(reader);
     model->output_count = take_below(reader, MAX_CLASSES + 1);
     model->base_scores = take_numbers(reader, model->output_count);
+    model->float_sums = take_flag(reader);
 }
 
 static void take_profile(Reader *reader, ColumnProfile *profile)

@@ -143,6 +143,7 @@ typedef struct Model {
     int64_t rows;
     int32_t output_count;
     double *base_scores;
+    bool float_sums; /* a score is rounded to float after each tree, as XGBoost has it */
 
     int32_t column_count;
     ModelColumn *columns;

@@ -184,6 +184,11 @@ PORTABLE void walk_block(const Scorer *scorer, const Step **restrict places, int
     }
 }
 
+static inline void add_leaf(const Model *model, double *score, double value)
+{
+    *score = model->float_sums ? (float)*score + (float)value : *score + value;
+}
+
 static void add_block(const Scorer *scorer, int32_t first, double *scores)
 {
     const Block block = scorer->blocks[first / BLOCK_TREES];
@@ -199,14 +204,24 @@ static void add_block(const Scorer *scorer, int32_t first, double *scores)
 
     if (scorer->model->output_count > 1) {
         for (int32_t i = 0; i < count; i++)
-            scores[scorer->outputs[first + i]] += scorer->leaves[places[i]->operand];
+            add_leaf(scorer->model, &scores[scorer->outputs[first + i]],
+                     scorer->leaves[places[i]->operand]);
         return;
     }
     /* In a register, each addition waits less for the one before. */
-    double score = scores[0];
-    for (int32_t i = 0; i < count; i++)
-        score += scorer->leaves[places[i]->operand];
-    scores[0] = score;
+    if (scorer->model->float_sums) {
+        float score = (float)scores[0];
+
+        for (int32_t i = 0; i < count; i++)
+            score += (float)scorer->leaves[places[i]->operand];
+        scores[0] = score;
+    } else {
+        double score = scores[0];
+
+        for (int32_t i = 0; i < count; i++)
+            score += scorer->leaves[places[i]->operand];
+        scores[0] = score;
+    }
 }
 
 static void add_unpacked_trees(const Model *model, const FieldValue *fields, double *scores)
@@ -219,7 +234,7 @@ static void add_unpacked_trees(const Model *model, const FieldValue *fields, dou
             node =
                 nodes + split_child(model, node,
                                     feature_value(model, &model->features[node->feature], fields));
-        scores[model->trees[i].output] += node->value;
+        add_leaf(model, &scores[model->trees[i].output], node->value);
     }
 }
 

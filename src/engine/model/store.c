@@ -94,6 +94,7 @@ static void put_task(Writer *writer, const Model *model)
     put_varint(writer, model->rows);
     put_varint(writer, model->output_count);
     put_numbers(writer, model->base_scores, model->output_count);
+    put_varint(writer, model->float_sums);
 }
 
 static void put_profile(Writer *writer, const ColumnProfile *profile)
