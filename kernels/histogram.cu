@@ -1,0 +1,317 @@
+/*
+ * The histogram kernel, where most of the time goes.
+ *
+ * One block on each multiprocessor counts a *strip* of WIDTH features in shared memory, in 32-bit
+ * cells, the only kind with a native atomic add. Cells lie [word][bin][feature], so a cell's bank
+ * depends on its feature and not on its bin. A lane loads four bytes of a row, and the rows that
+ * share a warp take their bytes in different orders: the 32 lanes then always add to 32 different
+ * banks, whatever the data. Before a cell can overflow, the block adds its cells to the leaf's
+ * 64-bit histogram and clears them.
+ *
+ * Leaves differ greatly in size, and only the device knows their sizes. So the step's work is laid
+ * end to end, strip by strip and leaf by leaf, and each block takes an equal stretch of it.
+ */
+#include "engine/math/gradient.h"
+#include "engine/math/split.h"
+#include "launch.cuh"
+
+constexpr int THREADS = 1024;
+constexpr int ROWS_IN_FLIGHT = 8;
+
+/* A flush takes about as long as counting this many rows. */
+constexpr int64_t FLUSH_ROWS = 1024;
+
+/* Fewer rows than this go straight to the 64-bit cells. */
+constexpr int32_t DIRECT_ROWS = 48;
+
+/* Byte k of a strip's word j is its feature k * width / 4 + j. */
+static __device__ __forceinline__ int feature_in_strip(int width, int word, int byte)
+{
+    return byte * (width / 4) + word;
+}
+
+/* A stretch of one leaf's rows, and one strip. */
+struct Stretch {
+    const Shard *shard;
+    int32_t output;
+    int32_t entry;
+    int32_t strip;
+    const ListedRow *list; /* null at the root, where every row is visited */
+    int32_t first;
+    int32_t end;
+};
+
+template <bool ROOT>
+static __device__ __forceinline__ ListedRow stretch_row(const Stretch &stretch, int32_t index)
+{
+    if (index >= stretch.end)
+        return {0, GRADIENT_SKIPPED};
+    if (ROOT)
+        return {index, __ldg(stretch.shard->gradients +
+                             (int64_t)stretch.output * stretch.shard->rows + index)};
+
+    const uint2 listed = __ldg((const uint2 *)(stretch.list + index));
+    return {(int32_t)listed.x, listed.y};
+}
+
+/* Adds one word of a row's strip to the 64-bit cells. */
+static __device__ __noinline__ void add_directly(const Shard *shard, int32_t output, int32_t entry,
+                                                 int32_t strip, ListedRow row, int word)
+{
+    const Sums sums = row_sums(shard, output, row.row, row.gradient);
+    const int32_t first = strip * shard->strip_width;
+    const uint8_t *bins = shard->row_bins + (int64_t)row.row * shard->row_stride + first;
+
+    for (int byte = 0; byte < 4; byte++) {
+        const int32_t feature = first + feature_in_strip(shard->strip_width, word, byte);
+        if (feature >= shard->feature_count)
+            break;
+        int64_t *cell = shard->fresh + feature_words(shard, entry, &shard->features[feature]) +
+                        (int64_t)bins[4 * word + byte] * shard->cell_words;
+        shared_add(&cell[WORD_GRADIENT], sums.gradient);
+        shared_add(&cell[WORD_COUNT], 1);
+        if (shard->cell_words == 3)
+            shared_add(&cell[WORD_HESSIAN], sums.hessian);
+    }
+}
+
+/* Adds the wide rows among the `count` that start at `index`, or all of them. */
+template <int WIDTH, bool ROOT>
+static __device__ __forceinline__ void add_rows_directly(const Stretch &stretch, int32_t index,
+                                                         int count, bool all)
+{
+    constexpr int LANES = WIDTH / 4;
+    for (int i = 0; i < count; i++) {
+        const ListedRow row = stretch_row<ROOT>(stretch, index + i * (THREADS / LANES));
+        if (all ? row.gradient != GRADIENT_SKIPPED : row.gradient == GRADIENT_WIDE)
+            add_directly(stretch.shard, stretch.output, stretch.entry, stretch.strip, row,
+                         (int)threadIdx.x % LANES);
+    }
+}
+
+template <int WIDTH, int WORDS, bool ROOT>
+static __device__ __forceinline__ void count_rows(const Stretch &stretch)
+{
+    constexpr int LANES = WIDTH / 4;
+    constexpr int ROWS = THREADS / LANES;
+    constexpr int PLANE = BIN_LIMIT * WIDTH;
+    const int word = (int)threadIdx.x % LANES;
+    const int turn = (int)threadIdx.x / LANES;
+    const uint8_t *strips = stretch.shard->row_bins + stretch.strip * WIDTH + 4 * word;
+    const uint32_t stride = stretch.shard->row_stride;
+
+    for (int32_t index = stretch.first + turn; index < stretch.end;
+         index += ROWS * ROWS_IN_FLIGHT) {
+        ListedRow rows[ROWS_IN_FLIGHT];
+        uint32_t bins[ROWS_IN_FLIGHT];
+        bool any_wide = false;
+
+        UNROLLED
+        for (int i = 0; i < ROWS_IN_FLIGHT; i++)
+            rows[i] = stretch_row<ROOT>(stretch, index + i * ROWS);
+        UNROLLED
+        for (int i = 0; i < ROWS_IN_FLIGHT; i++)
+            bins[i] = __ldg((const uint32_t *)(strips + (uint64_t)(uint32_t)rows[i].row * stride));
+        UNROLLED
+        for (int i = 0; i < ROWS_IN_FLIGHT; i++) {
+            const uint32_t packed = rows[i].gradient;
+            const bool narrow = is_narrow(packed);
+            const int32_t gradient = narrow ? narrow_gradient(packed) : 0;
+            const int32_t hessian = narrow ? (int32_t)narrow_hessian(packed) : 0;
+
+            any_wide |= packed == GRADIENT_WIDE;
+            UNROLLED
+            for (int step = 0; step < 4; step++) {
+                const int byte = (step + turn) % 4;
+                const uint32_t bin = __byte_perm(bins[i], 0, 0x4440 + byte);
+                int32_t *cell = dynamic_shared + bin * WIDTH + feature_in_strip(WIDTH, word, byte);
+
+                atomicAdd(cell + WORD_GRADIENT * PLANE, gradient);
+                atomicAdd(cell + WORD_COUNT * PLANE, (int32_t)narrow);
+                if (WORDS == 3)
+                    atomicAdd(cell + WORD_HESSIAN * PLANE, hessian);
+            }
+        }
+        if (any_wide)
+            add_rows_directly<WIDTH, ROOT>(stretch, index, ROWS_IN_FLIGHT, false);
+    }
+}
+
+/*
+ * Four lanes fill a 32-byte sector of one feature's histogram. The cells of the padding that ends
+ * the last strip are never cleared, and never read: a block meets the strips in order.
+ */
+template <int WIDTH, int WORDS> static __device__ __forceinline__ void flush(const Stretch &stretch)
+{
+    const Shard *shard = stretch.shard;
+    const int slot = (int)threadIdx.x / 4 % WIDTH;
+    const int32_t feature = stretch.strip * WIDTH + slot;
+    if (feature >= shard->feature_count)
+        return;
+
+    const BinnedFeature *binned = &shard->features[feature];
+    const int words = binned->bins * WORDS;
+    int64_t *histogram = shard->fresh + feature_words(shard, stretch.entry, binned);
+
+    for (int word = (int)(threadIdx.x / (4 * WIDTH) * 4 + threadIdx.x % 4); word < words;
+         word += THREADS / WIDTH) {
+        int32_t *cell = dynamic_shared + (word % WORDS * BIN_LIMIT + word / WORDS) * WIDTH + slot;
+        const int32_t sum = *cell;
+        if (sum == 0)
+            continue;
+        *cell = 0;
+        shared_add(&histogram[word],
+                   word % WORDS == WORD_GRADIENT ? (int64_t)sum : (int64_t)(uint32_t)sum);
+    }
+}
+
+template <int WIDTH, int WORDS, bool ROOT>
+static __device__ __forceinline__ void count_stretch(Stretch stretch)
+{
+    const int32_t first = stretch.first;
+    const int32_t length = stretch.end - first;
+    if (length < DIRECT_ROWS) {
+        add_rows_directly<WIDTH, ROOT>(stretch, first + (int)threadIdx.x / (WIDTH / 4), 1, true);
+        return;
+    }
+
+    const int32_t run = CEIL_DIV(length, CEIL_DIV(length, NARROW_ROWS));
+    for (int32_t done = 0; done < length; done += run) {
+        stretch.first = first + done;
+        stretch.end = first + LESSER(done + run, length);
+        count_rows<WIDTH, WORDS, ROOT>(stretch);
+        __syncthreads();
+        flush<WIDTH, WORDS>(stretch);
+        __syncthreads();
+    }
+}
+
+/* A leaf's share of the work: its rows, after an allowance for its flush. */
+static __device__ __forceinline__ int32_t allowance(int32_t rows)
+{
+    return LESSER(rows, (int32_t)FLUSH_ROWS / 16) * 16;
+}
+
+template <int WIDTH, int WORDS, bool ROOT>
+static __global__ void __launch_bounds__(THREADS, 1)
+    build_histograms(ARGUMENT Shard shard, int32_t output, int32_t step)
+{
+    const int32_t entries = ROOT ? 1 : shard.plan->build_count;
+    const int32_t *lengths = step_list_lengths(&shard, step);
+    const int lane = (int)threadIdx.x % WARP;
+
+    int64_t strip_work = 0;
+    for (int32_t entry = lane; entry < entries; entry += WARP) {
+        const int32_t rows = ROOT ? shard.rows : lengths[entry];
+        strip_work += (int64_t)rows + allowance(rows);
+    }
+    for (int distance = 1; distance < WARP; distance *= 2)
+        strip_work += __shfl_xor_sync(ALL_LANES, strip_work, distance);
+    if (strip_work == 0)
+        return;
+
+    for (int cell = (int)threadIdx.x; cell < WORDS * BIN_LIMIT * WIDTH; cell += THREADS)
+        dynamic_shared[cell] = 0;
+    __syncthreads();
+
+    const int64_t work = strip_work * (shard.row_stride / WIDTH);
+    const int64_t share = GREATER(CEIL_DIV(work, gridDim.x), 2 * FLUSH_ROWS);
+    const int64_t begin = share * blockIdx.x;
+    const int64_t end = LESSER(begin + share, work);
+    int32_t strip = (int32_t)(begin / strip_work);
+    int32_t entry = 0;
+
+    for (int64_t at = strip * strip_work; at < end && begin < end;) {
+        const int32_t rows = ROOT ? shard.rows : lengths[entry];
+        at += allowance(rows);
+        if (at + rows > begin && at < end)
+            count_stretch<WIDTH, WORDS, ROOT>(
+                {&shard, output, entry, strip,
+                 ROOT ? nullptr : shard.listed + shard.batch[entry].list_start,
+                 (int32_t)GREATER(begin - at, 0), (int32_t)LESSER(end - at, rows)});
+        at += rows;
+        if (++entry == entries) {
+            entry = 0;
+            strip++;
+        }
+    }
+}
+
+static size_t cell_bytes(int32_t width, int32_t cell_words)
+{
+    return sizeof(int32_t) * cell_words * BIN_LIMIT * width;
+}
+
+/* Wider strips read memory more efficiently, so they win unless they bring much more padding. */
+int32_t gpu_strip_width(Device *device, int32_t feature_count, int32_t cell_words)
+{
+    const size_t room = device->shared_bytes;
+    if (cell_bytes(64, cell_words) <= room &&
+        8 * ROUND_UP(feature_count, 64) <= 9 * ROUND_UP(feature_count, 32))
+        return 64;
+    return cell_bytes(32, cell_words) <= room && feature_count > 16 ? 32 : 16;
+}
+
+template <int WIDTH> static auto histogram_kernel(int32_t cell_words, bool root)
+{
+    if (cell_words == 2)
+        return root ? build_histograms<WIDTH, 2, true> : build_histograms<WIDTH, 2, false>;
+    return root ? build_histograms<WIDTH, 3, true> : build_histograms<WIDTH, 3, false>;
+}
+
+void gpu_build_histograms(Device *device, const Shard *shard, int32_t output, Step step)
+{
+    const int32_t width = shard->strip_width;
+    const auto pick = width == 64   ? histogram_kernel<64>
+                      : width == 32 ? histogram_kernel<32>
+                                    : histogram_kernel<16>;
+    const Shape shape = {dim3(device->multiprocessors), THREADS,
+                         cell_bytes(width, shard->cell_words)};
+
+    launch(device, pick(shard->cell_words, step.index == 0), shape, *shard, output, step.index);
+}
+
+/* A thread writes 32 bytes of a row, a whole sector, or all of a row that is shorter. */
+static __global__ void transpose_bins(ARGUMENT Shard shard)
+{
+    const int width = shard.strip_width;
+    const int32_t first = (int32_t)blockIdx.y * 32;
+
+    FOR_EACH (row, shard.rows)
+        for (int32_t at = first; at < LESSER(first + 32, shard.row_stride); at += 16) {
+            uint32_t words[4] = {};
+            UNROLLED
+            for (int i = 0; i < 16; i++) {
+                const int32_t feature =
+                    at / width * width + feature_in_strip(width, (at % width + i) / 4, i % 4);
+                if (feature < shard.feature_count)
+                    words[i / 4] |= (uint32_t)feature_column(&shard, feature)[row] << (i % 4 * 8);
+            }
+            *(uint4 *)(shard.row_bins + row * shard.row_stride + at) = {words[0], words[1],
+                                                                        words[2], words[3]};
+        }
+}
+
+void gpu_transpose_bins(Device *device, const Shard *shard)
+{
+    Shape shape = spread(device, shard->rows);
+    shape.blocks.y = CEIL_DIV(shard->row_stride, 32);
+    launch(device, transpose_bins, shape, *shard);
+}
+
+static __global__ void add_words(int64_t *total, const int64_t *parts, int32_t part_count,
+                                 int64_t words)
+{
+    FOR_EACH (word, words) {
+        int64_t sum = total[word];
+        for (int32_t part = 0; part < part_count; part++)
+            sum += parts[part * words + word];
+        total[word] = sum;
+    }
+}
+
+void gpu_add_words(Device *device, int64_t *total, const int64_t *parts, int32_t part_count,
+                   int64_t words)
+{
+    launch(device, add_words, spread(device, words), total, parts, part_count, words);
+}

@@ -1,0 +1,61 @@
+/* The one way in which kernels are launched. */
+#ifndef BONSAI_LAUNCH_CUH
+#define BONSAI_LAUNCH_CUH
+
+#include <cuda_runtime.h>
+
+#include "kernels.h"
+
+/* A structure passed by value, whose address can be taken without making a copy. */
+#define ARGUMENT const __grid_constant__
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffffU;
+constexpr int BLOCK = 256;
+
+/* More dynamic shared memory than this must be asked for, for each kernel on each card. */
+constexpr size_t DEFAULT_SHARED_BYTES = 48 << 10;
+
+extern __shared__ int32_t dynamic_shared[];
+
+struct Shape {
+    dim3 blocks;
+    int threads = BLOCK;
+    size_t shared_bytes = 0;
+};
+
+/* Keeps arguments out of template deduction, so that they convert to the kernel's own types. */
+template <class T> struct Exactly {
+    using Type = T;
+};
+
+template <class... Parameters>
+void launch(Device *device, void (*kernel)(Parameters...), Shape shape,
+            typename Exactly<Parameters>::Type... arguments)
+{
+    void *addresses[] = {&arguments...};
+    if (shape.blocks.x == 0 || device->launch_error != cudaSuccess)
+        return;
+
+    cudaError_t status = cudaSetDevice(device->id);
+    if (status == cudaSuccess && shape.shared_bytes > DEFAULT_SHARED_BYTES)
+        status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                      (int)shape.shared_bytes);
+    if (status == cudaSuccess)
+        status = cudaLaunchKernel(kernel, shape.blocks, dim3(shape.threads), addresses,
+                                  shape.shared_bytes, device->stream);
+    device->launch_error = status;
+}
+
+/* Enough blocks to fill the card, for a kernel that loops with FOR_EACH. */
+inline Shape spread(const Device *device, int64_t items, int blocks_each = 8)
+{
+    const int64_t most = (int64_t)device->multiprocessors * blocks_each;
+    return {dim3((unsigned)LESSER(CEIL_DIV(items, BLOCK), most))};
+}
+
+#define FOR_EACH(index, count)                                                         \
+    for (int64_t index = (int64_t)blockIdx.x * BLOCK + threadIdx.x; (index) < (count); \
+         (index) += (int64_t)gridDim.x * BLOCK)
+
+#endif

@@ -1,0 +1,160 @@
+/* The passes over scores: gradients, losses and updates. */
+#include "block.cuh"
+#include "engine/math/ranking.h"
+#include "engine/math/renewal.h"
+
+static __global__ void fill_scores(double *scores, int32_t rows, double score)
+{
+    FOR_EACH (row, rows)
+        scores[row] = score;
+}
+
+void gpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score)
+{
+    launch(device, fill_scores, spread(device, shard->rows),
+           shard->scores + (int64_t)output * shard->rows, shard->rows, score);
+}
+
+static __device__ __forceinline__ LossSum block_loss(LossSum own)
+{
+    const Sums total = block_total({own.whole, own.fraction, 0}, 3);
+    return {total.gradient, total.hessian};
+}
+
+static __device__ __forceinline__ void publish_block_losses(Tally *tally, RowTally own)
+{
+    own.training = block_loss(own.training);
+    own.held_out = block_loss(own.held_out);
+    if (threadIdx.x == 0)
+        publish_losses(tally, &own);
+}
+
+/* OBJECTIVE_COUNT stands for any objective that has no kernel of its own. */
+template <Objective OBJECTIVE>
+static __global__ void compute_gradients(ARGUMENT Shard shard, ARGUMENT RoundRules rules)
+{
+    constexpr int SIZES = GRADIENT_SIZES + HESSIAN_SIZES;
+    __shared__ uint32_t sizes[SIZES];
+    RowTally tally = {{}, {}, sizes};
+
+    for (int size = (int)threadIdx.x; size < SIZES; size += BLOCK)
+        sizes[size] = 0;
+    __syncthreads();
+    FOR_EACH (row, shard.rows)
+        visit_row(&shard, &rules, OBJECTIVE == OBJECTIVE_COUNT ? rules.objective : OBJECTIVE,
+                  (int32_t)row, &tally);
+    __syncthreads();
+    for (int size = (int)threadIdx.x; size < SIZES; size += BLOCK)
+        if (sizes[size])
+            shared_add(&shard.tally->sizes[size], sizes[size]);
+    publish_block_losses(shard.tally, tally);
+}
+
+void gpu_compute_gradients(Device *device, const Shard *shard, const RoundRules *rules)
+{
+    const auto kernel = rules->objective == OBJECTIVE_REGRESSION
+                            ? compute_gradients<OBJECTIVE_REGRESSION>
+                        : rules->objective == OBJECTIVE_BINARY ? compute_gradients<OBJECTIVE_BINARY>
+                                                               : compute_gradients<OBJECTIVE_COUNT>;
+    launch(device, kernel, spread(device, shard->rows, 12), *shard, *rules);
+}
+
+/* Each rank goes to the best row that comes after the last; among equals, to the earlier row. */
+static __device__ __forceinline__ void find_top_rows(const Shard &shard, const Query &query)
+{
+    const int32_t lane = (int32_t)threadIdx.x % WARP;
+    Candidate last = {INFINITY, -1, 0};
+
+    for (int32_t i = lane; i < query.size; i += WARP)
+        shard.ranks[query.rows[i]] = TOP_RANKS;
+    __syncwarp();
+
+    for (int32_t rank = 0; rank < query.top_size; rank++) {
+        Candidate best = {-INFINITY, INT32_MAX, 0};
+        for (int32_t i = lane; i < query.size; i += WARP) {
+            const Candidate own = {shard.scores[query.rows[i]], i, 0};
+            best = candidate_beats(last, own) && candidate_beats(own, best) ? own : best;
+        }
+        last = best_among_lanes(best, WARP);
+        if (lane == 0) {
+            query.top[rank] = query.rows[last.feature];
+            shard.ranks[query.rows[last.feature]] = (uint8_t)rank;
+        }
+    }
+    __syncwarp();
+}
+
+/* A warp takes a query. Its top rows, which each meet every other row, go side by side. */
+static __global__ void rank_queries(ARGUMENT Shard shard, ARGUMENT RoundRules rules)
+{
+    static_assert(TOP_RANKS <= WARP, "a lane for each top row");
+    __shared__ double discounts[TOP_RANKS + 1];
+    const int32_t lane = (int32_t)threadIdx.x % WARP;
+    RowTally tally = {};
+
+    if (threadIdx.x <= TOP_RANKS)
+        discounts[threadIdx.x] = rank_discount((int)threadIdx.x);
+    __syncthreads();
+
+    FOR_EACH (thread, (int64_t)shard.query_count * WARP) {
+        const Query query = shard_query(&shard, (int32_t)(thread / WARP));
+        find_top_rows(shard, query);
+        if (lane == 0)
+            judge_query(&shard, &rules, &query, discounts, &tally);
+        if (shard.held_out && shard.held_out[query.rows[0]])
+            continue;
+        if (lane < query.top_size)
+            rank_row(&shard, &query, discounts, query.top[lane]);
+        for (int32_t i = lane; i < query.size; i += WARP)
+            if (shard.ranks[query.rows[i]] == TOP_RANKS)
+                rank_row(&shard, &query, discounts, query.rows[i]);
+    }
+    publish_block_losses(shard.tally, tally);
+}
+
+void gpu_rank_queries(Device *device, const Shard *shard, const RoundRules *rules)
+{
+    launch(device, rank_queries, spread(device, (int64_t)shard->query_count * WARP, 32), *shard,
+           *rules);
+}
+
+static __global__ void tally_residuals(ARGUMENT Shard shard, ARGUMENT RoundRules rules, int pass)
+{
+    FOR_EACH (row, shard.rows)
+        tally_residual(&shard, &rules, pass, (int32_t)row);
+}
+
+void gpu_tally_residuals(Device *device, const Shard *shard, const RoundRules *rules, int pass)
+{
+    launch(device, tally_residuals, spread(device, shard->rows), *shard, *rules, pass);
+}
+
+static __global__ void add_leaf_values(double *__restrict__ scores,
+                                       uint16_t *__restrict__ leaf_of_row,
+                                       const double *__restrict__ values, int32_t rows,
+                                       double factor)
+{
+    FOR_EACH (row, rows) {
+        scores[row] += values[leaf_of_row[row]] * factor;
+        leaf_of_row[row] = 0;
+    }
+}
+
+void gpu_add_leaf_values(Device *device, const Shard *shard, int32_t output, double factor)
+{
+    launch(device, add_leaf_values, spread(device, shard->rows),
+           shard->scores + (int64_t)output * shard->rows, shard->leaf_of_row, shard->leaf_values,
+           shard->rows, factor);
+}
+
+static __global__ void add_tree(ARGUMENT Shard shard, double *scores, double factor)
+{
+    FOR_EACH (row, shard.rows)
+        scores[row] += walk_grown_tree(&shard, (int32_t)row) * factor;
+}
+
+void gpu_add_tree(Device *device, const Shard *shard, int32_t output, double factor)
+{
+    launch(device, add_tree, spread(device, shard->rows), *shard,
+           shard->scores + (int64_t)output * shard->rows, factor);
+}

@@ -1,0 +1,264 @@
+/*
+ * Histograms on the CPU.
+ *
+ * A task is a run of one leaf's rows and one strip of features. It gathers the strip for a block of
+ * rows, then counts the block a tile of eight features at a time, so that the cells being added to
+ * stay in the first-level cache. Cells are narrow: one add takes a row's gradient, count and
+ * hessian together. They are widened into the leaf's histogram when the task ends.
+ */
+#include "engine/cpu/cpu.h"
+
+#include <stdatomic.h>
+
+#include "engine/math/gradient.h"
+#include "engine/math/split.h"
+#include "engine/support/threads.h"
+
+#define BLOCK_ROWS 2048
+#define PREFETCH_ROWS 24
+#define TILES (CPU_STRIP / CPU_TILE)
+#define LOCKS 256
+
+/* Under this many rows, widening narrow cells costs more than they save. */
+#define DIRECT_ROWS 512
+
+/* Gradient, count, hessian and a spare. Without a hessian, the first two share a uint64_t. */
+typedef uint32_t NarrowCell __attribute__((vector_size(16)));
+
+typedef struct Workspace {
+    union {
+        uint64_t pairs[CPU_STRIP][BIN_LIMIT];
+        NarrowCell triples[CPU_STRIP][BIN_LIMIT];
+    } cells;
+    union {
+        uint64_t pairs[BLOCK_ROWS];
+        NarrowCell triples[BLOCK_ROWS];
+    } addends;
+    uint8_t bins[TILES][BLOCK_ROWS + 8][CPU_TILE]; /* the extra line staggers the tiles in cache */
+    ListedRow rows[BLOCK_ROWS + PREFETCH_ROWS];
+} Workspace;
+
+typedef struct Task {
+    const Shard *shard;
+    int32_t output;
+    int32_t entry;
+    const ListedRow *list; /* NULL at the root, where every row is visited */
+    int32_t first;
+    int32_t end;
+    int32_t first_feature;
+    int32_t feature_count;
+    atomic_flag *lock; /* for this leaf's strip */
+} Task;
+
+static void lock(atomic_flag *flag)
+{
+    while (atomic_flag_test_and_set_explicit(flag, memory_order_acquire))
+        continue;
+}
+
+static void unlock(atomic_flag *flag)
+{
+    atomic_flag_clear_explicit(flag, memory_order_release);
+}
+
+static ListedRow task_row(const Task *task, int32_t index)
+{
+    if (task->list)
+        return task->list[index];
+    return (ListedRow){index,
+                       task->shard->gradients[(int64_t)task->output * task->shard->rows + index]};
+}
+
+static const uint8_t *task_strip(const Task *task, int32_t row)
+{
+    return task->shard->row_bins + (int64_t)row * task->shard->row_stride + task->first_feature;
+}
+
+/* Adds rows straight to the 64-bit cells. */
+PORTABLE void add_directly(const Task *task, int words, const ListedRow *rows, int32_t count)
+{
+    const Shard *shard = task->shard;
+    const int32_t feature_count = task->feature_count;
+    int64_t *cells[CPU_STRIP];
+
+    for (int32_t i = 0; i < feature_count; i++)
+        cells[i] = shard->fresh +
+                   feature_words(shard, task->entry, &shard->features[task->first_feature + i]);
+
+    for (int32_t tile = 0; tile < feature_count; tile += CPU_TILE)
+        for (int32_t r = 0; r < count; r++) {
+            const Sums sums = row_sums(shard, task->output, rows[r].row, rows[r].gradient);
+            const uint8_t *bins = task_strip(task, rows[r].row);
+            for (int32_t i = tile; i < LESSER(tile + CPU_TILE, feature_count); i++) {
+                int64_t *cell = cells[i] + (int64_t)bins[i] * words;
+                cell[WORD_GRADIENT] += sums.gradient;
+                cell[WORD_COUNT] += 1;
+                if (words == 3)
+                    cell[WORD_HESSIAN] += sums.hessian;
+            }
+        }
+}
+
+/* Puts the block's narrow rows in the workspace and returns their number; adds the wide ones. */
+PORTABLE int32_t gather_block(const Task *task, int words, Workspace *space, int32_t first)
+{
+    const int32_t end = LESSER(first + BLOCK_ROWS, task->end);
+    const int32_t tiles = CEIL_DIV(task->feature_count, CPU_TILE);
+    int32_t count = 0;
+
+    for (int32_t i = first; i < end; i++) {
+        const ListedRow row = task_row(task, i);
+        space->rows[count] = row;
+        count += is_narrow(row.gradient);
+        if (row.gradient == GRADIENT_WIDE) {
+            lock(task->lock);
+            add_directly(task, words, &row, 1);
+            unlock(task->lock);
+        }
+    }
+    memset(space->rows + count, 0, PREFETCH_ROWS * sizeof(ListedRow));
+
+    const uint8_t *strips = task_strip(task, 0);
+    const int64_t stride = task->shard->row_stride;
+    for (int32_t i = 0; i < count; i++) {
+        const uint8_t *ahead = strips + space->rows[i + PREFETCH_ROWS].row * stride;
+        const uint8_t *strip = strips + space->rows[i].row * stride;
+        const uint32_t packed = space->rows[i].gradient;
+        const uint32_t gradient = (uint32_t)narrow_gradient(packed);
+
+        __builtin_prefetch(ahead);
+        __builtin_prefetch(ahead + (int64_t)tiles * CPU_TILE - 1);
+        for (int64_t tile = 0; tile < tiles; tile++)
+            memcpy(space->bins[tile][i], strip + tile * CPU_TILE, CPU_TILE);
+        if (words == 2)
+            space->addends.pairs[i] = (uint64_t)gradient << 32 | 1;
+        else
+            space->addends.triples[i] = (NarrowCell){gradient, 1, narrow_hessian(packed), 0};
+    }
+    return count;
+}
+
+PORTABLE void count_tile(Workspace *space, int words, int32_t tile, int32_t width, int32_t count)
+{
+    uint64_t(*pairs)[BIN_LIMIT] = &space->cells.pairs[(int64_t)tile * CPU_TILE];
+    NarrowCell(*triples)[BIN_LIMIT] = &space->cells.triples[(int64_t)tile * CPU_TILE];
+
+    for (int32_t i = 0; i < count; i++) {
+        const uint8_t *bins = space->bins[tile][i];
+        const uint64_t pair = space->addends.pairs[i];
+        const NarrowCell triple = space->addends.triples[i];
+        UNROLLED
+        for (int32_t feature = 0; feature < CPU_TILE; feature++) {
+            if (feature >= width)
+                break;
+            if (words == 2)
+                pairs[feature][bins[feature]] += pair;
+            else
+                triples[feature][bins[feature]] += triple;
+        }
+    }
+}
+
+PORTABLE void widen(const Task *task, int words, const Workspace *space)
+{
+    for (int32_t i = 0; i < task->feature_count; i++) {
+        const BinnedFeature *feature = &task->shard->features[task->first_feature + i];
+        const int32_t bins = feature->bins;
+        int64_t *cell = task->shard->fresh + feature_words(task->shard, task->entry, feature);
+
+        for (int32_t bin = 0; bin < bins; bin++, cell += words) {
+            if (words == 2) {
+                cell[WORD_GRADIENT] += (int64_t)space->cells.pairs[i][bin] >> 32;
+                cell[WORD_COUNT] += (uint32_t)space->cells.pairs[i][bin];
+            } else {
+                cell[WORD_GRADIENT] += (int32_t)space->cells.triples[i][bin][WORD_GRADIENT];
+                cell[WORD_COUNT] += space->cells.triples[i][bin][WORD_COUNT];
+                cell[WORD_HESSIAN] += space->cells.triples[i][bin][WORD_HESSIAN];
+            }
+        }
+    }
+}
+
+PORTABLE void run_task_with(const Task *task, int words, Workspace *space)
+{
+    if (task->list && task->end - task->first < DIRECT_ROWS) {
+        lock(task->lock);
+        add_directly(task, words, task->list + task->first, task->end - task->first);
+        unlock(task->lock);
+        return;
+    }
+
+    for (int32_t i = 0; i < task->feature_count; i++) {
+        const size_t bins = (size_t)task->shard->features[task->first_feature + i].bins;
+        if (words == 2)
+            memset(space->cells.pairs[i], 0, bins * sizeof(uint64_t));
+        else
+            memset(space->cells.triples[i], 0, bins * sizeof(NarrowCell));
+    }
+    for (int32_t first = task->first; first < task->end; first += BLOCK_ROWS) {
+        const int32_t count = gather_block(task, words, space, first);
+        int32_t tile = 0;
+        for (; tile < task->feature_count / CPU_TILE; tile++)
+            count_tile(space, words, tile, CPU_TILE, count);
+        if (task->feature_count % CPU_TILE)
+            count_tile(space, words, tile, task->feature_count % CPU_TILE, count);
+    }
+    lock(task->lock);
+    widen(task, words, space);
+    unlock(task->lock);
+}
+
+VECTORISED static void run_task(Task task, Workspace *space)
+{
+    if (task.shard->cell_words == 2)
+        run_task_with(&task, 2, space);
+    else
+        run_task_with(&task, 3, space);
+}
+
+void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, Step step)
+{
+    const bool is_root = step.index == 0;
+    const int32_t entries = is_root ? 1 : shard->plan->build_count;
+    const int32_t *lengths = is_root ? &shard->rows : step_list_lengths(shard, step.index);
+    const int32_t strips = CEIL_DIV(shard->feature_count, CPU_STRIP);
+
+    int64_t rows = 0;
+    for (int32_t entry = 0; entry < entries; entry++)
+        rows += lengths[entry];
+
+    /* Runs short enough to share out evenly, and long enough to pay for widening. */
+    const int threads = threads_for(rows * shard->feature_count);
+    const int64_t fair_run = threads == 1 ? rows : CEIL_DIV(rows * strips, 2 * (int64_t)threads);
+    const int64_t run = LESSER(GREATER(fair_run, BLOCK_ROWS), NARROW_ROWS);
+    int32_t runs_before[MAX_LEAVES / 2 + 1];
+    runs_before[0] = 0;
+    for (int32_t entry = 0; entry < entries; entry++)
+        runs_before[entry + 1] = runs_before[entry] + (int32_t)CEIL_DIV(lengths[entry], run);
+
+    Workspace *spaces = cpu_scratch(device, threads * (int64_t)sizeof(Workspace));
+    atomic_flag locks[LOCKS] = {ATOMIC_FLAG_INIT};
+
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (int64_t index = 0; index < (int64_t)runs_before[entries] * strips; index++) {
+        const int32_t strip = (int32_t)(index % strips);
+        int32_t entry = 0;
+        while (runs_before[entry + 1] <= index / strips)
+            entry++;
+
+        const int32_t runs = runs_before[entry + 1] - runs_before[entry];
+        const int64_t part = index / strips - runs_before[entry];
+        const Task task = {
+            .shard = shard,
+            .output = output,
+            .entry = entry,
+            .list = is_root ? NULL : shard->listed + shard->batch[entry].list_start,
+            .first = (int32_t)part_start(lengths[entry], part, runs),
+            .end = (int32_t)part_start(lengths[entry], part + 1, runs),
+            .first_feature = strip * CPU_STRIP,
+            .feature_count = LESSER(CPU_STRIP, shard->feature_count - strip * CPU_STRIP),
+            .lock = &locks[(entry * strips + strip) % LOCKS],
+        };
+        run_task(task, &spaces[omp_get_thread_num()]);
+    }
+}

@@ -1,0 +1,68 @@
+/* From raw rows to bins, on the CPU. */
+#include "engine/cpu/cpu.h"
+
+#include "engine/support/threads.h"
+
+/* Rows that stay in the cache while each of their features is visited in turn. */
+#define BLOCK_ROWS 256
+
+void cpu_hash_rows(Device *device, RawRows rows, const Field *fields, int32_t field_count,
+                   uint64_t *hashes)
+{
+#pragma omp parallel for num_threads(threads_for((int64_t)rows.count *field_count))
+    for (int32_t row = 0; row < rows.count; row++)
+        hashes[row] = row_hash(raw_row(rows, row), fields, field_count);
+}
+
+void cpu_read_field(Device *device, RawRows rows, Field field, uint64_t *bits)
+{
+#pragma omp parallel for num_threads(threads_for(rows.count))
+    for (int32_t row = 0; row < rows.count; row++)
+        bits[row] = field_bits(raw_row(rows, row), field);
+}
+
+void cpu_gather_rows(Device *device, RawRows rows, const int32_t *picks, RawRows picked)
+{
+#pragma omp parallel for num_threads(threads_for((int64_t)picked.count *rows.row_bytes / 8))
+    for (int64_t i = 0; i < picked.count; i++)
+        memcpy(picked.bytes + i * rows.row_bytes, raw_row(rows, picks[i]), (size_t)rows.row_bytes);
+}
+
+void cpu_take_census(Device *device, RawRows rows, Census census)
+{
+#pragma omp parallel for num_threads(threads_for((int64_t)rows.count *census.field_count))
+    for (int32_t row = 0; row < rows.count; row++)
+        for (int32_t field = 0; field < census.field_count; field++)
+            census_count(&census, field, raw_row(rows, row));
+}
+
+void cpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
+                  uint8_t *columns, int64_t stride)
+{
+#pragma omp parallel for num_threads(threads_for((int64_t)rows.count *rule_count))
+    for (int32_t first = 0; first < rows.count; first += BLOCK_ROWS) {
+        const int32_t end = LESSER(first + BLOCK_ROWS, rows.count);
+        for (int64_t feature = 0; feature < rule_count; feature++) {
+            const Field field = rules[feature].field;
+            uint8_t *column = columns + feature * stride;
+            for (int32_t row = first; row < end; row++)
+                column[row] = bin_of(rules[feature].cuts, field_number(raw_row(rows, row), field));
+        }
+    }
+}
+
+void cpu_transpose_bins(Device *device, const Shard *shard)
+{
+    const int64_t stride = shard->row_stride;
+
+#pragma omp parallel for num_threads(threads_for(shard->rows *stride))
+    for (int32_t first = 0; first < shard->rows; first += BLOCK_ROWS) {
+        const int32_t end = LESSER(first + BLOCK_ROWS, shard->rows);
+        for (int32_t feature = 0; feature < shard->feature_count; feature++) {
+            const uint8_t *column = feature_column(shard, feature);
+            uint8_t *bins = shard->row_bins + feature;
+            for (int32_t row = first; row < end; row++)
+                bins[row * stride] = column[row];
+        }
+    }
+}

@@ -1,0 +1,332 @@
+/* Split search on the CPU, and the plan that follows from it. */
+#include "engine/cpu/cpu.h"
+
+#include "engine/math/tree.h"
+#include "engine/support/threads.h"
+
+/* One feature's histogram in one leaf. */
+typedef struct Cells {
+    const BinnedFeature *feature;
+    const int64_t *words;
+    int cell_words;
+} Cells;
+
+/* The running sums at each position where a split may fall. */
+typedef struct Prefixes {
+    int32_t count;
+    int32_t positions[BIN_LIMIT];
+    double gradients[BIN_LIMIT];
+    double hessians[BIN_LIMIT];
+    double counts[BIN_LIMIT];
+} Prefixes;
+
+static Cells leaf_cells(const Shard *shard, int32_t leaf, int32_t feature)
+{
+    const BinnedFeature *binned = &shard->features[feature];
+    return (Cells){binned, shard->histograms + feature_words(shard, leaf, binned),
+                   shard->cell_words};
+}
+
+PORTABLE Sums bin_sums(Cells cells, int32_t bin)
+{
+    return cell_sums(cells.words + (int64_t)bin * cells.cell_words, cells.cell_words);
+}
+
+/* Gives the smaller child its histogram, and leaves the larger one's in its parent's place. */
+VECTORISED static void settle(const Shard *shard, int32_t entry, int32_t feature)
+{
+    const BinnedFeature *binned = &shard->features[feature];
+    const int64_t words = (int64_t)binned->bins * shard->cell_words;
+    const int32_t parent = child_leaf(shard, entry, 1);
+    int64_t *restrict fresh = shard->fresh + feature_words(shard, entry, binned);
+
+    if (parent >= 0) {
+        int64_t *restrict larger = shard->histograms + feature_words(shard, parent, binned);
+        for (int64_t word = 0; word < words; word++)
+            larger[word] -= fresh[word];
+    }
+    memcpy(shard->histograms + feature_words(shard, child_leaf(shard, entry, 0), binned), fresh,
+           (size_t)words * sizeof *fresh);
+    memset(fresh, 0, (size_t)words * sizeof *fresh);
+}
+
+static Sums root_sums(const Shard *shard)
+{
+    const Cells cells = {shard->features, shard->fresh, shard->cell_words};
+    Sums total = {0};
+    for (int32_t bin = 0; bin < cells.feature->bins; bin++)
+        total = sums_plus(total, bin_sums(cells, bin));
+    return total;
+}
+
+VECTORISED static void order_categories(const TreeRules *rules, Cells cells, Sums total,
+                                        uint8_t *positions)
+{
+    double pulls[BIN_LIMIT];
+    for (int32_t bin = 0; bin < cells.feature->bins; bin++)
+        pulls[bin] = category_pull(rules, bin_sums(cells, bin), total);
+    for (int32_t bin = 0; bin < cells.feature->bins; bin++)
+        positions[bin] = (uint8_t)category_position(pulls, cells.feature->bins, bin);
+}
+
+/* Each category's position, in `own` or in the tree's shared order; NULL for a number. */
+static const uint8_t *bin_positions(const Shard *shard, const TreeRules *rules, int32_t leaf,
+                                    int32_t feature, uint8_t *own)
+{
+    if (!shard->features[feature].is_set)
+        return NULL;
+    if (rules->grower == GROWER_OBLIVIOUS)
+        return shard->level_order + (int64_t)feature * BIN_LIMIT;
+    order_categories(rules, leaf_cells(shard, leaf, feature), shard->leaves[leaf].sums, own);
+    return own;
+}
+
+PORTABLE void add_prefix(Prefixes *prefixes, int32_t *count, int32_t position, Sums running,
+                         bool keep)
+{
+    prefixes->positions[*count] = position;
+    prefixes->gradients[*count] = (double)running.gradient;
+    prefixes->hessians[*count] = (double)running.hessian;
+    prefixes->counts[*count] = (double)running.count;
+    *count += keep;
+}
+
+PORTABLE void sum_prefixes(Cells cells, const uint8_t *positions, bool keep_empty,
+                           Prefixes *prefixes)
+{
+    const int32_t bins = cells.feature->bins;
+    int32_t count = 0;
+
+    if (positions) {
+        uint8_t order[BIN_LIMIT];
+        Sums running = {0};
+        for (int32_t bin = 0; bin < bins; bin++)
+            order[positions[bin]] = (uint8_t)bin;
+        for (int32_t position = 0; position < bins; position++) {
+            const Sums sums = bin_sums(cells, order[position]);
+            running = sums_plus(running, sums);
+            add_prefix(prefixes, &count, position, running, keep_empty || sums.count != 0);
+        }
+    } else {
+        Sums running = bin_sums(cells, 0);
+        for (int32_t bin = 1; bin < bins; bin++) {
+            const Sums sums = bin_sums(cells, bin);
+            running = sums_plus(running, sums);
+            add_prefix(prefixes, &count, bin, running, keep_empty || sums.count != 0);
+        }
+    }
+    prefixes->count = count;
+}
+
+/* The gain at each prefix, with `aside` moved from its left to its right. */
+PORTABLE void prefix_gains(TreeRules rules, SplitContext context, const Prefixes *prefixes,
+                           Mass aside, double *restrict gains)
+{
+    const int32_t count = prefixes->count;
+
+    for (int32_t i = 0; i < count; i++) {
+        const Mass prefix = {prefixes->gradients[i] * rules.gradient_unit,
+                             prefixes->hessians[i] * rules.hessian_unit, prefixes->counts[i]};
+        gains[i] = split_gain(&rules, &context, rules.plain_gain, mass_minus(prefix, aside));
+    }
+}
+
+/* Fills in the gains with missing values on the left and, if it returns 2, on the right. */
+VECTORISED static int score_feature(const Shard *shard, const TreeRules *rules, int32_t leaf,
+                                    int32_t feature, Prefixes *prefixes, double gains[2][BIN_LIMIT])
+{
+    const Leaf *state = &shard->leaves[leaf];
+    const Cells cells = leaf_cells(shard, leaf, feature);
+    const SplitContext context = split_context(rules, state, state->sums, cells.feature);
+    const Sums missing = bin_sums(cells, 0);
+    const int directions = !cells.feature->is_set && missing.count > 0 ? 2 : 1;
+    uint8_t own[BIN_LIMIT];
+    const uint8_t *positions = bin_positions(shard, rules, leaf, feature, own);
+
+    if (rules->grower == GROWER_OBLIVIOUS)
+        sum_prefixes(cells, positions, true, prefixes);
+    else
+        sum_prefixes(cells, positions, false, prefixes);
+    for (int direction = 0; direction < directions; direction++)
+        prefix_gains(*rules, context, prefixes, direction ? mass_of(rules, missing) : (Mass){0},
+                     gains[direction]);
+    return directions;
+}
+
+/* Gains are never negative, so their bits order them, and integer maxima vectorise. */
+VECTORISED static Candidate improve(Candidate best, const double *gains, const Prefixes *prefixes,
+                                    int direction)
+{
+    int64_t top = 0;
+    for (int32_t i = 0; i < prefixes->count; i++)
+        top = GREATER((int64_t)double_bits(gains[i]), top);
+    if (top == 0)
+        return best;
+
+    int32_t first = 0;
+    while ((int64_t)double_bits(gains[first]) != top)
+        first++;
+    const Candidate found = {gains[first], best.feature,
+                             2 * prefixes->positions[first] + direction};
+    return candidate_beats(found, best) ? found : best;
+}
+
+static Candidate search_leaf(const Shard *shard, const TreeRules *rules, Step step, int32_t leaf,
+                             int32_t feature)
+{
+    Candidate best = {.feature = feature};
+    Prefixes prefixes;
+    double gains[2][BIN_LIMIT];
+
+    if (!worth_searching(shard, rules, step, leaf, feature))
+        return best;
+    const int directions = score_feature(shard, rules, leaf, feature, &prefixes, gains);
+    for (int direction = 0; direction < directions; direction++)
+        best = improve(best, gains[direction], &prefixes, direction);
+    return best;
+}
+
+VECTORISED static void add_gains(double *restrict sums, const double *restrict gains, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++)
+        sums[i] += gains[i];
+}
+
+/* The one split of this feature that gains most over all leaves. */
+static Candidate search_level(const Shard *shard, const TreeRules *rules, Step step,
+                              int32_t feature)
+{
+    const int32_t leaf_count = shard->plan->leaf_count;
+    Prefixes prefixes;
+    double totals[2][BIN_LIMIT] = {0};
+
+    if (step.index == 0 && shard->features[feature].is_set)
+        order_categories(rules, leaf_cells(shard, 0, feature), shard->leaves[0].sums,
+                         shard->level_order + (int64_t)feature * BIN_LIMIT);
+
+    prefixes.count = 0;
+    for (int32_t part = 0; part < LESSER(LEVEL_PARTS, leaf_count); part++) {
+        double sums[2][BIN_LIMIT] = {0};
+        for (int32_t leaf = part; leaf < leaf_count; leaf += LEVEL_PARTS) {
+            double gains[2][BIN_LIMIT];
+            if (!worth_searching(shard, rules, step, leaf, feature))
+                continue;
+            const int directions = score_feature(shard, rules, leaf, feature, &prefixes, gains);
+            add_gains(sums[0], gains[0], prefixes.count);
+            add_gains(sums[1], gains[directions - 1], prefixes.count);
+        }
+        add_gains(totals[0], sums[0], prefixes.count);
+        add_gains(totals[1], sums[1], prefixes.count);
+    }
+    const Candidate none = {.feature = feature};
+    return improve(improve(none, totals[0], &prefixes, 0), totals[1], &prefixes, 1);
+}
+
+/* Takes the best of the features' candidates as the leaf's split. */
+static void adopt_split(const Shard *shard, const TreeRules *rules, Step step, int32_t index,
+                        const Candidate *candidates)
+{
+    Leaf *leaf = &shard->leaves[index];
+    const uint64_t seed = node_seed(rules, leaf, step.index);
+    Candidate best = {0};
+
+    for (int32_t feature = 0; feature < shard->feature_count; feature++) {
+        const Candidate tilted = tilt_candidate(rules, seed, candidates[feature]);
+        best = candidate_beats(tilted, best) ? tilted : best;
+    }
+    leaf->split = (Split){0};
+    if (best.gain == 0.0 || !worth_searching(shard, rules, step, index, best.feature))
+        return;
+
+    const Cells cells = leaf_cells(shard, index, best.feature);
+    const int32_t choice =
+        rules->grower == GROWER_OBLIVIOUS
+            ? best.choice
+            : centre_choice(cells.feature, cells.words, cells.cell_words, best.choice);
+    uint8_t own[BIN_LIMIT];
+    const uint8_t *positions = bin_positions(shard, rules, index, best.feature, own);
+
+    Sums left = {0};
+    for (int32_t bin = 0; bin < cells.feature->bins; bin++)
+        if (position_goes_left(cells.feature, choice, positions ? positions[bin] : bin))
+            left = sums_plus(left, bin_sums(cells, bin));
+    for (int32_t bin = 0; bin < cells.feature->bins; bin++) {
+        const bool goes_left =
+            bin_follows_heavier(cells.feature, bin, bin_sums(cells, bin).count)
+                ? left_is_heavier(left, leaf->sums)
+                : position_goes_left(cells.feature, choice, positions ? positions[bin] : bin);
+        leaf->split.left_bins[bin / 32] |= (uint32_t)goes_left << (bin % 32);
+    }
+    record_split(rules, leaf, cells.feature, best.feature, choice, left);
+}
+
+static void search_children(const Shard *shard, const TreeRules *rules, Step step, int threads)
+{
+    const int32_t entries = shard->plan->build_count;
+    const int64_t features = shard->feature_count;
+
+#pragma omp parallel num_threads(threads)
+    {
+#pragma omp for collapse(2) schedule(dynamic, 4)
+        for (int32_t entry = 0; entry < entries; entry++)
+            for (int32_t feature = 0; feature < shard->feature_count; feature++) {
+                settle(shard, entry, feature);
+                for (int child = 0; child < (step.index == 0 ? 1 : 2); child++)
+                    shard->candidates[(2 * entry + child) * features + feature] =
+                        search_leaf(shard, rules, step, child_leaf(shard, entry, child), feature);
+            }
+#pragma omp for
+        for (int32_t i = 0; i < (step.index == 0 ? 1 : 2 * entries); i++)
+            adopt_split(shard, rules, step, child_leaf(shard, i / 2, i % 2),
+                        shard->candidates + i * features);
+    }
+}
+
+static void search_levels(const Shard *shard, const TreeRules *rules, Step step, int threads)
+{
+#pragma omp parallel num_threads(threads)
+    {
+#pragma omp for schedule(dynamic)
+        for (int32_t feature = 0; feature < shard->feature_count; feature++) {
+            for (int32_t entry = 0; entry < shard->plan->build_count; entry++)
+                settle(shard, entry, feature);
+            shard->candidates[feature] = search_level(shard, rules, step, feature);
+        }
+#pragma omp for
+        for (int32_t leaf = 0; leaf < shard->plan->leaf_count; leaf++)
+            adopt_split(shard, rules, step, leaf, shard->candidates);
+    }
+}
+
+VECTORISED static void choose_batch(const Shard *shard, const TreeRules *rules, Step step)
+{
+    const int32_t leaf_count = shard->plan->leaf_count;
+    double gains[MAX_LEAVES];
+    int32_t smaller_rows[MAX_LEAVES];
+    int32_t split_count = 0;
+
+    for (int32_t leaf = 0; leaf < leaf_count; leaf++) {
+        gains[leaf] = shard->leaves[leaf].split.gain;
+        smaller_rows[leaf] = smaller_child_rows(&shard->leaves[leaf]);
+    }
+    for (int32_t leaf = 0; leaf < leaf_count; leaf++)
+        split_count += plan_leaf(shard, rules, gains, smaller_rows, leaf_count, leaf);
+    close_plan(shard->plan, rules, step, split_count);
+}
+
+void cpu_plan_step(Device *device, const Shard *shard, const TreeRules *rules, Step step)
+{
+    if (step.index == 0)
+        plant_root(shard, rules, root_sums(shard));
+    if (shard->plan->build_count == 0) {
+        close_plan(shard->plan, rules, step, 0);
+        return;
+    }
+
+    const int threads = threads_for(2 * shard->histogram_words * shard->plan->build_count);
+    if (rules->grower == GROWER_OBLIVIOUS)
+        search_levels(shard, rules, step, threads);
+    else
+        search_children(shard, rules, step, threads);
+    choose_batch(shard, rules, step);
+}

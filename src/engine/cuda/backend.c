@@ -1,0 +1,261 @@
+/* The CUDA back end: cards, streams and memory. The kernels are in kernels/. */
+#include "engine/backend.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "engine/support/memory.h"
+#include "engine/support/outlet.h"
+#include "kernels.h"
+
+/* Left free for the driver, which loads kernels and their stacks when they are first run. */
+#define DRIVER_RESERVE (128 * MEGABYTE)
+
+/* The shards on one card share its budget. */
+typedef struct Card {
+    int32_t open_devices;
+    int64_t allowed;
+    int64_t used;
+    int64_t peak;
+} Card;
+
+static Card cards[MAX_DEVICES];
+
+static void check(int id, cudaError_t status)
+{
+    if (status == cudaErrorMemoryAllocation)
+        fail(FAILURE_MEMORY, "Free the GPU's memory, or train with {\"device\": \"cpu\"}.",
+             "GPU %d is out of memory", id);
+    if (status != cudaSuccess)
+        fail(FAILURE_DEVICE, "Check the GPU with nvidia-smi, or train with {\"device\": \"cpu\"}.",
+             "GPU %d failed: %s", id, cudaGetErrorString(status));
+}
+
+static void enter(Device *device)
+{
+    check(device->id, device->launch_error);
+    check(device->id, cudaSetDevice(device->id));
+}
+
+static int attribute(int id, enum cudaDeviceAttr which)
+{
+    int value = 0;
+    check(id, cudaDeviceGetAttribute(&value, which, id));
+    return value;
+}
+
+static Device *open_device(int32_t id, int64_t memory_limit)
+{
+    Device *device = ALLOCATE(Device, 1);
+
+    device->id = id;
+    if (id < 0 || id >= MAX_DEVICES)
+        check(id, cudaErrorInvalidDevice);
+    enter(device);
+    check(id, cudaStreamCreateWithFlags(&device->stream, cudaStreamNonBlocking));
+    check(id, cudaEventCreateWithFlags(&device->progress, cudaEventDisableTiming));
+    device->multiprocessors = attribute(id, cudaDevAttrMultiProcessorCount);
+    device->shared_bytes = attribute(id, cudaDevAttrMaxSharedMemoryPerBlockOptin);
+
+    if (cards[id].open_devices++ == 0) {
+        size_t free_bytes = 0;
+        size_t total_bytes = 0;
+        check(id, cudaMemGetInfo(&free_bytes, &total_bytes));
+
+        const int64_t room = GREATER((int64_t)free_bytes - DRIVER_RESERVE, 0);
+        cards[id].allowed = memory_limit > 0 ? LESSER(memory_limit, room) : room;
+        cards[id].peak = 0;
+    }
+    return device;
+}
+
+static void close_device(Device *device)
+{
+    enter(device);
+    check(device->id, cudaEventDestroy(device->progress));
+    check(device->id, cudaStreamDestroy(device->stream));
+    cards[device->id].open_devices--;
+    memory_release(device);
+}
+
+static bool enable_access(Device *device, Device *other)
+{
+    int possible = 0;
+    enter(device);
+    if (cudaDeviceCanAccessPeer(&possible, device->id, other->id) != cudaSuccess || !possible)
+        return false;
+
+    const cudaError_t status = cudaDeviceEnablePeerAccess(other->id, 0);
+    return status == cudaSuccess || status == cudaErrorPeerAccessAlreadyEnabled;
+}
+
+static bool connect_devices(Device *device, Device *other)
+{
+    return device->id == other->id ||
+           (enable_access(device, other) && enable_access(other, device));
+}
+
+static int64_t available(Device *device)
+{
+    const Card *card = &cards[device->id];
+    return (card->allowed - card->used) / card->open_devices;
+}
+
+static int64_t peak_bytes(Device *device)
+{
+    return cards[device->id].peak;
+}
+
+static void *allocate(Device *device, int64_t bytes)
+{
+    Card *card = &cards[device->id];
+    const int64_t needed = card->used + bytes;
+    void *memory = NULL;
+
+    enter(device);
+    if (needed > card->allowed)
+        fail(FAILURE_MEMORY,
+             "Add GPUs with \"device_ids\", train on fewer rows or columns, or train with "
+             "{\"device\": \"cpu\"}.",
+             "training needs at least %" PRId64 " MB on GPU %d, and %" PRId64 " MB is allowed",
+             CEIL_DIV(needed, MEGABYTE), device->id, card->allowed / MEGABYTE);
+    check(device->id, cudaMalloc(&memory, (size_t)GREATER(bytes, 1)));
+    card->used = needed;
+    card->peak = GREATER(card->peak, needed);
+    return memory;
+}
+
+static void wait_for(Device *device)
+{
+    enter(device);
+    check(device->id, cudaStreamSynchronize(device->stream));
+}
+
+static void release(Device *device, void *memory, int64_t bytes)
+{
+    wait_for(device);
+    check(device->id, cudaFree(memory));
+    cards[device->id].used -= bytes;
+}
+
+/* Copies still work, more slowly, where the system does not let memory be pinned. */
+static bool pin(Device *device, void *host, int64_t bytes)
+{
+    enter(device);
+    return cudaHostRegister(host, (size_t)bytes, cudaHostRegisterPortable) == cudaSuccess;
+}
+
+static void unpin(Device *device, void *host)
+{
+    enter(device);
+    check(device->id, cudaHostUnregister(host));
+}
+
+static void zero(Device *device, void *memory, int64_t bytes)
+{
+    enter(device);
+    if (bytes > 0)
+        check(device->id, cudaMemsetAsync(memory, 0, (size_t)bytes, device->stream));
+}
+
+static void copy(Device *device, void *to, const void *from, int64_t bytes)
+{
+    enter(device);
+    if (bytes > 0)
+        check(device->id,
+              cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, device->stream));
+}
+
+static void copy_lines(Device *device, void *to, int64_t to_stride, const void *from,
+                       int64_t line_bytes, int64_t lines)
+{
+    enter(device);
+    if (line_bytes > 0 && lines > 0)
+        check(device->id,
+              cudaMemcpy2DAsync(to, (size_t)to_stride, from, (size_t)line_bytes, (size_t)line_bytes,
+                                (size_t)lines, cudaMemcpyDeviceToDevice, device->stream));
+}
+
+static void follow(Device *device, Device *leader)
+{
+    enter(leader);
+    check(leader->id, cudaEventRecord(leader->progress, leader->stream));
+    enter(device);
+    check(device->id, cudaStreamWaitEvent(device->stream, leader->progress, 0));
+}
+
+const Backend *cuda_backend(void)
+{
+    static const Backend backend = {
+        .open = open_device,
+        .close = close_device,
+        .connect = connect_devices,
+        .available = available,
+        .peak_bytes = peak_bytes,
+        .allocate = allocate,
+        .release = release,
+        .pin = pin,
+        .unpin = unpin,
+        .zero = zero,
+        .copy = copy,
+        .copy_lines = copy_lines,
+        .follow = follow,
+        .wait = wait_for,
+        .hash_rows = gpu_hash_rows,
+        .read_field = gpu_read_field,
+        .gather_rows = gpu_gather_rows,
+        .take_census = gpu_take_census,
+        .bin_rows = gpu_bin_rows,
+        .strip_width = gpu_strip_width,
+        .transpose_bins = gpu_transpose_bins,
+        .fill_scores = gpu_fill_scores,
+        .rank_queries = gpu_rank_queries,
+        .compute_gradients = gpu_compute_gradients,
+        .build_histograms = gpu_build_histograms,
+        .route_rows = gpu_route_rows,
+        .tally_residuals = gpu_tally_residuals,
+        .add_leaf_values = gpu_add_leaf_values,
+        .add_tree = gpu_add_tree,
+        .add_words = gpu_add_words,
+        .plan_step = gpu_plan_step,
+        .finish_leaves = gpu_finish_leaves,
+        .renew_leaves = gpu_renew_leaves,
+    };
+    return &backend;
+}
+
+/* Asking needs a context on the card, which a full or an exclusive card may refuse. */
+static int64_t free_memory(int id)
+{
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+
+    if (cudaSetDevice(id) != cudaSuccess ||
+        cudaMemGetInfo(&free_bytes, &total_bytes) != cudaSuccess)
+        return 0;
+    return (int64_t)free_bytes;
+}
+
+int32_t cuda_list_devices(DeviceInfo devices[MAX_DEVICES], bool with_free_memory)
+{
+    int count = 0;
+    if (cudaGetDeviceCount(&count) != cudaSuccess)
+        return 0;
+
+    count = LESSER(count, MAX_DEVICES);
+    for (int id = 0; id < count; id++) {
+        struct cudaDeviceProp properties;
+        check(id, cudaGetDeviceProperties(&properties, id));
+
+        devices[id] = (DeviceInfo){.id = id,
+                                   .memory_total = (int64_t)properties.totalGlobalMem,
+                                   .memory_free = with_free_memory ? free_memory(id) : -1};
+        snprintf(devices[id].name, sizeof devices[id].name, "%s", properties.name);
+        for (int other = 0; other < count; other++) {
+            int possible = 0;
+            if (other != id && cudaDeviceCanAccessPeer(&possible, id, other) == cudaSuccess)
+                devices[id].peers |= (uint64_t)(possible != 0) << other;
+        }
+    }
+    return count;
+}

@@ -1,0 +1,267 @@
+#include "engine/data/categories.h"
+
+#include "engine/data/arena.h"
+#include "engine/data/cuts.h"
+#include "engine/data/features.h"
+#include "engine/support/memory.h"
+#include "engine/support/sort.h"
+#include "engine/support/threads.h"
+
+/* Up to this many values, a column is split by sets and has no statistics. */
+#define FEW_CATEGORIES 32
+
+/* A set feature has a bin for "missing" and one for "all others". */
+#define SET_CATEGORIES (BIN_LIMIT - 2)
+
+#define MAX_DICTIONARY 262144
+#define FREQUENCY_BINS 32
+#define PROFILE_CATEGORIES 20
+
+/* A field's categories, numbered as in its Texts. */
+typedef struct Counted {
+    const Texts *texts;
+    int64_t *rows;    /* of each, then of the missing */
+    int32_t *by_rows; /* those that the dictionary keeps, most frequent first */
+    int32_t kept_count;
+} Counted;
+
+/* Fills `numbers` with each row's category, or texts->count if it has none, and counts them. */
+static int64_t *count_categories(const Dataset *data, int32_t field, int32_t *numbers)
+{
+    const Texts *texts = &data->texts[field];
+    const int64_t cells = texts->count + INT64_C(1);
+    const int64_t stride = ROUND_UP(cells, 8);
+    const int parts = (int)LESSER(threads_for(data->rows), data->rows / cells + 1);
+    uint64_t *keys = store_field_bits(data->store, data->job->fields[field]);
+    int64_t *counts = ALLOCATE(int64_t, parts * stride);
+
+#pragma omp parallel for num_threads(threads_for(data->rows * 4))
+    for (int64_t row = 0; row < data->rows; row++)
+        numbers[row] = keys[row] == CATEGORY_MISSING ? texts->count : texts_find(texts, keys[row]);
+    memory_release(keys);
+
+#pragma omp parallel for num_threads(threads_for(data->rows))
+    for (int part = 0; part < parts; part++) {
+        const int64_t end = part_start(data->rows, part + 1, parts);
+        for (int64_t row = part_start(data->rows, part, parts); row < end; row++)
+            counts[part * stride + numbers[row]]++;
+    }
+    for (int part = 1; part < parts; part++)
+        for (int64_t cell = 0; cell < cells; cell++)
+            counts[cell] += counts[part * stride + cell];
+    return counts;
+}
+
+static void sort_by_key(const Texts *texts, int32_t *numbers, int32_t count, uint64_t *keys)
+{
+    for (int32_t i = 0; i < count; i++)
+        keys[i] = texts->keys[numbers[i]];
+    sort_keys(keys, numbers, count);
+}
+
+/* Among many values, one that occurs once teaches nothing, and would only swell the model. */
+static void choose_kept(Counted *counted)
+{
+    const Texts *texts = counted->texts;
+    const int64_t least_rows = texts->count > FEW_CATEGORIES ? 2 : 1;
+    int32_t count = 0;
+
+    counted->by_rows = ALLOCATE(int32_t, texts->count);
+    for (int32_t number = 0; number < texts->count; number++)
+        if (counted->rows[number] >= least_rows)
+            counted->by_rows[count++] = number;
+
+    uint64_t *keys = ALLOCATE(uint64_t, count);
+    sort_by_key(texts, counted->by_rows, count, keys);
+    for (int32_t i = 0; i < count; i++)
+        keys[i] = (uint64_t)(MAX_ROWS - counted->rows[counted->by_rows[i]]);
+    sort_keys(keys, counted->by_rows, count);
+    memory_release(keys);
+    counted->kept_count = LESSER(count, MAX_DICTIONARY);
+}
+
+/* The first `count` kept categories in the order of their keys, which are written too. */
+static int32_t *most_frequent(const Counted *counted, int32_t count, uint64_t *keys)
+{
+    int32_t *numbers = ALLOCATE(int32_t, count);
+    memcpy(numbers, counted->by_rows, (size_t)count * sizeof *numbers);
+    sort_by_key(counted->texts, numbers, count, keys);
+    return numbers;
+}
+
+/* Returns the code of each number, the missing one included. */
+static int32_t *make_dictionary(Model *model, const Counted *counted, Dictionary *dictionary)
+{
+    int32_t *codes = ALLOCATE(int32_t, counted->texts->count + 1);
+
+    dictionary->count = counted->kept_count;
+    dictionary->keys = KEEP(model, uint64_t, dictionary->count);
+    dictionary->texts = KEEP(model, const char *, dictionary->count);
+    for (int32_t number = 0; number < counted->texts->count; number++)
+        codes[number] = dictionary->count;
+    codes[counted->texts->count] = dictionary->count + 1;
+
+    int32_t *numbers = most_frequent(counted, dictionary->count, dictionary->keys);
+    for (int32_t code = 0; code < dictionary->count; code++) {
+        dictionary->texts[code] = keep_text(model, texts_at(counted->texts, numbers[code]));
+        codes[numbers[code]] = code;
+    }
+    memory_release(numbers);
+    return codes;
+}
+
+static void profile_categories(const Dataset *data, const Counted *counted, ColumnProfile *profile)
+{
+    const int64_t missing = counted->rows[counted->texts->count];
+    const double present = (double)GREATER(data->rows - missing, 1);
+    int64_t rest = data->rows - missing;
+    uint64_t keys[PROFILE_CATEGORIES];
+
+    profile->null_rate = (double)missing / (double)data->rows;
+    profile->edge_count = LESSER(counted->kept_count, PROFILE_CATEGORIES);
+    profile->edges = KEEP(data->model, FieldValue, profile->edge_count);
+    profile->shares = KEEP(data->model, double, profile->edge_count + 1);
+
+    int32_t *numbers = most_frequent(counted, profile->edge_count, keys);
+    for (int32_t i = 0; i < profile->edge_count; i++) {
+        profile->edges[i].key = keys[i];
+        profile->shares[i] = (double)counted->rows[numbers[i]] / present;
+        rest -= counted->rows[numbers[i]];
+    }
+    profile->shares[profile->edge_count] = (double)rest / present;
+    memory_release(numbers);
+}
+
+static void add_set(Dataset *data, Categories *categories, const Counted *counted,
+                    const int32_t *codes, int32_t field, int32_t dictionary)
+{
+    const int32_t own_bins = LESSER(counted->kept_count, SET_CATEGORIES);
+    const int32_t feature = add_model_feature(data, FEATURE_CATEGORY, field, dictionary);
+
+    categories->set_bins = ALLOCATE(uint8_t, categories->code_count + 1);
+    memset(categories->set_bins, own_bins + 1, (size_t)categories->code_count);
+    for (int32_t i = 0; i < own_bins; i++)
+        categories->set_bins[codes[counted->by_rows[i]]] = (uint8_t)(i + 1);
+    categories->set_feature =
+        add_binned_feature(data, (BinMeaning){feature, NULL, categories->set_bins}, own_bins + 2);
+}
+
+static void add_frequency(Dataset *data, Categories *categories, const Counted *counted,
+                          const int32_t *codes, int32_t field, int32_t dictionary)
+{
+    const int32_t feature = add_model_feature(data, FEATURE_STATISTIC, field, dictionary);
+    double *frequencies = KEEP(data->model, double, categories->code_count);
+    uint64_t *sorted = ALLOCATE(uint64_t, data->sample_count);
+    double cuts[BIN_LIMIT];
+    int32_t count = 0;
+
+    data->model->features[feature].statistics = frequencies;
+    frequencies[categories->code_count - 1] = 1.0;
+    for (int32_t i = 0; i < counted->kept_count; i++)
+        frequencies[codes[counted->by_rows[i]]] = (double)counted->rows[counted->by_rows[i]];
+
+    for (int32_t i = 0; i < data->sample_count; i++) {
+        const int32_t code = categories->codes[data->sample[i]];
+        if (code < categories->code_count)
+            sorted[count++] = ordered_bits(double_bits(frequencies[code]));
+    }
+    sort_keys(sorted, NULL, count);
+    categories->frequency_rule =
+        make_rule((Field){0}, cuts, find_cuts(sorted, count, FREQUENCY_BINS, cuts));
+    memory_release(sorted);
+
+    categories->frequency_bins = ALLOCATE(uint8_t, categories->code_count + 1);
+    for (int32_t code = 0; code < categories->code_count; code++)
+        categories->frequency_bins[code] =
+            bin_of(categories->frequency_rule.cuts, frequencies[code]);
+    categories->frequency_feature =
+        add_binned_feature(data, (BinMeaning){feature, &categories->frequency_rule, NULL},
+                           rule_bins(&categories->frequency_rule));
+}
+
+static void read_column(Dataset *data, int32_t column, Categories *categories)
+{
+    Model *model = data->model;
+    const int32_t field = model->columns[column].first_field;
+    const int32_t dictionary = model->dictionary_count++;
+    Counted counted = {.texts = &data->texts[field]};
+
+    categories->codes = ALLOCATE(int32_t, data->rows);
+    counted.rows = count_categories(data, field, categories->codes);
+    choose_kept(&counted);
+    profile_categories(data, &counted, &model->profiles[column]);
+
+    int32_t *codes = make_dictionary(model, &counted, &model->dictionaries[dictionary]);
+    categories->code_count = counted.kept_count + 1;
+#pragma omp parallel for num_threads(threads_for(data->rows))
+    for (int64_t row = 0; row < data->rows; row++)
+        categories->codes[row] = codes[categories->codes[row]];
+
+    const bool many = counted.kept_count > FEW_CATEGORIES;
+    const bool has_statistics = many && model->output_count <= MAX_STATISTICS;
+    categories->set_feature = categories->frequency_feature = -1;
+    if (!has_statistics)
+        add_set(data, categories, &counted, codes, field, dictionary);
+    if (many)
+        add_frequency(data, categories, &counted, codes, field, dictionary);
+    if (has_statistics)
+        add_statistics(data, categories, field, dictionary);
+
+    memory_release(codes);
+    memory_release(counted.by_rows);
+    memory_release(counted.rows);
+    texts_clear(&data->texts[field]);
+}
+
+void read_categories(Dataset *data)
+{
+    Model *model = data->model;
+
+    data->categories = ALLOCATE(Categories, model->column_count);
+    LENGTHEN(model, model->dictionaries, model->dictionary_count, model->column_count);
+    for (int32_t column = 0; column < model->column_count; column++)
+        if (model->columns[column].kind == COLUMN_CATEGORY)
+            read_column(data, column, &data->categories[data->category_count++]);
+}
+
+void release_categories(Dataset *data)
+{
+    for (int32_t i = 0; i < data->category_count; i++) {
+        memory_release(data->categories[i].codes);
+        memory_release(data->categories[i].set_bins);
+        memory_release(data->categories[i].frequency_bins);
+        memory_release(data->categories[i].statistic_rules);
+    }
+    memory_release(data->categories);
+}
+
+void upload_column(Dataset *data, int32_t feature, const uint8_t *bins)
+{
+    FOR_MEMBERS (member, data->team)
+        data->team->backend->copy(member->device,
+                                  member->shard.columns + (int64_t)feature * member->shard.rows,
+                                  bins + member->first_row, member->shard.rows);
+}
+
+static void upload_by_code(Dataset *data, const Categories *categories, int32_t feature,
+                           const uint8_t *bin_of_code)
+{
+    if (feature < 0)
+        return;
+
+    uint8_t *bins = ALLOCATE(uint8_t, data->rows);
+#pragma omp parallel for num_threads(threads_for(data->rows))
+    for (int64_t row = 0; row < data->rows; row++)
+        bins[row] = bin_of_code[categories->codes[row]];
+    upload_column(data, feature, bins);
+    memory_release(bins);
+}
+
+void upload_fixed_categories(Dataset *data)
+{
+    for (int32_t i = 0; i < data->category_count; i++) {
+        const Categories *categories = &data->categories[i];
+        upload_by_code(data, categories, categories->set_feature, categories->set_bins);
+        upload_by_code(data, categories, categories->frequency_feature, categories->frequency_bins);
+    }
+}

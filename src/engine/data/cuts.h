@@ -1,0 +1,18 @@
+/* Where the bins of a number begin and end. */
+#ifndef BONSAI_CUTS_H
+#define BONSAI_CUTS_H
+
+#include "engine/math/fields.h"
+
+/*
+ * From ascending ordered_bits, writes fewer than `max_bin` cuts and returns how many. Each distinct
+ * number gets a bin if there are enough; otherwise bins hold about equally many.
+ */
+int32_t find_cuts(const uint64_t *sorted, int32_t count, int32_t max_bin, double *cuts);
+
+/* A rule with the first MAX_CUTS of the cuts. */
+BinRule make_rule(Field field, const double *cuts, int32_t count);
+
+int32_t rule_bins(const BinRule *rule);
+
+#endif

@@ -1,0 +1,246 @@
+/*
+ * The mean label of each category, without leaking a row's label into its own feature.
+ *
+ * Training rows are dealt at random into a sequence of blocks, and a row sees only the blocks
+ * before its own. Leaving out just the row, or its fold, would not do: the mean of the rest then
+ * moves against the row's label, and trees find that. Held-out rows and the model see every block.
+ */
+#include "engine/data/categories.h"
+
+#include "engine/data/arena.h"
+#include "engine/data/cuts.h"
+#include "engine/data/features.h"
+#include "engine/support/exact_sum.h"
+#include "engine/support/memory.h"
+#include "engine/support/sort.h"
+#include "engine/support/threads.h"
+
+#define STATISTIC_BINS 64
+
+/* A category's mean starts from the overall mean, which counts as this many rows. */
+#define PRIOR_ROWS 10.0
+
+/* Fewer blocks for large dictionaries keep the table of sums small. */
+#define MOST_BLOCKS 32
+#define LEAST_BLOCKS 8
+#define TABLE_CELLS (1 << 20)
+
+typedef struct Total {
+    int64_t target;
+    int64_t weight;
+} Total;
+
+/* What the statistics of one fit share. */
+typedef struct Dealing {
+    Dataset *data;
+    const uint8_t *mask;
+    uint8_t *blocks; /* [row]; MOST_BLOCKS if it is held out */
+    double weight_scale;
+    double target_scale;
+    double mean_weight;
+} Dealing;
+
+void add_statistics(Dataset *data, Categories *categories, int32_t field, int32_t dictionary)
+{
+    categories->statistic_count = data->model->output_count;
+    categories->statistic_rules = ALLOCATE(BinRule, categories->statistic_count);
+    categories->first_statistic = data->feature_count;
+
+    for (int32_t i = 0; i < categories->statistic_count; i++) {
+        const int32_t feature = add_model_feature(data, FEATURE_STATISTIC, field, dictionary);
+        data->model->features[feature].statistics =
+            KEEP(data->model, double, categories->code_count);
+        add_binned_feature(data, (BinMeaning){feature, &categories->statistic_rules[i], NULL},
+                           STATISTIC_BINS + 1);
+    }
+}
+
+static double target_of(const Dataset *data, int32_t output, int64_t row)
+{
+    return data->model->output_count > 1 ? data->labels[row] == output : data->labels[row];
+}
+
+static double training_weight(const void *context, int64_t row)
+{
+    const Dealing *dealing = context;
+    return is_held_out(dealing->mask, row) ? 0.0 : row_weight(dealing->data, row);
+}
+
+static double training_row(const void *context, int64_t row)
+{
+    return training_weight(context, row) > 0.0;
+}
+
+static double target_size(const void *context, int64_t row)
+{
+    const Dataset *data = ((const Dealing *)context)->data;
+    return training_weight(context, row) *
+           (data->model->output_count > 1 ? 1.0 : fabs(data->labels[row]));
+}
+
+static Dealing deal_rows(Dataset *data, const uint8_t *mask, uint64_t seed)
+{
+    Dealing dealing = {.data = data, .mask = mask, .blocks = ALLOCATE(uint8_t, data->rows)};
+    const double weight = exact_sum(training_weight, &dealing, data->rows);
+
+    dealing.weight_scale = scale_within(weight, 61);
+    dealing.target_scale = scale_within(exact_sum(target_size, &dealing, data->rows), 61);
+    dealing.mean_weight = weight / GREATER(exact_sum(training_row, &dealing, data->rows), 1.0);
+#pragma omp parallel for num_threads(threads_for(data->rows))
+    for (int64_t row = 0; row < data->rows; row++)
+        dealing.blocks[row] = is_held_out(mask, row)
+                                  ? MOST_BLOCKS
+                                  : hash_pair(seed, data->identities[row]) % MOST_BLOCKS;
+    return dealing;
+}
+
+/* A cell for each code and block, and one more block for the held-out rows. */
+typedef struct Table {
+    const Categories *categories;
+    const uint8_t *blocks;
+    int block_shift;
+    int64_t width;
+    int64_t cells;
+} Table;
+
+static inline int64_t cell_of(Table table, int64_t row)
+{
+    return table.categories->codes[row] * table.width + (table.blocks[row] >> table.block_shift);
+}
+
+static Total *sum_cells(const Dealing *dealing, Table table, int32_t output)
+{
+    const Dataset *data = dealing->data;
+    const int parts = (int)LESSER(threads_for(data->rows), data->rows / (2 * table.cells) + 1);
+    Total *totals = ALLOCATE(Total, parts * table.cells);
+
+#pragma omp parallel num_threads(threads_for(data->rows))
+    {
+#pragma omp for
+        for (int part = 0; part < parts; part++) {
+            const int64_t end = part_start(data->rows, part + 1, parts);
+            for (int64_t row = part_start(data->rows, part, parts); row < end; row++) {
+                const double weight = training_weight(dealing, row);
+                Total *total = &totals[part * table.cells + cell_of(table, row)];
+                total->weight += (int64_t)(weight * dealing->weight_scale);
+                total->target +=
+                    (int64_t)(weight * target_of(data, output, row) * dealing->target_scale);
+            }
+        }
+#pragma omp for
+        for (int64_t cell = 0; cell < table.cells; cell++)
+            for (int part = 1; part < parts; part++) {
+                totals[cell].weight += totals[part * table.cells + cell].weight;
+                totals[cell].target += totals[part * table.cells + cell].target;
+            }
+    }
+    return totals;
+}
+
+/* Each cell's mean over the blocks before it; NaN for the missing code. */
+static double *running_means(const Dealing *dealing, Table table, const Total *totals)
+{
+    double *means = ALLOCATE(double, table.cells);
+    Total all = {0};
+
+    for (int64_t cell = 0; cell < table.cells; cell++)
+        all = (Total){all.target + totals[cell].target, all.weight + totals[cell].weight};
+
+    const double prior = (double)all.target / dealing->target_scale /
+                         ((double)GREATER(all.weight, 1) / dealing->weight_scale);
+    const double prior_weight = PRIOR_ROWS * dealing->mean_weight + 0x1p-500;
+
+#pragma omp parallel for num_threads(threads_for(table.cells * 4))
+    for (int64_t code = 0; code <= table.categories->code_count; code++) {
+        Total before = {0};
+        for (int64_t cell = code * table.width; cell < (code + 1) * table.width; cell++) {
+            const double target = (double)before.target / dealing->target_scale;
+            const double weight = (double)before.weight / dealing->weight_scale;
+
+            /* A float's precision is plenty, and lets the model be exported exactly. */
+            means[cell] = code == table.categories->code_count
+                              ? NAN
+                              : (float)((target + prior * prior_weight) / (weight + prior_weight));
+            before.target += totals[cell].target;
+            before.weight += totals[cell].weight;
+        }
+    }
+    return means;
+}
+
+static BinRule cut_means(const Dataset *data, Table table, const double *means)
+{
+    uint64_t *sorted = ALLOCATE(uint64_t, data->sample_count);
+    double cuts[BIN_LIMIT];
+    int32_t count = 0;
+
+    for (int32_t i = 0; i < data->sample_count; i++) {
+        const double mean = means[cell_of(table, data->sample[i])];
+        if (!isnan(mean))
+            sorted[count++] = ordered_bits(double_bits(mean + 0.0));
+    }
+    sort_keys(sorted, NULL, count);
+    count = find_cuts(sorted, count, STATISTIC_BINS, cuts);
+    memory_release(sorted);
+    return make_rule((Field){0}, cuts, count);
+}
+
+static void upload_statistic(const Dealing *dealing, Table table, int32_t output, uint8_t *bins)
+{
+    Dataset *data = dealing->data;
+    const Categories *categories = table.categories;
+    const int32_t feature = categories->first_statistic + output;
+    double *stored = data->model->features[data->meanings[feature].model_feature].statistics;
+    BinRule *rule = &categories->statistic_rules[output];
+    Total *totals = sum_cells(dealing, table, output);
+    double *means = running_means(dealing, table, totals);
+    uint8_t *cell_bins = ALLOCATE(uint8_t, table.cells);
+
+    /* The first fit fixes the cuts, which the trees of every fit are read by. */
+    if (!isinf(rule->cuts[BIN_LIMIT - 2]))
+        *rule = cut_means(data, table, means);
+    for (int32_t code = 0; code < categories->code_count; code++)
+        stored[code] = means[(code + 1) * table.width - 1];
+
+#pragma omp parallel num_threads(threads_for(data->rows))
+    {
+#pragma omp for
+        for (int64_t cell = 0; cell < table.cells; cell++)
+            cell_bins[cell] = bin_of(rule->cuts, means[cell]);
+#pragma omp for
+        for (int64_t row = 0; row < data->rows; row++)
+            bins[row] = cell_bins[cell_of(table, row)];
+    }
+    upload_column(data, feature, bins);
+    memory_release(cell_bins);
+    memory_release(means);
+    memory_release(totals);
+}
+
+bool upload_statistics(Dataset *data, const uint8_t *mask, uint64_t seed)
+{
+    bool any = false;
+    for (int32_t i = 0; i < data->category_count; i++)
+        any |= data->categories[i].statistic_count > 0;
+    if (!any)
+        return false;
+
+    const Dealing dealing = deal_rows(data, mask, seed);
+    uint8_t *bins = ALLOCATE(uint8_t, data->rows);
+
+    for (int32_t i = 0; i < data->category_count; i++) {
+        Table table = {.categories = &data->categories[i], .blocks = dealing.blocks};
+        const int64_t codes = table.categories->code_count + 1;
+
+        while (MOST_BLOCKS >> table.block_shift > LEAST_BLOCKS &&
+               codes * (MOST_BLOCKS >> table.block_shift) > TABLE_CELLS)
+            table.block_shift++;
+        table.width = (MOST_BLOCKS >> table.block_shift) + 1;
+        table.cells = codes * table.width;
+        for (int32_t output = 0; output < table.categories->statistic_count; output++)
+            upload_statistic(&dealing, table, output, bins);
+    }
+    memory_release(bins);
+    memory_release(dealing.blocks);
+    return true;
+}

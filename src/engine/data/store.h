@@ -1,0 +1,47 @@
+/*
+ * The raw rows, held on the shards from the scan until they are binned.
+ *
+ * Once the store is closed its rows are numbered shard by shard. That order is an accident of the
+ * scan, so nothing that reaches the model may depend on it.
+ */
+#ifndef BONSAI_STORE_H
+#define BONSAI_STORE_H
+
+#include "engine/team.h"
+
+typedef struct Store Store;
+
+/* Unless `together` is absent, rows with equal values of it go to the same shard. */
+Store *store_create(Team *team, int32_t row_bytes, Field together);
+void store_destroy(Store *store);
+
+/* May reorder the rows. If they are in pinned memory, they must stay until team_wait. */
+void store_append(Store *store, uint8_t *rows, int32_t count);
+
+/* Tells each member its rows, and returns their total. */
+int64_t store_close(Store *store);
+
+/* Each of these returns a new array with an item for each row. */
+uint64_t *store_hashes(Store *store, const Field *fields, int32_t field_count);
+uint64_t *store_field_bits(Store *store, Field field);
+double *store_numbers(Store *store, Field field);
+
+/* A new host copy of some rows, whose numbers must ascend. */
+RawRows store_gather(Store *store, const int32_t *rows, int32_t count);
+
+/* A field's distinct numbers, as ascending ordered_bits; a count of -1 if there are too many. */
+typedef struct Distinct {
+    uint64_t *numbers;
+    int32_t count;
+} Distinct;
+
+void store_census(Store *store, const Field *fields, int32_t field_count, int32_t limit,
+                  Distinct *found);
+
+/*
+ * Gives each shard room for the columns of all its features, in `buffers`, and fills the first
+ * `rule_count`. Raw rows are freed on the way, so only store_destroy may follow.
+ */
+void store_bin(Store *store, const BinRule *rules, int32_t rule_count, Buffers *buffers);
+
+#endif

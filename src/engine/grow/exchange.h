@@ -1,0 +1,28 @@
+/*
+ * All that crosses between shards: sums onto the coordinator, and copies from it. Both are ordered
+ * by the devices themselves, so the host never waits. With one shard they do nothing.
+ *
+ * A buffer is named by where its pointer lies in a Shard, so that one name serves on every shard.
+ */
+#ifndef BONSAI_EXCHANGE_H
+#define BONSAI_EXCHANGE_H
+
+#include "engine/team.h"
+
+#define SHARD_BUFFER(member) offsetof(Shard, member)
+
+typedef struct Exchange {
+    Team *team;
+    int64_t *inbox;  /* on the coordinator: a part from each other shard */
+    uint8_t *bounce; /* the same in pinned host memory, unless shards copy to each other */
+} Exchange;
+
+/* For buffers of at most `bytes`. */
+Exchange exchange_open(Team *team, Buffers *buffers, int64_t bytes);
+
+/* Adds every shard's 64-bit words to the coordinator's, and leaves the others' zero. */
+void exchange_sum(const Exchange *exchange, size_t buffer, int64_t bytes);
+
+void exchange_broadcast(const Exchange *exchange, size_t buffer, int64_t bytes);
+
+#endif

@@ -1,0 +1,301 @@
+#include "engine/grow/fit.h"
+
+#include "engine/data/features.h"
+#include "engine/grow/tally.h"
+#include "engine/math/split.h"
+#include "engine/support/exact_sum.h"
+#include "engine/support/memory.h"
+#include "engine/support/sort.h"
+
+/* Each tree that DART drops costs two walks over the rows. */
+#define MOST_DROPPED_ROUNDS 50
+
+typedef struct Booster {
+    Dataset *data;
+    const Parameters *parameters;
+    Progress *progress;
+    Fit *fit;
+    Buffers buffers;
+    TreeGrower *grower;
+    RoundRules round;
+    TreeRules tree;
+    double *best_weights; /* DART goes on changing the weights of the best round's trees */
+} Booster;
+
+static void set_round_rules(Booster *booster, const uint8_t *mask)
+{
+    const Dataset *data = booster->data;
+    const Parameters *parameters = booster->parameters;
+    const Objective objective = data->model->objective;
+    const int row_bits = bits_to_count(data->rows);
+    const bool goss = parameters->sampling == SAMPLING_GOSS;
+    RoundRules *rules = &booster->round;
+
+    *rules = (RoundRules){
+        .objective = objective,
+        .metrics = {objective_table[objective].metric, (Metric)parameters->metric},
+        .parameter = data->model->objective_parameter,
+        .ndcg_at = parameters->ndcg_at,
+        .gradient_scale = 1.0,
+        .hessian_scale = 1.0,
+        .sum_limit = power_of_two(61 - row_bits),
+        .keep_rate = goss ? parameters->goss_other_rate / (1.0 - parameters->goss_top_rate)
+                          : parameters->subsample,
+        .always_keep = INFINITY,
+    };
+    rules->amplification = goss && rules->keep_rate < 1.0 ? 1.0 / rules->keep_rate : 1.0;
+
+    /* One row may then take 512 times the whole side's first loss before it is clipped. */
+    const Baseline *baseline = &booster->fit->baseline;
+    booster->fit->baseline = find_baseline(data, mask, rules->metrics);
+    for (int side = 0; side < SIDE_COUNT; side++)
+        rules->loss_scales[side] = scale_within(baseline->losses[side], 52 - row_bits);
+    rules->weight_scale =
+        scale_within(baseline->weights[SIDE_TRAINING] + baseline->weights[SIDE_HELD_OUT], 60);
+}
+
+static void set_tree_rules(Booster *booster, const Recipe *recipe)
+{
+    const Dataset *data = booster->data;
+    const Parameters *parameters = booster->parameters;
+    const int32_t depth = parameters->max_depth > 0 ? parameters->max_depth : MAX_DEPTH;
+    const int64_t min_rows = GREATER(parameters->min_samples_leaf, 1);
+    int64_t leaves = parameters->max_leaves > 0 ? parameters->max_leaves : MAX_LEAVES;
+    bool monotone = false;
+
+    leaves = LESSER(leaves, INT64_C(1) << LESSER(depth, 30));
+    leaves = LESSER(leaves, booster->fit->baseline.rows[SIDE_TRAINING] / min_rows);
+    for (int32_t feature = 0; feature < data->feature_count; feature++)
+        monotone |= data->features[feature].monotone != 0;
+
+    booster->tree = (TreeRules){
+        .grower = (Grower)parameters->grower,
+        .max_depth = depth,
+        .max_leaves = (int32_t)GREATER(leaves, 2),
+        .min_rows = (double)min_rows,
+        .min_gain = parameters->min_split_gain,
+        .lambda = parameters->reg_lambda,
+        .alpha = parameters->reg_alpha,
+        .max_step = parameters->max_delta_step > 0.0 ? parameters->max_delta_step : INFINITY,
+        .learning_rate = parameters->learning_rate,
+        .plain_gain = !monotone && parameters->reg_alpha == 0.0 && parameters->max_delta_step == 0,
+        .has_interactions = data->job->header.has_interactions,
+        .draw_count = data->model->feature_count - data->first_model_feature,
+        .node_rate = parameters->colsample_bynode,
+        .gain_noise = recipe->gain_noise,
+    };
+}
+
+static void start_scores(const Booster *booster, const Member *member)
+{
+    const Dataset *data = booster->data;
+    const Backend *backend = data->team->backend;
+    const Shard *shard = &member->shard;
+    double *scores = data->head_starts ? ALLOCATE(double, shard->rows) : NULL;
+
+    for (int64_t output = 0; output < shard->outputs; output++) {
+        const double base = booster->fit->baseline.scores[output];
+        if (!scores) {
+            backend->fill_scores(member->device, shard, (int32_t)output, base);
+            continue;
+        }
+        for (int32_t row = 0; row < shard->rows; row++)
+            scores[row] = base + data->head_starts[output * data->rows + member->first_row + row];
+        backend->copy(member->device, shard->scores + output * shard->rows, scores,
+                      shard->rows * (int64_t)sizeof(double));
+    }
+    memory_release(scores);
+}
+
+static void equip_shards(Booster *booster, const uint8_t *mask)
+{
+    Dataset *data = booster->data;
+    const uint64_t *identities = booster->round.keep_rate < 1.0 ? data->identities : NULL;
+
+    prepare_features(data, mask, draw_seed(booster->parameters->seed, DRAW_STATISTIC_ORDER));
+    booster->grower = grower_create(data->team, &booster->tree, data->model->objective);
+    FOR_MEMBERS (member, data->team) {
+        Shard *shard = &member->shard;
+        shard->held_out = team_upload_rows(data->team, &booster->buffers, member, mask, 1);
+        shard->identities = team_upload_rows(data->team, &booster->buffers, member, identities, 8);
+        start_scores(booster, member);
+    }
+}
+
+/* The features whose hashes are the smallest, as many as the rate asks for. */
+static uint64_t tree_draw_limit(const TreeRules *rules, double rate)
+{
+    const int32_t wanted = (int32_t)(rate * rules->draw_count + 0.5);
+    if (wanted >= rules->draw_count)
+        return UINT64_MAX;
+
+    uint64_t *draws = ALLOCATE(uint64_t, rules->draw_count);
+    for (int32_t draw = 0; draw < rules->draw_count; draw++)
+        draws[draw] = tree_draw(rules->seed, draw);
+    sort_keys(draws, NULL, rules->draw_count);
+
+    const uint64_t limit = draws[GREATER(wanted, 1) - 1];
+    memory_release(draws);
+    return limit;
+}
+
+static void grow_round(Booster *booster, double weight)
+{
+    const Parameters *parameters = booster->parameters;
+    TreeRules *rules = &booster->tree;
+    Fit *fit = booster->fit;
+
+    rules->gradient_unit = 1.0 / booster->round.gradient_scale;
+    rules->hessian_unit = 1.0 / booster->round.hessian_scale;
+    rules->min_hessian = GREATER(parameters->min_child_weight, rules->hessian_unit);
+    for (rules->output = 0; rules->output < booster->data->model->output_count; rules->output++) {
+        rules->seed = hash_pair(draw_seed(parameters->seed, DRAW_TREE), (uint64_t)fit->tree_count);
+        rules->tree_draw_limit = tree_draw_limit(rules, parameters->colsample_bytree);
+        RESERVE(fit->trees, fit->tree_count + 1);
+        fit->trees[fit->tree_count++] =
+            grower_grow(booster->grower, &booster->round, rules, weight);
+    }
+}
+
+static const Tally *measure_now(Booster *booster)
+{
+    const Tally *tally = grower_measure(booster->grower, &booster->round);
+    grower_wait(booster->grower);
+    return tally;
+}
+
+static void adapt(Booster *booster, const Tally *tally)
+{
+    adapt_rules(&booster->round, tally, booster->parameters,
+                booster->data->team->members[0].shard.cell_words);
+}
+
+/* Notes the metrics of the model with this many rounds. False if it is time to stop. */
+static bool record(Booster *booster, const Tally *tally, int32_t rounds)
+{
+    const int32_t patience = booster->parameters->early_stopping_rounds;
+    Fit *fit = booster->fit;
+    if (rounds == fit->rounds)
+        return true;
+
+    fit->rounds = rounds;
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        RESERVE(fit->history[side], rounds);
+        fit->history[side][rounds - 1] =
+            tally_metric(tally, &booster->round, (Side)side, fit->baseline.weights[side]);
+    }
+
+    const double *held_out = fit->history[SIDE_HELD_OUT];
+    const bool judged = !isnan(held_out[rounds - 1]);
+    booster->progress->round++;
+    booster->progress->loss = fit->history[judged ? SIDE_HELD_OUT : SIDE_TRAINING][rounds - 1];
+    if (rounds == 1 || !judged ||
+        metric_improves((Metric)booster->parameters->metric, held_out[rounds - 1],
+                        held_out[fit->best_rounds - 1]))
+        fit->best_rounds = rounds;
+    return patience == 0 || rounds - fit->best_rounds < patience;
+}
+
+/* A round's gradient pass also measures the rounds before it, so measuring costs no wait. */
+static bool boost_round(Booster *booster, int32_t round)
+{
+    const Tally *tally = grower_measure(booster->grower, &booster->round);
+
+    grow_round(booster, 1.0);
+    adapt(booster, tally);
+    return record(booster, tally, round);
+}
+
+static void scale_round(Booster *booster, int32_t round, double added, double kept)
+{
+    const int32_t outputs = booster->data->model->output_count;
+
+    for (int32_t output = 0; output < outputs; output++) {
+        GrownTree *tree = &booster->fit->trees[round * outputs + output];
+        grower_apply(booster->grower, tree, tree->weight * added);
+        tree->weight *= kept;
+    }
+}
+
+/* The new trees are grown without some earlier ones, and then share the stage with them. */
+static bool dart_round(Booster *booster, int32_t round)
+{
+    const Parameters *parameters = booster->parameters;
+    const uint64_t seed = hash_pair(draw_seed(parameters->seed, DRAW_DROP), (uint64_t)round);
+    const double rate = LESSER(parameters->dart_drop_rate, MOST_DROPPED_ROUNDS / (round + 1.0));
+    Fit *fit = booster->fit;
+    int32_t *dropped = ALLOCATE(int32_t, round);
+    int32_t count = 0;
+
+    for (int32_t earlier = 0; earlier < round; earlier++)
+        if (hash_fraction(hash_pair(seed, (uint64_t)earlier)) < rate)
+            dropped[count++] = earlier;
+
+    const double share = count > 0 ? 1.0 / (count + parameters->learning_rate) : 1.0;
+    for (int32_t i = 0; i < count; i++)
+        scale_round(booster, dropped[i], -1.0, 1.0);
+    adapt(booster, measure_now(booster));
+    grower_measure(booster->grower, &booster->round);
+    grow_round(booster, share);
+    for (int32_t i = 0; i < count; i++)
+        scale_round(booster, dropped[i], count * share, count * share);
+    memory_release(dropped);
+
+    const bool goes_on = record(booster, measure_now(booster), round + 1);
+    if (fit->best_rounds == round + 1) {
+        RESERVE(booster->best_weights, fit->tree_count);
+        for (int32_t tree = 0; tree < fit->tree_count; tree++)
+            booster->best_weights[tree] = fit->trees[tree].weight;
+    }
+    return goes_on;
+}
+
+static void boost(Booster *booster)
+{
+    const Parameters *parameters = booster->parameters;
+    const Tally *tally = measure_now(booster);
+    Fit *fit = booster->fit;
+    bool goes_on = true;
+
+    fit->first_loss =
+        tally_metric(tally, &booster->round, SIDE_TRAINING, fit->baseline.weights[SIDE_TRAINING]);
+    adapt(booster, tally);
+    for (int32_t round = 0; goes_on && round < parameters->n_estimators; round++) {
+        booster->round.seed = hash_pair(draw_seed(parameters->seed, DRAW_ROUND), (uint64_t)round);
+        goes_on = parameters->dart_drop_rate > 0.0 ? dart_round(booster, round)
+                                                   : boost_round(booster, round);
+    }
+    if (goes_on)
+        record(booster, measure_now(booster), parameters->n_estimators);
+
+    const int32_t best_trees = fit->best_rounds * booster->data->model->output_count;
+    for (int32_t tree = 0; booster->best_weights && tree < best_trees; tree++)
+        fit->trees[tree].weight = booster->best_weights[tree];
+}
+
+Fit *fit_create(Dataset *data, const Recipe *recipe, const uint8_t *mask, Progress *progress)
+{
+    Booster booster = {.data = data,
+                       .parameters = &recipe->parameters,
+                       .progress = progress,
+                       .fit = ALLOCATE(Fit, 1)};
+
+    set_round_rules(&booster, mask);
+    set_tree_rules(&booster, recipe);
+    equip_shards(&booster, mask);
+    boost(&booster);
+    grower_destroy(booster.grower);
+    team_release(data->team, &booster.buffers);
+    memory_release(booster.best_weights);
+    return booster.fit;
+}
+
+void fit_destroy(Fit *fit)
+{
+    for (int32_t tree = 0; tree < fit->tree_count; tree++)
+        memory_release(fit->trees[tree].nodes);
+    memory_release(fit->trees);
+    memory_release(fit->history[SIDE_TRAINING]);
+    memory_release(fit->history[SIDE_HELD_OUT]);
+    memory_release(fit);
+}

@@ -1,0 +1,256 @@
+#include "engine/grow/grower.h"
+
+#include "engine/grow/exchange.h"
+#include "engine/math/renewal.h"
+#include "engine/support/clock.h"
+#include "engine/support/memory.h"
+
+#define MAX_STEPS MAX_DEPTH
+
+/* Lets a leafwise tree catch up after steps in which too few leaves could be split. */
+#define SPARE_STEPS 2
+
+struct TreeGrower {
+    Team *team;
+    Buffers buffers;
+    Exchange exchange;
+    bool renews_leaves;
+    Shard bare[MAX_SHARDS]; /* the shards as they were, so that none keeps a freed pointer */
+
+    /* The host cannot see how a tree grows, so it queues the steps of the largest that could. */
+    Step steps[MAX_STEPS];
+    int32_t step_count;
+    int32_t max_leaves;
+    int32_t max_batch;
+    int32_t max_entries;
+
+    /* Pinned, for what the coordinator sends back. */
+    Tally *tally;
+    GrownNode *nodes;
+};
+
+static void schedule_steps(TreeGrower *grower, const TreeRules *shape)
+{
+    const bool leafwise = shape->grower == GROWER_LEAFWISE;
+    int32_t leaves = 1;
+    int32_t batch = 1;
+    int32_t spare = SPARE_STEPS;
+    Step *step;
+
+    do {
+        step = &grower->steps[grower->step_count];
+        *step = (Step){grower->step_count++, leaves, batch, false};
+        grower->max_entries = GREATER(grower->max_entries, batch);
+
+        batch = LESSER(batch_limit(shape->grower, leaves, INT32_MAX), shape->max_leaves / 2);
+        leaves = LESSER(leaves + batch, shape->max_leaves);
+        grower->max_batch = GREATER(grower->max_batch, batch);
+        step->is_last = grower->step_count == (leafwise ? MAX_STEPS : shape->max_depth) ||
+                        (leafwise && leaves == shape->max_leaves && spare-- == 0);
+    } while (!step->is_last);
+    grower->max_leaves = shape->max_leaves;
+}
+
+static int64_t plan_bytes(const TreeGrower *grower, int32_t leaves)
+{
+    return (int64_t)(sizeof(Plan) + grower->max_batch * sizeof(BatchEntry) +
+                     leaves * sizeof(Route));
+}
+
+static int64_t length_bytes(const TreeGrower *grower)
+{
+    return (int64_t)grower->step_count * grower->max_batch * (int64_t)sizeof(int32_t);
+}
+
+static int64_t digit_bytes(const TreeGrower *grower)
+{
+    return (int64_t)grower->max_leaves * RENEWAL_DIGITS * (int64_t)sizeof(int64_t);
+}
+
+static int64_t node_bytes(const TreeGrower *grower)
+{
+    return (2 * (int64_t)grower->max_leaves - 1) * (int64_t)sizeof(GrownNode);
+}
+
+static int64_t histogram_bytes(const TreeGrower *grower, int32_t count)
+{
+    return count * grower->team->members[0].shard.histogram_words * (int64_t)sizeof(int64_t);
+}
+
+#define ITEMS(array, count)                                          \
+    ((array) = team_allocate(grower->team, &grower->buffers, member, \
+                             (int64_t)(count) * (int64_t)sizeof *(array)))
+#define ZEROED(array, bytes) \
+    ((array) = team_allocate_zeroed(grower->team, &grower->buffers, member, (bytes)))
+
+static void equip_shard(TreeGrower *grower, Member *member, int64_t all_rows)
+{
+    Shard *shard = &member->shard;
+    const int64_t scores = (int64_t)shard->outputs * shard->rows;
+
+    grower->bare[member - grower->team->members] = *shard;
+    ITEMS(shard->scores, scores);
+    ITEMS(shard->gradients, scores);
+    ITEMS(shard->wide, scores);
+    ZEROED(shard->tally, sizeof(Tally));
+    ZEROED(shard->leaf_of_row, shard->rows * (int64_t)sizeof(uint16_t));
+
+    /* The coordinator places the lists by their lengths over all shards: at most half the rows. */
+    ITEMS(shard->listed, all_rows / 2);
+    shard->max_batch = grower->max_batch;
+    ZEROED(shard->list_lengths, length_bytes(grower));
+    ZEROED(shard->fresh, histogram_bytes(grower, grower->max_entries));
+    ZEROED(shard->plan, plan_bytes(grower, grower->max_leaves));
+    shard->batch = (BatchEntry *)(shard->plan + 1);
+    shard->routes = (Route *)(shard->batch + grower->max_batch);
+    ZEROED(shard->leaf_values, grower->max_leaves * (int64_t)sizeof(double));
+    ZEROED(shard->nodes, node_bytes(grower));
+    if (grower->renews_leaves) {
+        ZEROED(shard->digits, digit_bytes(grower));
+        ZEROED(shard->selections, grower->max_leaves * (int64_t)sizeof(Selection));
+    }
+}
+
+static void equip_coordinator(TreeGrower *grower, Grower kind)
+{
+    Member *member = grower->team->members;
+    Shard *shard = &member->shard;
+
+    ITEMS(shard->histograms,
+          grower->steps[grower->step_count - 1].max_leaves * shard->histogram_words);
+    ITEMS(shard->leaves, grower->max_leaves);
+    ITEMS(shard->candidates, 2 * (int64_t)grower->max_entries * shard->feature_count);
+    if (kind == GROWER_OBLIVIOUS) {
+        ITEMS(shard->level_gains, (int64_t)shard->feature_count * LEVEL_PARTS * CHOICES);
+        ITEMS(shard->level_order, (int64_t)shard->feature_count * BIN_LIMIT);
+    }
+}
+
+TreeGrower *grower_create(Team *team, const TreeRules *shape, Objective objective)
+{
+    TreeGrower *grower = ALLOCATE(TreeGrower, 1);
+    const Member *last = &team->members[team->count - 1];
+
+    grower->team = team;
+    grower->renews_leaves = objective_table[objective].renews_leaves;
+    schedule_steps(grower, shape);
+    FOR_MEMBERS (member, team)
+        equip_shard(grower, member, last->first_row + last->shard.rows);
+    equip_coordinator(grower, shape->grower);
+
+    const int64_t others = GREATER((int64_t)sizeof(Tally), digit_bytes(grower));
+    grower->exchange = exchange_open(team, &grower->buffers,
+                                     GREATER(histogram_bytes(grower, grower->max_entries), others));
+    grower->tally = team_allocate_pinned(team, &grower->buffers, sizeof(Tally));
+    grower->nodes = team_allocate_pinned(team, &grower->buffers, node_bytes(grower));
+    return grower;
+}
+
+void grower_destroy(TreeGrower *grower)
+{
+    team_release(grower->team, &grower->buffers);
+    FOR_MEMBERS (member, grower->team)
+        member->shard = grower->bare[member - grower->team->members];
+    memory_release(grower);
+}
+
+const Tally *grower_measure(TreeGrower *grower, const RoundRules *rules)
+{
+    const Backend *backend = grower->team->backend;
+    const Member *coordinator = grower->team->members;
+    const int64_t bytes =
+        rules->metrics[SIDE_HELD_OUT] == METRIC_AUC ? sizeof(Tally) : offsetof(Tally, auc);
+
+    FOR_MEMBERS (member, grower->team) {
+        if (rules->objective == OBJECTIVE_LAMBDARANK)
+            backend->rank_queries(member->device, &member->shard, rules);
+        backend->compute_gradients(member->device, &member->shard, rules);
+    }
+    exchange_sum(&grower->exchange, SHARD_BUFFER(tally), bytes);
+    backend->copy(coordinator->device, grower->tally, coordinator->shard.tally, bytes);
+    backend->zero(coordinator->device, coordinator->shard.tally, bytes);
+    return grower->tally;
+}
+
+void grower_wait(TreeGrower *grower)
+{
+    Team *team = grower->team;
+    const double start = clock_now();
+
+    team->backend->wait(team->members[0].device);
+    team->traffic.seconds_waited += clock_now() - start;
+    team->traffic.host_waits++;
+}
+
+static void take_step(TreeGrower *grower, const TreeRules *rules, Step step)
+{
+    const Backend *backend = grower->team->backend;
+    const Member *coordinator = grower->team->members;
+
+    FOR_MEMBERS (member, grower->team)
+        backend->build_histograms(member->device, &member->shard, rules->output, step);
+    exchange_sum(&grower->exchange, SHARD_BUFFER(fresh), histogram_bytes(grower, step.max_entries));
+    backend->plan_step(coordinator->device, &coordinator->shard, rules, step);
+    exchange_broadcast(&grower->exchange, SHARD_BUFFER(plan), plan_bytes(grower, step.max_leaves));
+    FOR_MEMBERS (member, grower->team)
+        backend->route_rows(member->device, &member->shard, rules->output, step);
+}
+
+static void renew_leaves(TreeGrower *grower, const RoundRules *round, const TreeRules *rules)
+{
+    const Backend *backend = grower->team->backend;
+    const Member *coordinator = grower->team->members;
+
+    for (int pass = 0; pass < renewal_passes(round->objective); pass++) {
+        if (pass > 0)
+            exchange_broadcast(&grower->exchange, SHARD_BUFFER(selections),
+                               grower->max_leaves * (int64_t)sizeof(Selection));
+        FOR_MEMBERS (member, grower->team)
+            backend->tally_residuals(member->device, &member->shard, round, pass);
+        exchange_sum(&grower->exchange, SHARD_BUFFER(digits), digit_bytes(grower));
+        backend->renew_leaves(coordinator->device, &coordinator->shard, round, rules, pass);
+        backend->zero(coordinator->device, coordinator->shard.digits, digit_bytes(grower));
+    }
+}
+
+GrownTree grower_grow(TreeGrower *grower, const RoundRules *round, const TreeRules *rules,
+                      double weight)
+{
+    const Backend *backend = grower->team->backend;
+    const Member *coordinator = grower->team->members;
+    GrownTree tree = {.output = rules->output, .node_count = 1, .weight = weight};
+
+    for (int32_t step = 0; step < grower->step_count; step++)
+        take_step(grower, rules, grower->steps[step]);
+    if (grower->renews_leaves)
+        renew_leaves(grower, round, rules);
+    else
+        backend->finish_leaves(coordinator->device, &coordinator->shard, rules);
+
+    exchange_broadcast(&grower->exchange, SHARD_BUFFER(leaf_values),
+                       grower->max_leaves * (int64_t)sizeof(double));
+    backend->copy(coordinator->device, grower->nodes, coordinator->shard.nodes, node_bytes(grower));
+    FOR_MEMBERS (member, grower->team) {
+        backend->add_leaf_values(member->device, &member->shard, rules->output, weight);
+        backend->zero(member->device, member->shard.list_lengths, length_bytes(grower));
+    }
+    grower_wait(grower);
+
+    for (int32_t node = 0; node < tree.node_count; node++)
+        tree.node_count =
+            GREATER(tree.node_count, grower->nodes[node].left + 2 * (grower->nodes[node].left > 0));
+    tree.nodes = ALLOCATE(GrownNode, tree.node_count);
+    memcpy(tree.nodes, grower->nodes, (size_t)tree.node_count * sizeof(GrownNode));
+    return tree;
+}
+
+void grower_apply(TreeGrower *grower, const GrownTree *tree, double factor)
+{
+    const Backend *backend = grower->team->backend;
+
+    FOR_MEMBERS (member, grower->team) {
+        backend->copy(member->device, member->shard.nodes, tree->nodes,
+                      tree->node_count * (int64_t)sizeof(GrownNode));
+        backend->add_tree(member->device, &member->shard, tree->output, factor);
+    }
+}

@@ -1,0 +1,31 @@
+/* Grows trees over any number of shards, with one wait of the host for each tree. */
+#ifndef BONSAI_GROWER_H
+#define BONSAI_GROWER_H
+
+#include "engine/team.h"
+
+typedef struct GrownTree {
+    int32_t output;
+    int32_t node_count;
+    GrownNode *nodes;
+    double weight; /* of its values; not 1 under DART */
+} GrownTree;
+
+typedef struct TreeGrower TreeGrower;
+
+/* Gives every shard the buffers for trees of this shape. Scores are left to the caller to set. */
+TreeGrower *grower_create(Team *team, const TreeRules *shape, Objective objective);
+void grower_destroy(TreeGrower *grower);
+
+/* Starts computing gradients and losses. The tally is there after the next tree or grower_wait. */
+const Tally *grower_measure(TreeGrower *grower, const RoundRules *rules);
+void grower_wait(TreeGrower *grower);
+
+/* Grows a tree on the last gradients, and adds it to the scores. The caller releases its nodes. */
+GrownTree grower_grow(TreeGrower *grower, const RoundRules *round, const TreeRules *rules,
+                      double weight);
+
+/* Adds an earlier tree to the scores again, or with a negative factor takes it out. */
+void grower_apply(TreeGrower *grower, const GrownTree *tree, double factor);
+
+#endif

@@ -1,0 +1,213 @@
+/* bonsai-engine: trains one job for the background worker that started it. See wire.h. */
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/support/memory.h"
+#include "engine/support/outlet.h"
+#include "engine/train/trainer.h"
+#include "engine/wire.h"
+
+static RingHeader *ring;
+static int64_t ring_bytes;
+
+/* A pipe that ends means that the caller has gone, and there is no one left to tell. */
+static void transfer(int fd, void *bytes, size_t count, bool writes)
+{
+    while (count > 0) {
+        const ssize_t done = writes ? write(fd, bytes, count) : read(fd, bytes, count);
+        if (done < 0 && errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = writes ? POLLOUT : POLLIN}, 1, -1);
+        else if (done == 0 || (done < 0 && errno != EINTR))
+            _exit(EXIT_FAILURE);
+        bytes = (char *)bytes + GREATER(done, 0);
+        count -= (size_t)GREATER(done, 0);
+    }
+}
+
+static void receive(void *bytes, size_t count)
+{
+    transfer(ENGINE_FD_REQUESTS, bytes, count, false);
+}
+
+static MessageHeader receive_header(void)
+{
+    MessageHeader header;
+    receive(&header, sizeof header);
+    return header;
+}
+
+static void reply(MessageType type, const void *payload, size_t length)
+{
+    MessageHeader header = {type, (uint32_t)length};
+    transfer(ENGINE_FD_REPLIES, &header, sizeof header, true);
+    transfer(ENGINE_FD_REPLIES, (void *)payload, length, true);
+}
+
+static void send_remark(Remark kind, const char *text)
+{
+    reply(kind == REMARK_NOTICE ? MESSAGE_NOTICE : MESSAGE_WARNING, text, strlen(text));
+}
+
+static void leave_failure(const Failure *failure)
+{
+    ring->failure = *failure;
+}
+
+static void expect(bool condition)
+{
+    if (!condition)
+        fail(FAILURE_INTERNAL, NULL, "the training engine received a malformed message");
+}
+
+static bool map_ring(void)
+{
+    struct stat status;
+    if (fstat(ENGINE_FD_RING, &status) != 0 || status.st_size < RING_HEADER_BYTES)
+        return false;
+
+    ring_bytes = status.st_size;
+    ring = mmap(NULL, (size_t)ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ENGINE_FD_RING, 0);
+    return ring != MAP_FAILED;
+}
+
+static uint8_t *ring_slot(int32_t slot)
+{
+    return (uint8_t *)ring + RING_HEADER_BYTES + (int64_t)slot * RING_SLOT_BYTES;
+}
+
+static void list_devices(void)
+{
+    DeviceInfo devices[MAX_DEVICES];
+    int32_t with_free_memory;
+
+    receive(&with_free_memory, sizeof with_free_memory);
+    const int32_t count = cuda_list_devices(devices, with_free_memory != 0);
+    reply(MESSAGE_DEVICES, devices, (size_t)count * sizeof *devices);
+}
+
+static void *receive_array(int64_t count, int64_t size)
+{
+    expect(count >= 0);
+    void *items = memory_allocate(count, size);
+    receive(items, (size_t)(count * size));
+    return items;
+}
+
+static Job receive_job(void)
+{
+    Job job;
+    const JobHeader *header = &job.header;
+
+    receive(&job.header, sizeof job.header);
+    job.fields = receive_array(header->field_count + ROLE_COUNT, sizeof(Field));
+    job.constraints = receive_array(header->column_count, sizeof(ColumnConstraint));
+    job.class_weights = receive_array(header->class_weight_count, sizeof(ClassWeight));
+
+    uint8_t *stored = receive_array(header->model_bytes, 1);
+    expect(model_load(stored, (size_t)header->model_bytes, &job.model) == MODEL_OK);
+    memory_release(stored);
+    expect(job.model->field_count == header->field_count &&
+           job.model->column_count == header->column_count &&
+           RING_HEADER_BYTES + (int64_t)ring->slot_count * RING_SLOT_BYTES <= ring_bytes);
+    return job;
+}
+
+static void take_texts(Trainer *trainer, const Job *job, const uint8_t *slot, int32_t count)
+{
+    for (int64_t at = 0; count > 0; count--) {
+        const CategoryText *text = (const CategoryText *)(slot + at);
+
+        expect(at + (int64_t)sizeof *text <= RING_SLOT_BYTES);
+        at += (int64_t)sizeof *text + ROUND_UP((int64_t)text->length, 8);
+        expect(text->length >= 0 && at <= RING_SLOT_BYTES && text->field >= 0 &&
+               text->field < job->header.field_count + ROLE_COUNT);
+        trainer_add_text(trainer, text->field, text->key, (const char *)(text + 1), text->length);
+    }
+}
+
+static bool request_waits(void)
+{
+    return poll(&(struct pollfd){.fd = ENGINE_FD_REQUESTS, .events = POLLIN}, 1, 0) > 0;
+}
+
+/* Slots are copied out in small batches, so that copies to different GPUs run side by side. */
+static void read_rows(Trainer *trainer, const Job *job)
+{
+    const int32_t batch = job->header.execution.shard_count + 1;
+    int32_t taken[MAX_RING_SLOTS];
+    int32_t count = 0;
+
+    for (; count < ring->slot_count; count++)
+        taken[count] = count;
+    for (;;) {
+        if (count >= batch || (count > 0 && !request_waits())) {
+            trainer_drain(trainer);
+            transfer(ENGINE_FD_FREE_SLOTS, taken, (size_t)count * sizeof *taken, true);
+            count = 0;
+        }
+
+        const MessageHeader header = receive_header();
+        SlotMessage message;
+        if (header.type == MESSAGE_END_OF_ROWS)
+            return;
+        expect(header.type == MESSAGE_ROWS || header.type == MESSAGE_TEXTS);
+        receive(&message, sizeof message);
+        expect(message.slot >= 0 && message.slot < ring->slot_count && message.count >= 0);
+
+        if (header.type == MESSAGE_TEXTS) {
+            take_texts(trainer, job, ring_slot(message.slot), message.count);
+        } else {
+            expect((int64_t)message.count * job->header.row_bytes <= RING_SLOT_BYTES);
+            trainer_add_rows(trainer, ring_slot(message.slot), message.count);
+        }
+        taken[count++] = message.slot;
+    }
+}
+
+static void send_model(const Model *model)
+{
+    const size_t size = model_stored_size(model);
+    if (size > MAX_MODEL_BYTES)
+        fail(FAILURE_LIMIT, "Train fewer or smaller trees.",
+             "the model needs %" PRId64 " MB, and %" PRId64 " MB is allowed",
+             CEIL_DIV((int64_t)size, MEGABYTE), (int64_t)MAX_MODEL_BYTES / MEGABYTE);
+
+    uint8_t *stored = ALLOCATE(uint8_t, (int64_t)size);
+    model_store(model, stored);
+    reply(MESSAGE_MODEL, stored, size);
+    memory_release(stored);
+}
+
+int main(void)
+{
+    if (!map_ring()) {
+        fprintf(stderr, "bonsai-engine is started by the bonsai extension of PostgreSQL.\n");
+        return EXIT_FAILURE;
+    }
+    outlet_set((Outlet){send_remark, leave_failure});
+    reply(MESSAGE_HELLO, &(Hello){WIRE_VERSION, cuda_backend() != NULL}, sizeof(Hello));
+
+    MessageHeader header = receive_header();
+    for (; header.type == MESSAGE_LIST_DEVICES; header = receive_header())
+        list_devices();
+    expect(header.type == MESSAGE_JOB);
+
+    const Job job = receive_job();
+    Trainer *trainer = trainer_create(&job, &ring->progress);
+    trainer_pin(trainer, ring_slot(0), ring->slot_count, RING_SLOT_BYTES);
+    read_rows(trainer, &job);
+    trainer_train(trainer);
+    send_model(job.model);
+
+    const char *report = trainer_report(trainer);
+    reply(MESSAGE_REPORT, report, strlen(report));
+
+    /* The kernel frees it all at once, and the caller is waiting. */
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,212 @@
+/*
+ * From scores to fixed-point gradients.
+ *
+ * A gradient and its hessian are packed in 16 bits each, so that 65,535 rows add up in 32-bit
+ * cells. The scale suits the bulk of the rows, not the largest. The few that do not fit are marked
+ * as wide, and go straight into the 64-bit histograms.
+ */
+#ifndef BONSAI_GRADIENT_H
+#define BONSAI_GRADIENT_H
+
+#include "engine/math/loss.h"
+#include "engine/math/shard.h"
+
+#define NARROW_ROWS 65535
+#define NARROW_GRADIENT 32766.0
+#define NARROW_HESSIAN 65534.0
+
+/* A gradient of -32768 marks these two. */
+#define GRADIENT_SKIPPED 0x80000000U /* held out, or not in this round's sample */
+#define GRADIENT_WIDE 0x80000001U
+
+PORTABLE bool is_narrow(uint32_t packed)
+{
+    return packed >> 16 != 0x8000;
+}
+
+PORTABLE int32_t narrow_gradient(uint32_t packed)
+{
+    return (int32_t)packed >> 16;
+}
+
+PORTABLE uint32_t narrow_hessian(uint32_t packed)
+{
+    return packed & 0xffff;
+}
+
+/* The sums of a row that is not skipped. */
+PORTABLE Sums row_sums(const Shard *shard, int32_t output, int32_t row, uint32_t packed)
+{
+    Sums sums = {narrow_gradient(packed), narrow_hessian(packed), 1};
+    if (!is_narrow(packed)) {
+        const WideGradient wide = shard->wide[(int64_t)output * shard->rows + row];
+        sums.gradient = (int64_t)wide.gradient;
+        sums.hessian = (int64_t)wide.hessian;
+    }
+    return sums;
+}
+
+/* What one thread has measured. `sizes` is shared by a block of GPU threads. */
+typedef struct RowTally {
+    LossSum training;
+    LossSum held_out;
+    uint32_t *sizes;
+} RowTally;
+
+PORTABLE void add_loss(LossSum *sum, const RoundRules *rules, Side side, double loss)
+{
+    const double scaled = clamp(loss * rules->loss_scales[side], 0.0, rules->sum_limit);
+    const int64_t whole = (int64_t)scaled;
+    sum->whole += whole;
+    sum->fraction += (int64_t)((scaled - (double)whole) * 0x1p31);
+}
+
+PORTABLE int64_t fixed_weight(const RoundRules *rules, double weight)
+{
+    return (int64_t)(weight * rules->weight_scale + 0.5);
+}
+
+/*
+ * Rounding is stochastic, since rounding to nearest would erase the many small gradients of easy
+ * rows. The draw comes from the gradient's own bits, which needs no row identity.
+ */
+PORTABLE void store_gradient(const Shard *shard, const RoundRules *rules, int32_t row,
+                             int64_t index, Derivatives exact, uint32_t *sizes)
+{
+    const uint32_t bits = float_bits((float)exact.gradient);
+    count_up(&sizes[bits >> 21 & (GRADIENT_SIZES - 1)]);
+    if (shard->cell_words == 3)
+        count_up(&sizes[GRADIENT_SIZES + (float_bits((float)exact.hessian) >> 23 & 0xff)]);
+
+    if (rules->keep_rate < 1.0 && fabs(exact.gradient) < rules->always_keep) {
+        if (hash_fraction(hash_pair(rules->seed, shard->identities[row])) >= rules->keep_rate) {
+            shard->gradients[index] = GRADIENT_SKIPPED;
+            return;
+        }
+        exact.gradient *= rules->amplification;
+        exact.hessian *= rules->amplification;
+    }
+
+    const uint64_t draw = hash_pair(rules->seed, bits);
+    const double gradient =
+        exact.gradient * rules->gradient_scale + (int32_t)(draw >> 40) * 0x1p-24;
+    const double hessian =
+        exact.hessian * rules->hessian_scale + (int32_t)(draw & 0xffffff) * 0x1p-24;
+
+    if (fabs(gradient) < NARROW_GRADIENT && hessian < NARROW_HESSIAN) {
+        /* The shift makes truncation round down. */
+        const int32_t rounded = (int32_t)(gradient + 32768.0) - 32768;
+        shard->gradients[index] = (uint32_t)rounded << 16 | (uint32_t)(int32_t)hessian;
+    } else {
+        shard->gradients[index] = GRADIENT_WIDE;
+        shard->wide[index].gradient =
+            (float)floor(clamp(gradient, -rules->sum_limit, rules->sum_limit));
+        shard->wide[index].hessian = (float)floor(clamp(hessian, 0.0, rules->sum_limit));
+    }
+}
+
+PORTABLE void visit_multiclass_row(const Shard *shard, const RoundRules *rules, int32_t row,
+                                   double weight, bool held_out, RowTally *tally)
+{
+    const double *scores = shard->scores + row;
+    const int64_t stride = shard->rows;
+    const int32_t label = (int32_t)shard->labels[row];
+
+    int32_t likeliest = 0;
+    double top = scores[0];
+    for (int32_t k = 1; k < shard->outputs; k++) {
+        likeliest = scores[k * stride] > top ? k : likeliest;
+        top = GREATER(scores[k * stride], top);
+    }
+
+    /* A row's wide slots are free until its gradients are stored: they keep the exponentials. */
+    double total = 0.0;
+    for (int32_t k = 0; k < shard->outputs; k++) {
+        const float share = (float)bounded_exp(scores[k * stride] - top);
+        shard->wide[k * stride + row].gradient = share;
+        total += share;
+    }
+    const double logloss = portable_log(total) + (top - scores[label * stride]);
+
+    if (held_out) {
+        const bool counts_errors = rules->metrics[SIDE_HELD_OUT] == METRIC_ERROR;
+        add_loss(&tally->held_out, rules, SIDE_HELD_OUT,
+                 weight * (counts_errors ? (double)(likeliest != label) : logloss));
+        for (int32_t k = 0; k < shard->outputs; k++)
+            shard->gradients[k * stride + row] = GRADIENT_SKIPPED;
+        return;
+    }
+    add_loss(&tally->training, rules, SIDE_TRAINING, weight * logloss);
+
+    /* All classes move at once, which the diagonal of the hessian understates by this factor. */
+    const double damping = weight * shard->outputs / (shard->outputs - 1.0);
+    const double inverse = 1.0 / total;
+    for (int32_t k = 0; k < shard->outputs; k++) {
+        const double probability = LESSER(shard->wide[k * stride + row].gradient * inverse, 1.0);
+        const Derivatives exact = {weight * (probability - (double)(k == label)),
+                                   damping * probability * (1.0 - probability)};
+        store_gradient(shard, rules, row, k * stride + row, exact, tally->sizes);
+    }
+}
+
+PORTABLE void judge_held_out_row(const Shard *shard, const RoundRules *rules, int32_t row,
+                                 double weight, RowTally *tally)
+{
+    const Metric metric = rules->metrics[SIDE_HELD_OUT];
+    const double label = shard->labels[row];
+    const double score = shard->scores[row];
+
+    if (metric == METRIC_AUC) {
+        const double place = (score / (4.0 + fabs(score)) + 1.0) * (AUC_BUCKETS / 2.0);
+        const int32_t bucket = (int32_t)clamp(place, 0.0, AUC_BUCKETS - 1);
+        shared_add(&shard->tally->auc[bucket][label > 0.0], fixed_weight(rules, weight));
+    } else {
+        add_loss(&tally->held_out, rules, SIDE_HELD_OUT,
+                 weight * row_loss(rules->objective, metric, rules->parameter, label, score));
+    }
+}
+
+/* Measures a row's loss and stores its gradients. Callers pass the objective as a constant. */
+PORTABLE void visit_row(const Shard *shard, const RoundRules *rules, Objective objective,
+                        int32_t row, RowTally *tally)
+{
+    const double weight = shard->weights ? shard->weights[row] : 1.0;
+    const bool held_out = shard->held_out && shard->held_out[row];
+
+    if (objective == OBJECTIVE_MULTICLASS) {
+        visit_multiclass_row(shard, rules, row, weight, held_out, tally);
+        return;
+    }
+    if (held_out) {
+        if (objective != OBJECTIVE_LAMBDARANK)
+            judge_held_out_row(shard, rules, row, weight, tally);
+        shard->gradients[row] = GRADIENT_SKIPPED;
+        return;
+    }
+
+    Derivatives exact;
+    if (objective == OBJECTIVE_LAMBDARANK) {
+        exact.gradient = shard->wide[row].gradient;
+        exact.hessian = shard->wide[row].hessian;
+    } else {
+        const double label = shard->labels[row];
+        const double score = shard->scores[row];
+        exact = objective_derivatives(objective, rules->parameter, label, score);
+        add_loss(&tally->training, rules, SIDE_TRAINING,
+                 weight * row_loss(objective, rules->metrics[SIDE_TRAINING], rules->parameter,
+                                   label, score));
+    }
+    exact.gradient *= weight;
+    exact.hessian *= weight;
+    store_gradient(shard, rules, row, row, exact, tally->sizes);
+}
+
+PORTABLE void publish_losses(Tally *tally, const RowTally *rows)
+{
+    shared_add(&tally->loss[SIDE_TRAINING].whole, rows->training.whole);
+    shared_add(&tally->loss[SIDE_TRAINING].fraction, rows->training.fraction);
+    shared_add(&tally->loss[SIDE_HELD_OUT].whole, rows->held_out.whole);
+    shared_add(&tally->loss[SIDE_HELD_OUT].fraction, rows->held_out.fraction);
+}
+
+#endif

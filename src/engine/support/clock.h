@@ -1,0 +1,14 @@
+#ifndef BONSAI_CLOCK_H
+#define BONSAI_CLOCK_H
+
+#include <time.h>
+
+/* Seconds, for reports only: no result may depend on it. */
+static inline double clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+#endif

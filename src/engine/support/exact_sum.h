@@ -1,0 +1,18 @@
+/* Sums of doubles that do not depend on the order of their terms. */
+#ifndef BONSAI_EXACT_SUM_H
+#define BONSAI_EXACT_SUM_H
+
+#include <stdint.h>
+
+typedef double (*Term)(const void *context, int64_t index);
+
+/* Each term is rounded to about 2^-62 of the largest. */
+double exact_sum(Term term, const void *context, int64_t count);
+
+/* The greatest power of two by which `size` stays under 2^bits. */
+double scale_within(double size, int bits);
+
+/* The least b with count <= 2^b. */
+int bits_to_count(int64_t count);
+
+#endif

@@ -1,0 +1,12 @@
+#ifndef BONSAI_SORT_H
+#define BONSAI_SORT_H
+
+#include <stdint.h>
+
+/* A stable sort by ascending key, which moves `items` along with the keys unless it is NULL. */
+void sort_keys(uint64_t *keys, int32_t *items, int64_t count);
+
+/* Keeps the first of each run of equal keys, and returns how many are left. */
+int64_t unique_keys(uint64_t *keys, int64_t count);
+
+#endif

@@ -1,0 +1,31 @@
+#ifndef BONSAI_THREADS_H
+#define BONSAI_THREADS_H
+
+#include <omp.h>
+
+#include "engine/math/portable.h"
+
+/* How many threads suit `work`, counted in steps of about a nanosecond. Waking one is not free. */
+static inline int threads_for(int64_t work)
+{
+    const int64_t wanted = work / 16384 + 1;
+    const int available = omp_get_max_threads();
+
+    /* One or all, since OpenMP stops the threads that a smaller team leaves out. */
+    return wanted * wanted > available && wanted > 1 ? available : 1;
+}
+
+/* Where part `part` of `parts` begins among `count` items. */
+static inline int64_t part_start(int64_t count, int64_t part, int64_t parts)
+{
+    return count * part / parts;
+}
+
+/* Compiles a function a second time for AVX2, and picks the version when the program starts. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define VECTORISED
+#endif
+
+#endif

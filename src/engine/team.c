@@ -1,0 +1,140 @@
+#include "engine/team.h"
+
+#include "engine/support/memory.h"
+#include "engine/support/outlet.h"
+
+#define PROBE_WORDS 4096
+
+typedef struct Buffer {
+    Device *device; /* NULL for host memory */
+    void *memory;
+    int64_t bytes;
+    bool pinned;
+} Buffer;
+
+static void *remember(Buffers *buffers, Buffer buffer)
+{
+    RESERVE(buffers->items, buffers->count + 1);
+    buffers->items[buffers->count++] = buffer;
+    return buffer.memory;
+}
+
+void *team_allocate(Team *team, Buffers *buffers, const Member *member, int64_t bytes)
+{
+    void *memory = team->backend->allocate(member->device, bytes);
+    return remember(buffers, (Buffer){member->device, memory, bytes, false});
+}
+
+void *team_allocate_zeroed(Team *team, Buffers *buffers, const Member *member, int64_t bytes)
+{
+    void *memory = team_allocate(team, buffers, member, bytes);
+    team->backend->zero(member->device, memory, bytes);
+    return memory;
+}
+
+void *team_upload(Team *team, Buffers *buffers, const Member *member, const void *host,
+                  int64_t bytes)
+{
+    void *memory = team_allocate(team, buffers, member, bytes);
+    team->backend->copy(member->device, memory, host, bytes);
+    return memory;
+}
+
+void *team_upload_rows(Team *team, Buffers *buffers, const Member *member, const void *host,
+                       int64_t item_bytes)
+{
+    if (!host)
+        return NULL;
+    return team_upload(team, buffers, member, (const char *)host + member->first_row * item_bytes,
+                       member->shard.rows * item_bytes);
+}
+
+void *team_allocate_pinned(Team *team, Buffers *buffers, int64_t bytes)
+{
+    void *memory = memory_allocate_pages(bytes);
+    const bool pinned = team->backend->pin(team->members[0].device, memory, bytes);
+    return remember(buffers, (Buffer){NULL, memory, bytes, pinned});
+}
+
+void team_wait(Team *team)
+{
+    FOR_MEMBERS (member, team)
+        team->backend->wait(member->device);
+}
+
+void team_release(Team *team, Buffers *buffers)
+{
+    team_wait(team);
+    for (Buffer *buffer = buffers->items; buffers->count > 0; buffers->count--, buffer++) {
+        if (buffer->pinned)
+            team->backend->unpin(team->members[0].device, buffer->memory);
+        if (buffer->device)
+            team->backend->release(buffer->device, buffer->memory, buffer->bytes);
+        else
+            memory_release(buffer->memory);
+    }
+    memory_release(buffers->items);
+    buffers->items = NULL;
+}
+
+/* Some virtual machines claim peer access and then lose the data, so a pattern goes there and back.
+ */
+static bool peer_copies_work(Team *team, const Member *member)
+{
+    const Backend *backend = team->backend;
+    const Member *coordinator = team->members;
+    uint64_t sent[PROBE_WORDS];
+    uint64_t received[PROBE_WORDS];
+    Buffers buffers = {0};
+
+    if (!backend->connect(member->device, coordinator->device))
+        return false;
+    for (int word = 0; word < PROBE_WORDS; word++)
+        sent[word] = hash_pair((uint64_t)(member - coordinator), (uint64_t)word);
+
+    void *there = team_allocate_zeroed(team, &buffers, coordinator, sizeof sent);
+    void *here = team_upload(team, &buffers, member, sent, sizeof sent);
+    backend->follow(member->device, coordinator->device);
+    backend->copy(member->device, there, here, sizeof sent);
+    backend->zero(member->device, here, sizeof sent);
+    backend->copy(member->device, here, there, sizeof sent);
+    backend->copy(member->device, received, here, sizeof sent);
+    team_release(team, &buffers);
+    return memcmp(sent, received, sizeof sent) == 0;
+}
+
+static void choose_path(Team *team, const Execution *execution)
+{
+    team->by_peer = execution->reduce != REDUCE_HOST;
+    for (int32_t i = 1; team->by_peer && i < team->count; i++) {
+        team->by_peer = peer_copies_work(team, &team->members[i]);
+        if (!team->by_peer && execution->reduce == REDUCE_PEER)
+            fail(FAILURE_DEVICE, "Leave \"reduce\" out, or set it to \"host\".",
+                 "GPUs %d and %d cannot copy to each other, which \"reduce\": \"peer\" needs",
+                 execution->device_ids[0], execution->device_ids[i]);
+    }
+}
+
+Team *team_create(const Execution *execution)
+{
+    Team *team = ALLOCATE(Team, 1);
+
+    team->backend = execution->on_gpu ? cuda_backend() : &cpu_backend;
+    if (!team->backend)
+        fail(FAILURE_DEVICE, "Build bonsai again with nvcc on the PATH, or train on the CPU.",
+             "bonsai was built without CUDA");
+
+    team->count = execution->shard_count;
+    for (int32_t i = 0; i < team->count; i++)
+        team->members[i].device =
+            team->backend->open(execution->device_ids[i], execution->device_memory_limit);
+    choose_path(team, execution);
+    return team;
+}
+
+void team_destroy(Team *team)
+{
+    FOR_MEMBERS (member, team)
+        team->backend->close(member->device);
+    memory_release(team);
+}

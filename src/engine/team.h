@@ -1,0 +1,57 @@
+/* The shards of a job, each on its device. The first is the coordinator. */
+#ifndef BONSAI_TEAM_H
+#define BONSAI_TEAM_H
+
+#include "engine/backend.h"
+
+typedef struct Member {
+    Device *device;
+    Shard shard;
+    int64_t first_row; /* where its rows begin in the host's arrays */
+} Member;
+
+/* What the shards cost in traffic and in waiting, for the report. */
+typedef struct Traffic {
+    int64_t bytes_reduced;
+    int64_t bytes_broadcast;
+    int64_t exchanges;
+    int64_t host_waits;
+    double seconds_waited;
+} Traffic;
+
+typedef struct Team {
+    const Backend *backend;
+    int32_t count;
+    Member members[MAX_SHARDS];
+    bool by_peer; /* else exchanges go through host memory */
+    Traffic traffic;
+} Team;
+
+/* Memory that is released together. A zeroed list is empty. */
+typedef struct Buffers {
+    struct Buffer *items;
+    int32_t count;
+} Buffers;
+
+Team *team_create(const Execution *execution);
+void team_destroy(Team *team);
+
+void *team_allocate(Team *team, Buffers *buffers, const Member *member, int64_t bytes);
+void *team_allocate_zeroed(Team *team, Buffers *buffers, const Member *member, int64_t bytes);
+void *team_upload(Team *team, Buffers *buffers, const Member *member, const void *host,
+                  int64_t bytes);
+
+/* The member's part of an array that has an item for each of the job's rows; NULL for NULL. */
+void *team_upload_rows(Team *team, Buffers *buffers, const Member *member, const void *host,
+                       int64_t item_bytes);
+
+/* Host memory that every device can copy to and from without the host's help. */
+void *team_allocate_pinned(Team *team, Buffers *buffers, int64_t bytes);
+
+void team_release(Team *team, Buffers *buffers);
+void team_wait(Team *team);
+
+#define FOR_MEMBERS(member, team) \
+    for (Member *member = (team)->members; (member) < (team)->members + (team)->count; (member)++)
+
+#endif
