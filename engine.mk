@@ -37,8 +37,7 @@ NVCC_FLAGS = -std=c++17 -O3 -lineinfo --fmad=false --threads 0 -Isrc -Ikernels \
 		-gencode arch=compute_$(arch),code=compute_$(arch)))
 GPU_OBJECTS = $(call engine_objects,src/engine/cuda/backend.c $(KERNEL_SOURCES))
 GPU_LIBS = -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -lstdc++ -ldl -lrt -lpthread
-$(ENGINE_BUILD)/src/engine/cuda/backend.o $(ENGINE_BUILD)/test/gpu/layer.o: \
-	CUDA_INCLUDE = -isystem $(CUDA_HOME)/include
+CUDA_INCLUDE = -isystem $(CUDA_HOME)/include
 endif
 
 # Each of these files changes with its text, so that nothing built another way is reused.

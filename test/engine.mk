@@ -1,12 +1,54 @@
-# The unit tests of the engine and the model; each is a program that prints TAP.
+# The unit tests of the engine and the model, each a program that prints TAP, and the test engines.
 
 test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)/test_*.c))
 test_support = $(call engine_objects,$(filter-out $(1)/test_%,$(wildcard $(1)/*.c)))
 
 MODEL_TESTS = $(call test_programs,test/model)
-ENGINE_TESTS = $(MODEL_TESTS)
+TRAINER_TESTS = $(call test_programs,test/engine) $(BUILD)/test/gpu/test_cards
+ENGINE_TESTS = $(MODEL_TESTS) $(TRAINER_TESTS)
+HARNESS = $(call test_support,test/engine) $(TRAINER_OBJECTS) $(BUILD)/engine-link
 
 $(MODEL_TESTS): $(BUILD)/%: $(ENGINE_BUILD)/%.o $(call test_support,test/model) $(MODEL_OBJECTS) \
 		$(BUILD)/engine-link
 	@mkdir -p $(@D)
 	$(link_engine)
+
+$(TRAINER_TESTS) $(BUILD)/bench/engine: $(BUILD)/%: $(ENGINE_BUILD)/%.o $(HARNESS) $(GPU_OBJECTS)
+	@mkdir -p $(@D)
+	$(link_engine) $(GPU_LIBS)
+
+# The test layer takes over each CUDA call for which it defines a wrapper.
+link_layered = mkdir -p $(@D) && $(link_engine) \
+	$$(nm $(filter %/layer.o,$^) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
+
+ifneq ($(NVCC),)
+LAYERED_OBJECTS = $(GPU_OBJECTS) $(call engine_objects,test/gpu/layer.c)
+ENGINE_TESTS += $(BUILD)/test/gpu/test_layered
+
+$(BUILD)/bonsai-engine-layered: $(MAIN_OBJECT) $(TRAINER_OBJECTS) $(LAYERED_OBJECTS)
+	$(link_layered) $(GPU_LIBS)
+$(BUILD)/test/gpu/test_layered: $(ENGINE_BUILD)/test/gpu/test_layer.o $(HARNESS) $(LAYERED_OBJECTS)
+	$(link_layered) $(GPU_LIBS)
+endif
+
+# The emulator switches stacks, which sanitizers cannot follow.
+ifeq ($(SANITIZE),)
+ENGINE_TESTS += $(BUILD)/test/gpu/test_emulated
+endif
+
+EMULATED = $(ENGINE_BUILD)/emulated
+EMULATED_OBJECTS = $(patsubst %,$(EMULATED)/%.o,$(basename src/engine/cuda/backend.c \
+	test/gpu/layer.c $(KERNEL_SOURCES) $(wildcard test/gpu/emulator/*.c*)))
+emulate = mkdir -p $(@D) && $(1) -Itest/gpu/emulator -O2 -MMD -MP -c -o $@ $<
+
+$(EMULATED)/%.o: %.c $(ENGINE_BUILD)/c-flags
+	$(call emulate,$(ENGINE_CC) $(ENGINE_CFLAGS))
+$(EMULATED)/%.o: %.cu $(ENGINE_BUILD)/c-flags
+	$(call emulate,$(ENGINE_CXX) -std=c++17 $(ENGINE_COMMON) -fno-extern-tls-init -x c++)
+$(EMULATED)/%.o: %.cpp $(ENGINE_BUILD)/c-flags
+	$(call emulate,$(ENGINE_CXX) -std=c++17 $(ENGINE_COMMON))
+
+$(BUILD)/bonsai-engine-emulated: $(MAIN_OBJECT) $(TRAINER_OBJECTS) $(EMULATED_OBJECTS)
+	$(link_layered) -lstdc++
+$(BUILD)/test/gpu/test_emulated: $(EMULATED)/test/gpu/test_layer.o $(HARNESS) $(EMULATED_OBJECTS)
+	$(link_layered) -lstdc++

@@ -14,6 +14,11 @@ static inline void check(bool passed, const char *description)
     tests_failed += !passed;
 }
 
+static inline void skip(const char *description, const char *reason)
+{
+    printf("ok %d - %s # SKIP %s\n", ++tests_run, description, reason);
+}
+
 static inline int done_testing(void)
 {
     printf("1..%d\n", tests_run);

@@ -152,7 +152,7 @@ static void deal_by_hash(Store *store, uint8_t *rows, int32_t count)
 void store_append(Store *store, uint8_t *rows, int32_t count)
 {
     const bool is_small = store->rows * store->row_bytes < SMALL_TABLE_BYTES;
-    const int64_t piece = is_small ? CEIL_DIV(count, store->team->count) : count;
+    const int64_t piece = CEIL_DIV(count, is_small ? 8 * store->team->count - 7 : 1);
 
     store->rows += count;
     if (store->rows > MAX_ROWS)

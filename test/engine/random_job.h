@@ -1,0 +1,30 @@
+/* Random tables with random options, to show that how a job is run never changes its model. */
+#ifndef BONSAI_TEST_RANDOM_JOB_H
+#define BONSAI_TEST_RANDOM_JOB_H
+
+#include "table.h"
+
+typedef struct JobSize {
+    int32_t rows; /* each of these is the most that may be drawn */
+    int32_t columns;
+    int32_t depth;
+    int32_t rounds;
+} JobSize;
+
+typedef struct RandomJob {
+    Table *table;
+    JobHeader header;
+    Model *earlier;   /* to continue, or NULL */
+    Model *reference; /* from one CPU thread */
+} RandomJob;
+
+/* Any JOB_KINDS consecutive numbers have every objective with every grower. */
+#define JOB_KINDS (3 * OBJECTIVE_COUNT)
+
+RandomJob random_job_create(int32_t number, JobSize size);
+void random_job_destroy(RandomJob *job);
+
+/* Shuffles the rows, trains this way, and says whether the model is the reference. */
+bool random_job_agrees(RandomJob *job, Execution execution);
+
+#endif

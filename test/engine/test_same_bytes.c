@@ -1,0 +1,72 @@
+/* On the CPU, neither threads, shards, the path between them nor the rows' order changes a model.
+ */
+#include "../model/tap.h"
+#include "random_job.h"
+
+static const struct {
+    const char *description;
+    Execution execution;
+} ways[] = {
+    {"4 threads give the same bytes as 1", {.shard_count = 1, .threads = 4}},
+    {"2 shards give the same bytes as 1", {.shard_count = 2, .threads = 1}},
+    {"7 shards, through host buffers, give the same bytes as 1",
+     {.shard_count = 7, .threads = 2, .reduce = REDUCE_HOST}},
+};
+
+#define WAYS ((int)(sizeof ways / sizeof *ways))
+
+static bool more_shards_than_rows_agree(void)
+{
+    Table *table = table_create(5, "d", "d");
+    RandomJob job = {.table = table, .header = job_for(OBJECTIVE_REGRESSION, 3)};
+
+    for (int32_t row = 0; row < table->rows; row++) {
+        table_set(table, row, 0, row);
+        table_set(table, row, 1, row * row);
+    }
+    job.reference = table_train(table, job.header);
+
+    const bool agrees = job.reference->trees[0].node_count > 1 &&
+                        random_job_agrees(&job, (Execution){.shard_count = 9, .threads = 1});
+    random_job_destroy(&job);
+    return agrees;
+}
+
+static bool seed_matters(void)
+{
+    RandomJob job = random_job_create(0, (JobSize){2000, 6, 4, 3});
+
+    job.header.parameters.seed++;
+    Model *other = table_train_from(job.table, job.header, job.earlier, NULL);
+    const bool differs = !same_bytes(other, job.reference);
+    model_destroy(other);
+    random_job_destroy(&job);
+    return differs;
+}
+
+int main(void)
+{
+    const JobSize small = {3000, 12, 6, 4};
+    const JobSize wide = {1500, 150, 4, 2};
+    const JobSize tall = {400000, 4, 5, 2};
+    int disagreements[WAYS] = {0};
+    int splitting_jobs = 0;
+    const int jobs = 4 * JOB_KINDS;
+
+    for (int number = 0; number < jobs; number++) {
+        RandomJob job = random_job_create(number, number % 41 == 0   ? tall
+                                                  : number % 13 == 0 ? wide
+                                                                     : small);
+        splitting_jobs += job.reference->trees[0].node_count > 1;
+        for (int way = 0; way < WAYS; way++)
+            disagreements[way] += !random_job_agrees(&job, ways[way].execution);
+        random_job_destroy(&job);
+    }
+
+    check(splitting_jobs > jobs * 8 / 10, "the random jobs grow trees");
+    for (int way = 0; way < WAYS; way++)
+        check(disagreements[way] == 0, ways[way].description);
+    check(more_shards_than_rows_agree(), "more shards than rows give the same bytes");
+    check(seed_matters(), "another seed gives other bytes");
+    return done_testing();
+}

@@ -1,0 +1,54 @@
+/*
+ * Real GPUs give the CPU's bytes. With the argument "small" it runs only a few small jobs, which
+ * suits compute-sanitizer.
+ */
+#include "ways.h"
+
+static const Way one_card[] = {
+    {"[0] gives the CPU's bytes", 1, {0}, REDUCE_AUTO, NULL},
+    {"[0,0] by peer gives the CPU's bytes", 2, {0}, REDUCE_PEER, NULL},
+    {"[0,0] by host gives the CPU's bytes", 2, {0}, REDUCE_HOST, NULL},
+    {"[0,0,0] gives the CPU's bytes", 3, {0}, REDUCE_AUTO, NULL},
+    {"[0,0,0,0] by peer gives the CPU's bytes", 4, {0}, REDUCE_PEER, NULL},
+    {"[0,0,0,0] by host gives the CPU's bytes", 4, {0}, REDUCE_HOST, NULL},
+    {"[0,0] gives the CPU's bytes", 2, {0}, REDUCE_AUTO, NULL},
+};
+
+static const Way two_cards[] = {
+    {"[0,1] on distinct cards gives the CPU's bytes", 2, {0, 1}, REDUCE_AUTO, NULL},
+    {"[1,0] by host on distinct cards gives the CPU's bytes", 2, {1, 0}, REDUCE_HOST, NULL},
+};
+
+static JobSize varied_size(int number)
+{
+    if (number % 29 == 0)
+        return (JobSize){1500000, 6, 7, 2};
+    if (number % 11 == 0)
+        return (JobSize){40000, 10, 12, 2};
+    return number % 4 == 0 ? (JobSize){10000, 200, 5, 3} : (JobSize){20000, 30, 7, 4};
+}
+
+static JobSize small_size(int number)
+{
+    return (JobSize){6000, number % 4 == 0 ? 70 : 8, 3, 2};
+}
+
+int main(int argc, char **argv)
+{
+    DeviceInfo devices[MAX_DEVICES];
+    const int32_t cards = cuda_list_devices(devices, false);
+
+    if (cards == 0) {
+        skip("GPUs give the CPU's bytes", "there is no GPU");
+    } else if (argc > 1 && strcmp(argv[1], "small") == 0) {
+        check_ways(one_card, 7, true, JOB_KINDS, small_size);
+    } else {
+        check_ways(one_card, 6, false, 2 * JOB_KINDS, varied_size);
+    }
+
+    if (cards >= 2)
+        check_ways(two_cards, 2, false, JOB_KINDS, varied_size);
+    else
+        skip("distinct cards give the CPU's bytes", "there are not two GPUs");
+    return done_testing();
+}
