@@ -67,8 +67,10 @@ static void *unpack(const ParamExternData *parameter)
     return memcpy(palloc(length), VARDATA(packed), length);
 }
 
-ParamListInfo feeds_parameters(const Channel *channel, const RowLayout *layout)
+ParamListInfo feeds_parameters(const Producer *producer)
 {
+    const Channel *channel = producer->channel;
+    const RowLayout *layout = producer->layout;
     ParamListInfo list = makeParamList(PARAMETER_COUNT);
 
     list->params[PARAMETER_ADDRESS] = (ParamExternData){

@@ -18,7 +18,7 @@ typedef struct Feeds {
 Feeds feeds_insert(PlannedStmt *statement, int input_count, int workers);
 
 /* The query parameters from which parallel workers make their own producers. */
-ParamListInfo feeds_parameters(const Channel *channel, const RowLayout *layout);
+ParamListInfo feeds_parameters(const Producer *producer);
 
 /* After ExecutorStart: gives the feeds in the caller's process the caller's producer. */
 void feeds_attach(const Feeds *feeds, QueryDesc *query, Producer *producer);

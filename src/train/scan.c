@@ -1,16 +1,15 @@
 /*
- * The caller's receiver takes the rows that no feed has taken. It also learns the lengths of
- * arrays: the job cannot be described without them and the source may be volatile, so rows wait
- * in a tuplestore until each array column has shown a value. That is usually the first row.
+ * The caller's receiver takes the rows that no feed has taken. Where the lengths of arrays are
+ * still unknown, it holds rows in a tuplestore until each has shown a value, which is usually at
+ * once: the job cannot be described without them, and a volatile source cannot be read twice.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
+#include "train/array_lengths.h"
 #include "train/scan.h"
 
 typedef struct Receiver {
@@ -65,23 +64,6 @@ static void begin_job(Receiver *receiver)
     MemoryContextSwitchTo(outer);
 }
 
-static void learn_lengths(RowLayout *layout, TupleTableSlot *slot)
-{
-    slot_getallattrs(slot);
-    if (slot->tts_isnull[layout->label])
-        return;
-    for (int i = 0; i < layout->input_count; i++) {
-        Input *input = &layout->inputs[i];
-        if (input->field_count != UNKNOWN_LENGTH || slot->tts_isnull[i])
-            continue;
-
-        const ModelColumn column = input_model_column(input);
-        ColumnDecoder decoder;
-        column_decoder_init(&decoder, &column, NULL, input->type_id);
-        input->field_count = column_array_length(&decoder, slot->tts_values[i]);
-    }
-}
-
 static void hold_row(Receiver *receiver, TupleTableSlot *slot)
 {
     if (receiver->held == NULL) {
@@ -91,7 +73,7 @@ static void hold_row(Receiver *receiver, TupleTableSlot *slot)
         MemoryContextSwitchTo(outer);
     }
     tuplestore_puttupleslot(receiver->held, slot);
-    learn_lengths(receiver->job->layout, slot);
+    learn_array_lengths(receiver->job->layout, slot);
     if (!layout_has_unknown_lengths(receiver->job->layout))
         begin_job(receiver);
 }
@@ -105,28 +87,6 @@ static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
     else
         hold_row(receiver, slot);
     return true;
-}
-
-static void execute(const ScanPlan *plan, Receiver *receiver)
-{
-    const Job *job = receiver->job;
-    ParamListInfo parameters =
-        plan->workers > 0 ? feeds_parameters(&receiver->engine->channel, job->layout) : NULL;
-    QueryDesc *query =
-        CreateQueryDesc(plan->statement, job->options->source->query, GetActiveSnapshot(),
-                        InvalidSnapshot, &receiver->base, parameters, NULL, 0);
-
-    ExecutorStart(query, 0);
-    if (plan->feeds.count > 0)
-        feeds_attach(&plan->feeds, query, receiver->producer);
-#if PG_VERSION_NUM >= 180000
-    ExecutorRun(query, ForwardScanDirection, 0);
-#else
-    ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-    ExecutorFinish(query);
-    ExecutorEnd(query);
-    FreeQueryDesc(query);
 }
 
 static void report_omissions(const Job *job, int64 skipped_rows)
@@ -161,7 +121,7 @@ void scan_run(const ScanPlan *plan, const Job *job, EngineLink *engine)
 
     if (!layout_has_unknown_lengths(job->layout))
         begin_job(&receiver);
-    execute(plan, &receiver);
+    scan_plan_execute(plan, &receiver.base, receiver.producer);
     if (receiver.producer == NULL)
         begin_job(&receiver);
     producer_flush(receiver.producer);

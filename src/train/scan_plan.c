@@ -8,7 +8,9 @@
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
+#include "utils/snapmgr.h"
 
+#include "train/array_lengths.h"
 #include "train/scan_plan.h"
 #include "train/settings.h"
 
@@ -24,7 +26,12 @@
 
 static PlannedStmt *plan_copy(const Query *query, const Source *source, int cursor_options)
 {
-    return pg_plan_query((Query *)copyObject(query), source->query, cursor_options, NULL);
+    PlannedStmt *statement =
+        pg_plan_query((Query *)copyObject(query), source->query, cursor_options, NULL);
+
+    /* Compiling takes each process longer than most scans do. */
+    statement->jitFlags = PGJIT_NONE;
+    return statement;
 }
 
 static void set_locally(const char *name, int value)
@@ -76,7 +83,7 @@ static void check_statement(PlannedStmt *statement, const Source *source)
         refuse_query("It locks rows.");
 }
 
-ScanPlan scan_plan(const Options *options, const RowLayout *layout, int cores)
+ScanPlan scan_plan(const Options *options, RowLayout *layout, int cores)
 {
     const Source *source = options->source;
     List *columns = NIL;
@@ -85,11 +92,14 @@ ScanPlan scan_plan(const Options *options, const RowLayout *layout, int cores)
         columns = lappend_int(columns, layout->inputs[i].column);
 
     const Query *query = source_select(source, columns);
-    ScanPlan plan = {.statement = plan_copy(query, source, 0)};
+    ScanPlan plan = {.statement = plan_copy(query, source, 0), .text = source->query};
     check_statement(plan.statement, source);
     plan.expected_rows = plan.statement->planTree->plan_rows;
 
-    /* Feeds need the layout before the first row, which is where arrays first show their length. */
+    if (layout_has_unknown_lengths(layout))
+        probe_array_lengths(layout, &plan, query);
+
+    /* Feeds need the layout before their first row. */
     if (!layout_has_unknown_lengths(layout)) {
         const int workers = choose_workers(options, layout, plan.statement->planTree, cores);
 
@@ -104,10 +114,26 @@ ScanPlan scan_plan(const Options *options, const RowLayout *layout, int cores)
         }
         plan.workers = plan.feeds.parallel_count > 0 ? workers : 0;
     }
-
-    /* Compiling takes each process longer than most scans do. */
-    plan.statement->jitFlags = PGJIT_NONE;
     return plan;
+}
+
+void scan_plan_execute(const ScanPlan *plan, DestReceiver *receiver, Producer *producer)
+{
+    ParamListInfo parameters = plan->workers > 0 ? feeds_parameters(producer) : NULL;
+    QueryDesc *query = CreateQueryDesc(plan->statement, plan->text, GetActiveSnapshot(),
+                                       InvalidSnapshot, receiver, parameters, NULL, 0);
+
+    ExecutorStart(query, 0);
+    if (plan->feeds.count > 0)
+        feeds_attach(&plan->feeds, query, producer);
+#if PG_VERSION_NUM >= 180000
+    ExecutorRun(query, ForwardScanDirection, 0);
+#else
+    ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+    ExecutorFinish(query);
+    ExecutorEnd(query);
+    FreeQueryDesc(query);
 }
 
 int scan_ring_slots(const ScanPlan *plan)

@@ -7,13 +7,18 @@
 
 typedef struct ScanPlan {
     PlannedStmt *statement;
+    const char *text;
     Feeds feeds;
     int workers; /* that will be asked for, to feed the engine beside the caller */
     double expected_rows;
 } ScanPlan;
 
-/* Raises an error if the caller may not read the inputs. */
-ScanPlan scan_plan(const Options *options, const RowLayout *layout, int cores);
+/* Raises an error if the caller may not read the inputs. May fill in the lengths of arrays. */
+ScanPlan scan_plan(const Options *options, RowLayout *layout, int cores);
+
+/* Under the caller's snapshot. The producer is for the plan's feeds, and may be NULL without any.
+ */
+void scan_plan_execute(const ScanPlan *plan, DestReceiver *receiver, Producer *producer);
 
 int scan_ring_slots(const ScanPlan *plan);
 

@@ -96,6 +96,34 @@ static List *default_features(const Options *options)
     return features;
 }
 
+static void refuse_change(const char *option, const char *detail)
+{
+    ereport(ERROR,
+            (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+             errmsg("option \"%s\" cannot change in bonsai_continue", option),
+             errdetail("%s", detail), errhint("Leave the option out, or train a new model.")));
+}
+
+/* The engine goes on with the model's own, so another value would be recorded and not used. */
+static void check_objective_parameter(const Parameters *given, const Model *base)
+{
+    const struct {
+        Objective objective;
+        const char *name;
+        double value;
+    } settings[] = {
+        {OBJECTIVE_QUANTILE, "quantile_alpha", given->quantile_alpha},
+        {OBJECTIVE_HUBER, "huber_delta", given->huber_delta},
+        {OBJECTIVE_TWEEDIE, "tweedie_variance_power", given->tweedie_variance_power},
+    };
+
+    for (size_t i = 0; i < lengthof(settings); i++)
+        if (settings[i].objective == base->objective && settings[i].value != UNSET &&
+            settings[i].value != base->objective_parameter)
+            refuse_change(settings[i].name,
+                          psprintf("The model was trained with %g.", base->objective_parameter));
+}
+
 static List *base_features(const Options *options, const Model *base)
 {
     static const char *const fixed[] = {"features", "exclude", "categorical"};
@@ -103,10 +131,7 @@ static List *base_features(const Options *options, const Model *base)
 
     for (size_t i = 0; i < lengthof(fixed); i++)
         if (option_was_named(options, fixed[i]))
-            ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                            errmsg("option \"%s\" cannot be given to bonsai_continue", fixed[i]),
-                            errdetail("A continued model keeps its columns."),
-                            errhint("Leave the option out, or train a new model.")));
+            refuse_change(fixed[i], "A continued model keeps its columns.");
     for (int i = 0; i < base->column_count; i++)
         features = lappend_int(features,
                                source_require_column(options->source,
@@ -234,10 +259,7 @@ static const char *choose_timezone(const Options *options, const Model *base)
     const char *kept = base != NULL && base->timezone != NULL ? base->timezone : "UTC";
 
     if (base != NULL && options->timezone != NULL && pg_strcasecmp(options->timezone, kept) != 0)
-        ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                        errmsg("option \"timezone\" cannot change in bonsai_continue"),
-                        errdetail("The model's trees were grown in time zone \"%s\".", kept),
-                        errhint("Leave the option out, or train a new model.")));
+        refuse_change("timezone", psprintf("The model was trained in time zone \"%s\".", kept));
     return options->timezone != NULL ? options->timezone : kept;
 }
 
@@ -245,6 +267,8 @@ RowLayout *select_inputs(Options *options, const Model *base)
 {
     ListCell *cell;
 
+    if (base != NULL)
+        check_objective_parameter(&options->parameters, base);
     options->features = choose_features(options, base);
     options_read_feature_settings(options);
 

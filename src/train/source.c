@@ -19,6 +19,8 @@
 #include "train/source.h"
 #include "train/words.h"
 
+#define MAX_LISTED_COLUMNS 12
+
 /* Columns go by position, since those of a query need not have distinct names. */
 static String *column_alias(int column)
 {
@@ -252,6 +254,19 @@ int source_find_column(const Source *source, const char *name)
     return found;
 }
 
+static const char *list_columns(const Source *source)
+{
+    const int shown = Min(source->column_count, MAX_LISTED_COLUMNS);
+    StringInfoData list;
+
+    initStringInfo(&list);
+    for (int column = 0; column < shown; column++)
+        appendStringInfo(&list, "%s\"%s\"", column > 0 ? ", " : "", source->columns[column].name);
+    if (shown < source->column_count)
+        appendStringInfo(&list, " and %d more", source->column_count - shown);
+    return psprintf("The source has %s.", shown > 0 ? list.data : "no columns");
+}
+
 int source_require_column(const Source *source, const char *name, const char *wanted_by)
 {
     const int found = source_find_column(source, name);
@@ -264,8 +279,7 @@ int source_require_column(const Source *source, const char *name, const char *wa
     ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
                     errmsg("column \"%s\" does not exist in the source", name),
                     errdetail("It is named by %s.", wanted_by),
-                    errhint_suggestion(&suggestion, "Column names are written without quotes, "
-                                                    "and a list of them as a JSON array.")));
+                    errhint_suggestion(&suggestion, list_columns(source))));
 }
 
 Query *source_select(const Source *source, const List *columns)
