@@ -23,6 +23,7 @@ typedef struct Source {
     int16 attribute;
     int16 offset;   /* in a row without NULLs, or -1 if it varies */
     Oid plain_type; /* FLOAT4OID or FLOAT8OID if the value needs no decoding */
+    int32 run;      /* how many reals from here on are neighbours, both in the row and as fields */
     ColumnDecoder *decoder;
 } Source;
 
@@ -162,10 +163,26 @@ static void add_source(Layout *layout, const RowShape *shape, int32 index, const
                           (type == FLOAT4OID || (type == FLOAT8OID && !column->single_precision));
     Source *source = &layout->sources[layout->source_count++];
 
-    *source = (Source){column->first_field, (int16)attribute, offsets[attribute],
-                       is_plain ? type : InvalidOid, palloc(sizeof(ColumnDecoder))};
+    *source = (Source){column->first_field,
+                       (int16)attribute,
+                       offsets[attribute],
+                       is_plain ? type : InvalidOid,
+                       1,
+                       palloc(sizeof(ColumnDecoder))};
     column_decoder_init(source->decoder, column, shape->model->timezone, type);
     layout->has_fixed_offsets &= source->offset >= 0;
+}
+
+static void measure_runs(Layout *layout)
+{
+    for (int i = layout->source_count - 2; i >= 0; i--) {
+        Source *source = &layout->sources[i];
+
+        if (source[0].plain_type == FLOAT4OID && source[1].plain_type == FLOAT4OID &&
+            source[1].field == source[0].field + 1 &&
+            source[1].offset == source[0].offset + (int)sizeof(float))
+            source->run = source[1].run + 1;
+    }
 }
 
 static Layout *layout_create(const RowShape *shape, Oid type, int32 modifier)
@@ -192,6 +209,7 @@ static Layout *layout_create(const RowShape *shape, Oid type, int32 modifier)
     for (int32 i = 0; i < shape->column_count; i++)
         if (shape->columns[i].is_read)
             add_source(layout, shape, i, offsets);
+    measure_runs(layout);
     MemoryContextSwitchTo(outer);
     MemoryContextSetParent(context, shape->context);
     return layout;
@@ -227,14 +245,21 @@ static void deform(const Layout *layout, HeapTupleHeader record)
     heap_deform_tuple(&tuple, layout->row_type, layout->values, layout->nulls);
 }
 
+static inline void widen_reals(const float *reals, int32 count, FieldValue *fields)
+{
+#pragma GCC unroll 4
+    for (int32 i = 0; i < count; i++)
+        fields[i].number = reals[i];
+}
+
 static void read_in_place(const Layout *layout, const char *data, FieldValue *fields)
 {
-    for (int i = 0; i < layout->source_count; i++) {
+    for (int i = 0; i < layout->source_count; i += layout->sources[i].run) {
         const Source *source = &layout->sources[i];
         const char *value = data + source->offset;
 
         if (source->plain_type == FLOAT4OID)
-            fields[source->field].number = *(const float *)value;
+            widen_reals((const float *)value, source->run, fields + source->field);
         else if (source->plain_type == FLOAT8OID)
             fields[source->field].number = *(const double *)value;
         else

@@ -112,7 +112,8 @@ static inline void add_column(Model *model)
             add_category_features(model, model->field_count);
         else
             model->features[model->feature_count++] =
-                (ModelFeature){FEATURE_NUMBER, model->field_count, -1, NULL, random_below(4) == 0};
+                (ModelFeature){FEATURE_NUMBER, model->field_count, -1, NULL,
+                               model->rows % 2 == 0 && random_below(4) == 0};
     }
 }
 

@@ -63,7 +63,7 @@ int main(void)
     check_shape((Shape){3, 0, 1, 1}, 1, "no trees");
     check_shape((Shape){3, 5, 1, 2}, 5, "trees that are one leaf");
     check_shape((Shape){1, 10, 4, 1}, 300, "one column, with rows on and beside the thresholds");
-    check_shape((Shape){12, 150, 16, 1}, 30, "several blocks of shallow trees");
+    check_shape((Shape){30, 150, 16, 1}, 30, "several blocks of shallow trees");
     check_shape((Shape){12, 70, 200, MOST_OUTPUTS}, 20, "deep trees and several outputs");
     check_shape((Shape){12, 3, 300000, 1}, 1, "trees too large for the packed layout");
     check_links();

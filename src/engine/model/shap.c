@@ -27,9 +27,7 @@
 #define PI 3.14159265358979323846
 
 /* One number for each of the points that a walk carries. */
-typedef struct Lanes {
-    double at[LANES];
-} Lanes;
+typedef double Lanes __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double))));
 
 typedef struct Points {
     Lanes t;
@@ -77,25 +75,19 @@ PORTABLE void visit(const Walk *walk, const ModelNode *node, const Lanes *produc
     if (node->feature != NODE_LEAF)
         visit_split(walk, node, product, sum);
     else
-        for (int i = 0; i < LANES; i++)
-            sum->at[i] = product->at[i] * node->value;
+        *sum = *product * node->value;
 }
 
 /* Once the row has left the path on a column, further tests of it only divide the cover. */
 PORTABLE void visit_both(const Walk *walk, const ModelNode *split, const Lanes *product, Lanes *sum)
 {
     const double share = left_share(walk->nodes, split);
-    Lanes products[2];
+    const Lanes products[2] = {*product * share, *product * (1 - share)};
     Lanes sums[2];
 
-    for (int i = 0; i < LANES; i++) {
-        products[0].at[i] = product->at[i] * share;
-        products[1].at[i] = product->at[i] * (1 - share);
-    }
     visit(walk, &walk->nodes[split->left], &products[0], &sums[0]);
     visit(walk, &walk->nodes[split->left + 1], &products[1], &sums[1]);
-    for (int i = 0; i < LANES; i++)
-        sum->at[i] = sums[0].at[i] + sums[1].at[i];
+    *sum = sums[0] + sums[1];
 }
 
 static void visit_split(const Walk *walk, const ModelNode *split, const Lanes *product, Lanes *sum)
@@ -110,43 +102,35 @@ static void visit_split(const Walk *walk, const ModelNode *split, const Lanes *p
         return;
     }
 
-    const Player before = *player;
+    const double share_before = player->share;
+    const Lanes inverse_before = player->inverse;
     const int32_t taken = split_child(explainer->model, split, explainer->values[split->feature]);
     const int32_t other = 2 * split->left + 1 - taken;
     const double goes_left = left_share(walk->nodes, split);
-    const double shares[2] = {before.share * goes_left, before.share * (1 - goes_left)};
+    const double shares[2] = {share_before * goes_left, share_before * (1 - goes_left)};
     const double taken_share = shares[taken - split->left];
-    const double other_share = shares[other - split->left];
-    Lanes taken_product;
-    Lanes other_product;
+    const Lanes factor = taken_share * points->rest + points->t;
+    const Lanes inverse = 1 / factor;
+    const Lanes without = *product * inverse_before;
+    const Lanes taken_product = without * factor;
+    const Lanes other_product = without * (shares[other - split->left] * points->rest);
     Lanes taken_sum;
     Lanes other_sum;
 
     player->share = taken_share;
-    for (int i = 0; i < LANES; i++) {
-        const double without = product->at[i] * before.inverse.at[i];
-        const double factor = taken_share * points->rest.at[i] + points->t.at[i];
-
-        player->inverse.at[i] = 1 / factor;
-        taken_product.at[i] = without * factor;
-        other_product.at[i] = without * (other_share * points->rest.at[i]);
-    }
+    player->inverse = inverse;
     visit(walk, &walk->nodes[taken], &taken_product, &taken_sum);
     player->row_left_path = true;
     visit(walk, &walk->nodes[other], &other_product, &other_sum);
+    player->row_left_path = false;
+    player->share = share_before;
+    player->inverse = inverse_before;
+    *sum = taken_sum + other_sum;
 
-    Lanes credit;
-    for (int i = 0; i < LANES; i++) {
-        const double credited = (1 - before.share) * before.inverse.at[i];
-
-        sum->at[i] = taken_sum.at[i] + other_sum.at[i];
-        credit.at[i] =
-            points->weight.at[i] * (taken_sum.at[i] * ((1 - taken_share) * player->inverse.at[i]) -
-                                    sum->at[i] * credited) -
-            points->weight_over_rest.at[i] * other_sum.at[i];
-    }
-    walk->contributions[column] += (credit.at[0] + credit.at[2]) + (credit.at[1] + credit.at[3]);
-    *player = before;
+    const Lanes credit = points->weight * (taken_sum * ((1 - taken_share) * inverse) -
+                                           *sum * ((1 - share_before) * inverse_before)) -
+                         points->weight_over_rest * other_sum;
+    walk->contributions[column] += (credit[0] + credit[2]) + (credit[1] + credit[3]);
 }
 
 static int32_t walks_of_rule(int rule)
@@ -159,7 +143,7 @@ void explainer_explain(Explainer *explainer, const FieldValue *fields, double *c
 {
     const Model *model = explainer->model;
     const size_t stride = (size_t)model->column_count + 1;
-    const Lanes ones = {{1, 1, 1, 1}};
+    const Lanes ones = {1, 1, 1, 1};
 
     memset(contributions, 0, model->output_count * stride * sizeof *contributions);
     for (int32_t i = 0; i < model->output_count; i++)
@@ -214,10 +198,10 @@ static void fill_rule(Points *points, int32_t count)
         }
 
         const double weight = 1 / ((1 - root * root) * slope * slope);
-        walk->t.at[i % LANES] = (1 + root) / 2;
-        walk->rest.at[i % LANES] = (1 - root) / 2;
-        walk->weight.at[i % LANES] = weight;
-        walk->weight_over_rest.at[i % LANES] = weight / walk->rest.at[i % LANES];
+        walk->t[i % LANES] = (1 + root) / 2;
+        walk->rest[i % LANES] = (1 - root) / 2;
+        walk->weight[i % LANES] = weight;
+        walk->weight_over_rest[i % LANES] = weight / walk->rest[i % LANES];
     }
 }
 
@@ -284,7 +268,7 @@ static bool prepare(Explainer *explainer, const Model *model)
     for (int32_t i = 0; i < model->feature_count; i++)
         explainer->column_of_feature[i] = model_column_of_field(model, model->features[i].field);
     for (int32_t i = 0; i < model->column_count; i++)
-        explainer->players[i] = (Player){.share = 1, .inverse = {{1, 1, 1, 1}}};
+        explainer->players[i] = (Player){.share = 1, .inverse = {1, 1, 1, 1}};
     for (int32_t i = 0; i < model->tree_count; i++)
         if (!prepare_tree(explainer, i))
             return false;
