@@ -26,7 +26,7 @@ ifneq ($(filter-out $(COMMANDS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
--include engine.mk
+include engine.mk
 -include $(OBJS:.o=.d)
 
 # PGXS's own dependency files are named by base name alone, which two folders may share.
@@ -43,11 +43,9 @@ $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	@mkdir -p $(@D)
 	cat $^ >$@
 
-ifneq ($(wildcard engine.mk),)
 all: engine
 install: install-engine
 uninstall: uninstall-engine
-endif
 
 install-engine: engine installdirs
 	$(INSTALL_PROGRAM) $(BUILD)/bonsai-engine '$(DESTDIR)$(pkglibdir)/bonsai-engine'

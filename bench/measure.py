@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from bench.common import Options
+from bench.common import Array, Options
 
 Record = dict[str, Any]
 
@@ -66,6 +66,12 @@ def attempts(repeats: int, patience: float) -> Iterator[int]:
 
 def medians(runs: list[dict[str, float]]) -> Record:
     return {"seconds": {key: median(run[key] for run in runs) for key in runs[0]}, "runs": runs}
+
+
+def quality(objective: str, label: Array, loss: float) -> Record:
+    if objective != "regression":
+        return {"loss": loss}
+    return {"loss": loss, "r2": 1 - loss**2 / float(label.var(dtype=float))}
 
 
 class GpuMemory:

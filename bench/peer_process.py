@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from bench import matrix, peers
-from bench.measure import GpuMemory, Plan, Record, attempts, medians
+from bench.measure import GpuMemory, Plan, Record, attempts, medians, quality
 from bench.peers import Task
 
 WARM_UP_ROWS = 5_000
@@ -39,7 +39,8 @@ def run_child(task: Task, folder: Path, repeats: int, patience: float) -> None:
         tell(run=seconds | {"total": model.ingest + model.boost}, version=model.version)
         if number == 0:
             tell(peak_host_bytes=peak_resident_bytes())
-            tell(loss=peers.hold_out_loss(task, model, matrix.open_shared(folder / "test")))
+            test = matrix.open_shared(folder / "test")
+            tell(**quality(task.objective, test.y, peers.hold_out_loss(task, model, test)))
         del model  # it may hold the GPU's memory
 
 

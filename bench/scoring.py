@@ -12,7 +12,7 @@ from bench.loading import Dataset
 from bench.measure import Plan, Record, medians
 
 ONE_CORE = "SET max_parallel_workers_per_gather = 0; SET jit = off;"
-PGBENCH_MODEL_BYTES = 2**20
+PGBENCH_MODEL_BYTES = 1_000_000
 PGBENCH_SECONDS = 2
 TINY_ROWS = 1_000
 TINY_COLUMNS = 20
@@ -74,8 +74,9 @@ def queries_a_second(result: str, rows: int) -> float:
 def by_primary_key(dataset: Dataset, plan: Plan) -> Iterator[Record]:
     rounds = plan.rounds
     size = train_model("keyed", dataset, plan, rounds)
-    if size < PGBENCH_MODEL_BYTES:
-        size = train_model("keyed", dataset, plan, math.ceil(rounds * PGBENCH_MODEL_BYTES / size))
+    while size < PGBENCH_MODEL_BYTES:
+        rounds = math.ceil(rounds * PGBENCH_MODEL_BYTES / size * 1.05)
+        size = train_model("keyed", dataset, plan, rounds)
     rows = int(
         database.run(f"""
             CREATE UNLOGGED TABLE keyed AS SELECT row_number() OVER () AS id, * FROM {dataset.test};

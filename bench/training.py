@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from statistics import median
 
-import numpy as np
-
 from bench import database, peer_process, peers
 from bench.common import CORES, Options, describe_options
 from bench.loading import Dataset
 from bench.losses import loss
-from bench.measure import GpuMemory, Plan, Record, attempts, medians
+from bench.measure import GpuMemory, Plan, Record, attempts, medians, quality
 
 PARTITIONS = 16
 USE_EVERY_CORE = f"""
@@ -50,10 +48,7 @@ def hold_out(dataset: Dataset, model: str) -> Record:
     label, prediction = database.fetch_numbers(
         f"SELECT {dataset.label_as_number}, {predicted} FROM {dataset.test} t", USE_EVERY_CORE
     ).T
-    record = {"loss": loss(dataset.objective, label, prediction, {})}
-    if dataset.objective == "regression":
-        record["r2"] = 1 - record["loss"] ** 2 / float(np.var(label))
-    return record
+    return quality(dataset.objective, label, loss(dataset.objective, label, prediction, {}))
 
 
 def race_bonsai(dataset: Dataset, plan: Plan) -> Iterator[Record]:
