@@ -53,6 +53,7 @@ is_installed() {
         [[ -f $(pg_config_says --pkglibdir)/pg_cron.so ||
             $(pg_config_says --pkglibdir) != /usr/lib/postgresql/* ]]
         ;;
+    libomp-dev | libclang-rt-dev) dpkg-query -W -f '${Status}' "$1" | grep -q 'ok installed' ;;
     dpkg-dev) have dpkg-shlibdeps ;;
     *) have "$1" ;;
     esac &>/dev/null
