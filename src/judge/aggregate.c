@@ -1,0 +1,191 @@
+/* The bonsai_evaluate aggregate. */
+#include "postgres.h"
+
+#include "libpq/pqformat.h"
+#include "utils/memutils.h"
+
+#include "judge/metrics.h"
+#include "score/jsonb_builder.h"
+
+PG_FUNCTION_INFO_V1(bonsai_evaluate_step);
+PG_FUNCTION_INFO_V1(bonsai_evaluate_serialize);
+PG_FUNCTION_INFO_V1(bonsai_evaluate_deserialize);
+PG_FUNCTION_INFO_V1(bonsai_evaluate_combine);
+PG_FUNCTION_INFO_V1(bonsai_evaluate_final);
+
+/* A join of rows with several models brings them in turn. */
+#define KEPT_EXAMINERS 64
+
+/* With more classes than this, the confusion matrix leaves out its zeros. */
+#define MOST_DENSE_CLASSES 100
+
+typedef struct KeptExaminer {
+    uint64 serial; /* of its model, which may since have been evicted; 0 if there is none */
+    MemoryContext context;
+    Examiner examiner;
+} KeptExaminer;
+
+typedef struct CallSite {
+    ModelHandle *handle;
+    RowForm form;
+    int oldest;
+    KeptExaminer kept[KEPT_EXAMINERS];
+} CallSite;
+
+static CallSite *call_site(FunctionCallInfo fcinfo)
+{
+    if (unlikely(fcinfo->flinfo->fn_extra == NULL)) {
+        CallSite *site = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof *site);
+
+        site->handle = model_handle_for_argument(fcinfo, 1);
+        site->form = row_form_of_argument(fcinfo, 2);
+        fcinfo->flinfo->fn_extra = site;
+    }
+    return fcinfo->flinfo->fn_extra;
+}
+
+static const Examiner *examiner_for(CallSite *site, const CachedModel *cached)
+{
+    const uint64 serial = cached_model_serial(cached);
+    const Model *model = cached_model(cached);
+
+    for (int i = 0; i < KEPT_EXAMINERS; i++)
+        if (site->kept[i].serial == serial)
+            return &site->kept[i].examiner;
+
+    KeptExaminer *kept = &site->kept[site->oldest];
+    site->oldest = (site->oldest + 1) % KEPT_EXAMINERS;
+    kept->serial = 0;
+    if (kept->context == NULL)
+        kept->context = AllocSetContextCreate(GetMemoryChunkContext(site), "bonsai examiner",
+                                              ALLOCSET_SMALL_SIZES);
+    MemoryContextReset(kept->context);
+
+    MemoryContext outer = MemoryContextSwitchTo(kept->context);
+    kept->examiner = examiner_create(model, examiner_request(model));
+    kept->serial = serial;
+    MemoryContextSwitchTo(outer);
+    return &kept->examiner;
+}
+
+static void release_ranking(Datum ranking)
+{
+    ranking_release_files((Ranking *)DatumGetPointer(ranking));
+}
+
+/* The first argument, which is made if it is still NULL. */
+static Evaluation *group_state(FunctionCallInfo fcinfo, const Yardstick *yardstick)
+{
+    MemoryContext context;
+
+    if (!PG_ARGISNULL(0)) {
+        Evaluation *evaluation = (Evaluation *)PG_GETARG_POINTER(0);
+
+        yardstick_require_same(evaluation->yardstick, yardstick);
+        return evaluation;
+    }
+    if (AggCheckCallContext(fcinfo, &context) != AGG_CONTEXT_AGGREGATE)
+        elog(ERROR, "part of bonsai_evaluate was called outside an aggregate");
+
+    MemoryContext outer = MemoryContextSwitchTo(context);
+    Evaluation *evaluation = evaluation_create(yardstick);
+    MemoryContextSwitchTo(outer);
+    if (evaluation->ranking != NULL)
+        AggRegisterCallback(fcinfo, release_ranking, PointerGetDatum(evaluation->ranking));
+    return evaluation;
+}
+
+static Datum unchanged_state(FunctionCallInfo fcinfo)
+{
+    fcinfo->isnull = PG_ARGISNULL(0);
+    return PG_GETARG_DATUM(0);
+}
+
+Datum bonsai_evaluate_step(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(1) || PG_ARGISNULL(2))
+        return unchanged_state(fcinfo);
+
+    CallSite *site = call_site(fcinfo);
+    CachedModel *cached = model_handle_get(site->handle, PG_GETARG_DATUM(1));
+    const Examiner *examiner = examiner_for(site, cached);
+    Evaluation *evaluation = group_state(fcinfo, examiner->yardstick);
+
+    evaluation_add(evaluation, examine(examiner, cached, site->form, PG_GETARG_DATUM(2)));
+    PG_RETURN_POINTER(evaluation);
+}
+
+Datum bonsai_evaluate_serialize(PG_FUNCTION_ARGS)
+{
+    Evaluation *evaluation = (Evaluation *)PG_GETARG_POINTER(0);
+    StringInfoData message;
+
+    pq_begintypsend(&message);
+    pq_sendint32(&message, evaluation->yardstick->size);
+    pq_sendbytes(&message, (const char *)evaluation->yardstick, evaluation->yardstick->size);
+    evaluation_store(evaluation, &message);
+    PG_RETURN_BYTEA_P(pq_endtypsend(&message));
+}
+
+/* The result only ever goes to bonsai_evaluate_combine, which reads the bytes where they are. */
+Datum bonsai_evaluate_deserialize(PG_FUNCTION_ARGS)
+{
+    bytea *stored = PG_GETARG_BYTEA_PP(0);
+    StringInfo message = palloc0(sizeof *message);
+
+    message->data = VARDATA_ANY(stored);
+    message->len = (int)VARSIZE_ANY_EXHDR(stored);
+    PG_RETURN_POINTER(message);
+}
+
+Datum bonsai_evaluate_combine(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(1))
+        return unchanged_state(fcinfo);
+
+    StringInfo message = (StringInfo)PG_GETARG_POINTER(1);
+    const int size = (int)pq_getmsgint(message, sizeof(int32));
+    Yardstick *yardstick = palloc(size);
+
+    pq_copymsgbytes(message, (char *)yardstick, size);
+
+    Evaluation *evaluation = group_state(fcinfo, yardstick);
+    evaluation_absorb(evaluation, message);
+    PG_RETURN_POINTER(evaluation);
+}
+
+static void add_confusion(JsonbBuilder *builder, const Evaluation *evaluation)
+{
+    const int32 count = evaluation->yardstick->class_count;
+    const char **classes = yardstick_classes(evaluation->yardstick);
+    const double *cell = evaluation->confusion;
+
+    builder_open_object(builder, "confusion");
+    for (int32 actual = 0; actual < count; actual++) {
+        builder_open_object(builder, classes[actual]);
+        for (int32 predicted = 0; predicted < count; predicted++, cell++)
+            if (*cell > 0 || count <= MOST_DENSE_CLASSES)
+                builder_add_number(builder, classes[predicted], *cell);
+        builder_close_object(builder);
+    }
+    builder_close_object(builder);
+}
+
+Datum bonsai_evaluate_final(PG_FUNCTION_ARGS)
+{
+    Evaluation *evaluation = PG_ARGISNULL(0) ? NULL : (Evaluation *)PG_GETARG_POINTER(0);
+    JsonbBuilder builder = {0};
+
+    builder_open_object(&builder, NULL);
+    builder_add_number(&builder, "rows", evaluation != NULL ? evaluation->sums[SUM_ROWS] : 0);
+    builder_add_number(&builder, "skipped", evaluation != NULL ? evaluation->sums[SUM_SKIPPED] : 0);
+    if (evaluation != NULL) {
+        const Metrics metrics = evaluation_metrics(evaluation);
+
+        for (int i = 0; i < metrics.count; i++)
+            builder_add_number(&builder, metrics.items[i].name, metrics.items[i].value);
+        if (evaluation->confusion != NULL)
+            add_confusion(&builder, evaluation);
+    }
+    PG_RETURN_JSONB_P(builder_finish(&builder));
+}
