@@ -47,12 +47,14 @@ pandas_categorical:[["r", "g"]]' AS lightgbm;
 -- XGBoost goes left below a threshold, and right on a listed category. LightGBM goes left at a
 -- threshold and on a listed category, and this model takes zero for missing.
 SELECT x, colour, bonsai_predict(bonsai_from_xgboost(xgboost), r) AS xgboost,
-       bonsai_predict(bonsai_from_xgboost(bonsai_to_xgboost(bonsai_from_xgboost(xgboost))), r) AS exported,
+       bonsai_predict(bonsai_from_xgboost(bonsai_to_xgboost(bonsai_from_xgboost(xgboost))), r)
+           AS exported,
        bonsai_predict(bonsai_from_lightgbm(lightgbm), r) AS lightgbm
 FROM files, (VALUES (0.09, 'r'), (0.1, 'r'), (0, 'r'), (NULL, 'r'), (1, 'g'), (1, 'new'), (1, NULL))
      r (x, colour);
 
-SELECT node, depth, feature, part, threshold, left_categories, missing_left, unseen_left, left_node, gain, value, cover
+SELECT node, depth, feature, part, threshold, left_categories, missing_left, unseen_left,
+       left_node, gain, value, cover
 FROM files, bonsai_trees(bonsai_from_xgboost(xgboost));
 SELECT feature, value, contribution::real
 FROM files, bonsai_explain(bonsai_from_xgboost(xgboost), ROW(1, 'g'));
@@ -68,7 +70,8 @@ SELECT bonsai_from_xgboost(replace(xgboost, '[1, -1, 3,', '[1, -1, 0,')) FROM fi
 SELECT bonsai_from_xgboost(replace(xgboost, '[0, 0, 1, 0, 0]', '[0, 0, 2, 0, 0]')) FROM files;
 SELECT bonsai_from_xgboost(replace(xgboost, '[8.0, 0.0,', '[8.0,')) FROM files;
 SELECT bonsai_from_xgboost(replace(xgboost, '3.0]', 'Infinity]')) FROM files;
-SELECT bonsai_from_xgboost(replace(xgboost, '"num_feature": "2"', '"num_feature": "99999"')) FROM files;
+SELECT bonsai_from_xgboost(replace(xgboost, '"num_feature": "2"', '"num_feature": "99999"'))
+FROM files;
 SELECT bonsai_from_lightgbm(xgboost) FROM files;
 SELECT bonsai_from_lightgbm(left(lightgbm, 200)) FROM files;
 SELECT bonsai_from_lightgbm(replace(lightgbm, 'num_leaves=3', 'num_leaves=300000000')) FROM files;

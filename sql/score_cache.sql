@@ -20,7 +20,8 @@ CREATE TABLE points AS SELECT i::float8 x FROM generate_series(1, 200) i;
 
 -- Inline, compressed inline, and out of line: each row has its own model, in any order.
 CREATE TABLE models (answer int PRIMARY KEY, m bytea);
-INSERT INTO models SELECT i, model_of(i, (ARRAY[0, 60, 400])[i % 3 + 1]) FROM generate_series(1, 9) i;
+INSERT INTO models SELECT i, model_of(i, (ARRAY[0, 60, 400])[i % 3 + 1])
+FROM generate_series(1, 9) i;
 ALTER TABLE models ALTER m SET STORAGE MAIN;
 INSERT INTO models SELECT i, model_of(i, 60) FROM generate_series(10, 12) i;
 SELECT count(*), bool_and(bonsai_predict(m, points) = answer) AS each_its_own
@@ -97,7 +98,8 @@ END $$;
 INSERT INTO large VALUES (model_of(1, 85000));
 SELECT length(m) > 4 * 2 ^ 20 AS is_4_mb FROM large;
 SELECT * FROM work_of('SELECT sum(bonsai_predict(m, p)) FROM (TABLE points LIMIT 50) p, large');
-SELECT * FROM work_of('SELECT sum(bonsai_predict((SELECT m FROM large), p)) FROM (TABLE points LIMIT 50) p');
+SELECT * FROM work_of('SELECT sum(bonsai_predict((SELECT m FROM large), p))
+                       FROM (TABLE points LIMIT 50) p');
 SELECT * FROM work_of('SELECT sum(bonsai_predict((SELECT m FROM large WHERE x > 0), p))
                        FROM (TABLE points LIMIT 50) p');
 SELECT * FROM work_of('SELECT by_variable(false)');
@@ -106,7 +108,8 @@ SELECT * FROM work_of('SELECT by_variable(true)');
 -- The cache is bounded, but never drops a model that is in use.
 SET bonsai.model_cache_size = 0;
 SELECT bool_and(bonsai_predict(a.m, ROW(1)) + bonsai_predict(b.m, ROW(1)) +
-                bonsai_predict(model_of(a.answer + 100), ROW(1)) = 2 * a.answer + b.answer + 100) AS all_right
+                bonsai_predict(model_of(a.answer + 100), ROW(1))
+                    = 2 * a.answer + b.answer + 100) AS all_right
 FROM models a, models b;
 SELECT bonsai_predict(model_of(1000), ROW(1));
 SELECT models, memory < 1e6 AS is_small FROM bonsai_model_cache();

@@ -256,6 +256,9 @@ static Sets read_sets(Import *import, Section tree)
 
 static void make_category_split(Import *import, const Sets *sets, PeerNode *split)
 {
+    if (sets->count == 0)
+        import_fail(import, IMPORT_MALFORMED, "a tree splits on a category but has no sets");
+
     const int32_t index =
         import_integer(import, split->node.threshold, 0, sets->count - 1, "threshold");
     const double *words = sets->words + (int32_t)sets->boundaries[index];

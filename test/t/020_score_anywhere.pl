@@ -1,0 +1,78 @@
+# Scoring in databases of other encodings, with other ways of storing a model, and with pgvector.
+use strict;
+use warnings;
+
+use Bonsai;
+use Test::More;
+
+my $node = start_node('main', init => [ '--encoding=UTF8', '--no-locale' ]);
+my $exact = '{"n_estimators": 10, "learning_rate": 1, "reg_lambda": 0, "objective": "regression"}';
+
+sub in_latin1
+{
+    return $node->safe_psql('latin', "SET client_encoding = UTF8; $_[0]");
+}
+
+my $model = $node->safe_psql(
+    'postgres', q{
+    SET client_encoding = UTF8;
+    SELECT bonsai_train_query(
+        $$SELECT (ARRAY['süß', 'sauer', '甘い'])[i % 3 + 1] AS "Würze",
+                 (ARRAY['ja', 'nö', 'egal'])[i % 3 + 1] AS y
+          FROM generate_series(1, 300) i$$, 'y', '{"n_estimators": 10}')});
+$node->safe_psql('postgres', q{CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1'});
+in_latin1("CREATE EXTENSION bonsai; CREATE TABLE models AS SELECT '$model'::bytea AS m");
+
+is( in_latin1(
+        q{CREATE TYPE taste AS ENUM ('süß');
+          SELECT bonsai_predict_class(m, r), bonsai_predict_class(m, ROW('süß'::taste)),
+                 bonsai_predict_class(m, '{"Würze": "sauer"}'),
+                 bonsai_predict_proba(m, r) ? 'nö', bonsai_describe(m) -> 'features'
+          FROM models, (SELECT 'süß' AS "Würze") r}),
+    'ja|ja|nö|t|["Würze"]',
+    'a model trained in UTF-8 scores in LATIN1, although one of its categories is not LATIN1');
+is( in_latin1(
+        q{SELECT feature, value FROM models, bonsai_explain(m, ROW('süß')) LIMIT 1;
+          SELECT bonsai_predict_class(bonsai_from_xgboost(bonsai_to_xgboost(m)), '{"Würze": "süß"}')
+          FROM models}),
+    "Würze|süß\n1",
+    'and is explained, exported and imported there');
+
+SKIP: {
+    skip 'this PostgreSQL was built without lz4', 1
+      unless $node->safe_psql('postgres',
+        "SELECT 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'default_toast_compression'")
+      eq 't';
+
+    # The second statement has seen the pointer before, and reads only the value's first chunk.
+    is( $node->safe_psql(
+            'postgres', q{
+            CREATE TABLE packed (m bytea COMPRESSION lz4);
+            INSERT INTO packed SELECT bonsai_train('base', 'y', '{"n_estimators": 300}');
+            SELECT pg_column_compression(m), bonsai_predict(m, ROW(1, 2, 3)) IS NOT NULL FROM packed;
+            BEGIN;
+            SELECT pg_stat_get_xact_tuples_returned(indexrelid) AS before, indexrelid AS chunks
+            FROM pg_index JOIN pg_class ON indrelid = reltoastrelid WHERE relname = 'packed' \gset
+            SELECT count(bonsai_predict(m, base)) FROM packed, base;
+            SELECT pg_stat_get_xact_tuples_returned(:chunks) - :before}),
+        "lz4|t\n2000\n1",
+        'a model compressed with lz4 is recognised by one chunk');
+}
+
+SKIP: {
+    skip 'pgvector is not installed', 1
+      unless $node->safe_psql('postgres', "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'");
+
+    is( $node->safe_psql(
+            'postgres', qq{
+            CREATE EXTENSION vector;
+            CREATE TABLE embedded AS SELECT ARRAY[b, a / 7]::vector AS v, a AS y FROM base;
+            SELECT bool_and(round(bonsai_predict(m, e)) = y),
+                   bool_and(bonsai_predict(m, e) = bonsai_predict(m, to_jsonb(e))),
+                   bool_and(bonsai_predict(m, e) = bonsai_predict(m, ROW(v::real[])))
+            FROM embedded e, bonsai_train('embedded', 'y', '$exact') m}),
+        't|t|t',
+        'a vector is the array of its elements');
+}
+
+done_testing();
