@@ -153,6 +153,12 @@ SELECT bonsai_describe(trained('TABLE wide', '{"validation": null, "n_estimators
 \set VERBOSITY terse
 SET parallel_leader_participation = off;
 SELECT trained('SELECT 1 / (small - 3) AS x, y FROM plain', '{"scan_workers": 2}');
+
+-- A wrapper that wrongly claims to be parallel safe gets an error.
+CREATE FUNCTION mislabelled() RETURNS bytea LANGUAGE plpgsql PARALLEL SAFE
+AS $$ BEGIN RETURN trained('TABLE plain'); END $$;
+SELECT trained('SELECT length(mislabelled()) AS x, y FROM plain WHERE r1 + r3 + d1 = 3',
+               '{"scan_workers": 2}');
 RESET parallel_leader_participation;
 
 DROP TABLE temporary;

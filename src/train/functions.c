@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
@@ -78,6 +79,8 @@ static Datum call(Trainer *trainer, FunctionCallInfo fcinfo, bool text_options)
     instr_time began;
     Jsonb *json;
 
+    /* A wrapper that is wrongly marked PARALLEL SAFE could bring the call into a worker. */
+    PreventCommandIfParallelMode("training");
     INSTR_TIME_SET_CURRENT(began);
     last_run_forget();
     if (PG_ARGISNULL(OPTIONS_ARGUMENT))

@@ -221,6 +221,11 @@ static void translate_metric(List **settings, Setting *setting)
         split_suffix(settings, setting, '@', "ndcg_at");
 }
 
+static void name_setting(void *setting)
+{
+    errcontext("the list in option \"%s\"", ((const Setting *)setting)->key);
+}
+
 /* The peers take lists as strings too: "(1,0,-1)", "0,1", "[[0,1],[2]]" and "[0,1],[2]". */
 static void translate_list_string(List **settings, Setting *setting)
 {
@@ -235,7 +240,11 @@ static void translate_list_string(List **settings, Setting *setting)
         return;
     for (char *bracket = list; (bracket = strpbrk(bracket, "()")) != NULL;)
         *bracket = *bracket == '(' ? '[' : ']';
+
+    ErrorContextCallback context = {error_context_stack, name_setting, setting};
+    error_context_stack = &context;
     setting->value = value_of_json_text(depth < wanted ? psprintf("[%s]", list) : list);
+    error_context_stack = context.previous;
 }
 
 /* Each rule that has the key is applied, in order. */
