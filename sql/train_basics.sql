@@ -15,9 +15,10 @@ SELECT d -> 'objective' AS objective, d -> 'features' AS features, d -> 'rows' A
 FROM m, bonsai_describe(model) AS d;
 SELECT count(*) AS wrong FROM m, base AS r WHERE (bonsai_predict(model, r) > 0.5) <> y;
 
--- With no options at all.
+-- With no options at all, and some labels wrong.
+CREATE VIEW noisy AS SELECT a, b, y <> (hashint4(id) % 50 = 0) AS y FROM base;
 SELECT count(*) AS wrong
-FROM bonsai_train('plain', 'y') AS model, base AS r WHERE (bonsai_predict(model, r) > 0.5) <> y;
+FROM bonsai_train('noisy', 'y') AS model, base AS r WHERE (bonsai_predict(model, r) > 0.5) <> y;
 
 -- Every way to give the same rows and options gives the same model.
 CREATE TABLE label_inside AS SELECT a, y, b FROM base;
