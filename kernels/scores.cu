@@ -101,7 +101,7 @@ static __global__ void rank_queries(ARGUMENT Shard shard, ARGUMENT RoundRules ru
         find_top_rows(shard, query);
         if (lane == 0)
             judge_query(&shard, &rules, &query, discounts, &tally);
-        if (shard.held_out && shard.held_out[query.rows[0]])
+        if (row_is_held_out(&shard, query.rows[0]))
             continue;
         if (lane < query.top_size)
             rank_row(&shard, &query, discounts, query.top[lane]);

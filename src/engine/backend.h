@@ -37,6 +37,9 @@ typedef struct Backend {
     void (*follow)(Device *device, Device *leader);
     void (*wait)(Device *device);
 
+    /* Calls `work`, ready for the many short operations that it will ask for. */
+    void (*drive)(void (*work)(void *context), void *context);
+
     /* Raw rows. */
     void (*hash_rows)(Device *device, RawRows rows, const Field *fields, int32_t field_count,
                       uint64_t *hashes);

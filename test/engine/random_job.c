@@ -65,7 +65,7 @@ static Table *draw_table(uint64_t *random, Objective objective, JobSize size, bo
     const int32_t columns = 1 + below(random, size.columns);
     const int32_t rows = size.rows / 4 + below(random, size.rows / 4 * 3);
     char letters[MAX_COLUMNS + 1] = "";
-    ColumnShape shapes[MAX_COLUMNS];
+    ColumnShape shapes[MAX_COLUMNS] = {0};
 
     for (int32_t i = 0; i < columns; i++) {
         shapes[i].distinct = cardinalities[below(random, 7)];

@@ -1,6 +1,7 @@
 /* The CPU back end: its memory, and the operations too small for a file of their own. */
 #include "engine/cpu/cpu.h"
 
+#include "engine/cpu/crew.h"
 #include "engine/math/renewal.h"
 #include "engine/support/memory.h"
 #include "engine/support/threads.h"
@@ -94,9 +95,8 @@ static int32_t strip_width(Device *device, int32_t feature_count, int32_t cell_w
 static void add_words(Device *device, int64_t *total, const int64_t *parts, int32_t part_count,
                       int64_t words)
 {
-#pragma omp parallel for num_threads(threads_for(words *part_count))
-    for (int64_t word = 0; word < words; word++)
-        for (int32_t part = 0; part < part_count; part++)
+    for (int32_t part = 0; part < part_count; part++)
+        for (int64_t word = 0; word < words; word++)
             total[word] += parts[part * words + word];
 }
 
@@ -128,6 +128,7 @@ const Backend cpu_backend = {
     .copy_lines = copy_lines,
     .follow = follow,
     .wait = wait_for,
+    .drive = crew_gather,
     .hash_rows = cpu_hash_rows,
     .read_field = cpu_read_field,
     .gather_rows = cpu_gather_rows,

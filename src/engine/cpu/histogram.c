@@ -8,8 +8,10 @@
  */
 #include "engine/cpu/cpu.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 
+#include "engine/cpu/crew.h"
 #include "engine/math/gradient.h"
 #include "engine/math/split.h"
 #include "engine/support/threads.h"
@@ -53,7 +55,7 @@ typedef struct Task {
 static void lock(atomic_flag *flag)
 {
     while (atomic_flag_test_and_set_explicit(flag, memory_order_acquire))
-        continue;
+        sched_yield();
 }
 
 static void unlock(atomic_flag *flag)
@@ -216,49 +218,68 @@ VECTORISED static void run_task(Task task, Workspace *space)
         run_task_with(&task, 3, space);
 }
 
+/* A step's tasks: each leaf's rows are cut into runs, and each run meets each strip. */
+typedef struct Tasks {
+    const Shard *shard;
+    int32_t output;
+    bool is_root;
+    const int32_t *lengths;
+    int32_t strips;
+    Workspace *spaces; /* one a thread */
+    atomic_flag locks[LOCKS];
+    int32_t runs_before[MAX_LEAVES / 2 + 1];
+} Tasks;
+
+static void run_tasks(void *context, Span span)
+{
+    Tasks *tasks = context;
+    const Shard *shard = tasks->shard;
+
+    for (int32_t index = span.first, entry = 0; index < span.end; index++) {
+        const int32_t strip = index % tasks->strips;
+        while (tasks->runs_before[entry + 1] <= index / tasks->strips)
+            entry++;
+
+        const int32_t runs = tasks->runs_before[entry + 1] - tasks->runs_before[entry];
+        const int32_t run = index / tasks->strips - tasks->runs_before[entry];
+        const Task task = {
+            .shard = shard,
+            .output = tasks->output,
+            .entry = entry,
+            .list = tasks->is_root ? NULL : shard->listed + shard->batch[entry].list_start,
+            .first = (int32_t)part_start(tasks->lengths[entry], run, runs),
+            .end = (int32_t)part_start(tasks->lengths[entry], run + 1, runs),
+            .first_feature = strip * CPU_STRIP,
+            .feature_count = LESSER(CPU_STRIP, shard->feature_count - strip * CPU_STRIP),
+            .lock = &tasks->locks[(entry * tasks->strips + strip) % LOCKS],
+        };
+        run_task(task, &tasks->spaces[span.thread]);
+    }
+}
+
 void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, Step step)
 {
     const bool is_root = step.index == 0;
     const int32_t entries = is_root ? 1 : shard->plan->build_count;
-    const int32_t *lengths = is_root ? &shard->rows : step_list_lengths(shard, step.index);
-    const int32_t strips = CEIL_DIV(shard->feature_count, CPU_STRIP);
+    Tasks tasks = {.shard = shard,
+                   .output = output,
+                   .is_root = is_root,
+                   .lengths = is_root ? &shard->rows : step_list_lengths(shard, step.index),
+                   .strips = CEIL_DIV(shard->feature_count, CPU_STRIP),
+                   .spaces = cpu_scratch(device, crew_size() * (int64_t)sizeof(Workspace))};
 
     int64_t rows = 0;
     for (int32_t entry = 0; entry < entries; entry++)
-        rows += lengths[entry];
+        rows += tasks.lengths[entry];
 
     /* Runs short enough to share out evenly, and long enough to pay for widening. */
-    const int threads = threads_for(rows * shard->feature_count);
-    const int64_t fair_run = threads == 1 ? rows : CEIL_DIV(rows * strips, 2 * (int64_t)threads);
-    const int64_t run = LESSER(GREATER(fair_run, BLOCK_ROWS), NARROW_ROWS);
-    int32_t runs_before[MAX_LEAVES / 2 + 1];
-    runs_before[0] = 0;
+    const int32_t parts = crew_parts(rows * shard->feature_count);
+    const int64_t run =
+        LESSER(GREATER(CEIL_DIV(rows * tasks.strips, parts), BLOCK_ROWS), NARROW_ROWS);
     for (int32_t entry = 0; entry < entries; entry++)
-        runs_before[entry + 1] = runs_before[entry] + (int32_t)CEIL_DIV(lengths[entry], run);
+        tasks.runs_before[entry + 1] =
+            tasks.runs_before[entry] + (int32_t)CEIL_DIV(tasks.lengths[entry], run);
 
-    Workspace *spaces = cpu_scratch(device, threads * (int64_t)sizeof(Workspace));
-    atomic_flag locks[LOCKS] = {ATOMIC_FLAG_INIT};
-
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int64_t index = 0; index < (int64_t)runs_before[entries] * strips; index++) {
-        const int32_t strip = (int32_t)(index % strips);
-        int32_t entry = 0;
-        while (runs_before[entry + 1] <= index / strips)
-            entry++;
-
-        const int32_t runs = runs_before[entry + 1] - runs_before[entry];
-        const int64_t part = index / strips - runs_before[entry];
-        const Task task = {
-            .shard = shard,
-            .output = output,
-            .entry = entry,
-            .list = is_root ? NULL : shard->listed + shard->batch[entry].list_start,
-            .first = (int32_t)part_start(lengths[entry], part, runs),
-            .end = (int32_t)part_start(lengths[entry], part + 1, runs),
-            .first_feature = strip * CPU_STRIP,
-            .feature_count = LESSER(CPU_STRIP, shard->feature_count - strip * CPU_STRIP),
-            .lock = &locks[(entry * strips + strip) % LOCKS],
-        };
-        run_task(task, &spaces[omp_get_thread_num()]);
-    }
+    const int32_t count = tasks.runs_before[entries] * tasks.strips;
+    crew_run(count, parts == 1 ? 1 : count, run_tasks, &tasks);
 }

@@ -36,17 +36,31 @@ void cpu_take_census(Device *device, RawRows rows, Census census)
             census_count(&census, field, raw_row(rows, row));
 }
 
+/* bin_of, with all the searches taking each step together: alone, each waits for its last load. */
+VECTORISED static void bin_block(const double *cuts, const double *numbers, int32_t count,
+                                 uint8_t *restrict bins)
+{
+    int64_t below[BLOCK_ROWS] = {0};
+
+    for (int64_t step = BIN_LIMIT / 2; step > 0; step /= 2)
+        for (int32_t i = 0; i < count; i++)
+            below[i] += step & -(int64_t)(cuts[below[i] + step - 1] < numbers[i]);
+    for (int32_t i = 0; i < count; i++)
+        bins[i] = isnan(numbers[i]) ? 0 : (uint8_t)(below[i] + 1);
+}
+
 void cpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
                   uint8_t *columns, int64_t stride)
 {
 #pragma omp parallel for num_threads(threads_for((int64_t)rows.count *rule_count))
     for (int32_t first = 0; first < rows.count; first += BLOCK_ROWS) {
-        const int32_t end = LESSER(first + BLOCK_ROWS, rows.count);
+        const int32_t count = LESSER(BLOCK_ROWS, rows.count - first);
+        double numbers[BLOCK_ROWS];
+
         for (int64_t feature = 0; feature < rule_count; feature++) {
-            const Field field = rules[feature].field;
-            uint8_t *column = columns + feature * stride;
-            for (int32_t row = first; row < end; row++)
-                column[row] = bin_of(rules[feature].cuts, field_number(raw_row(rows, row), field));
+            for (int32_t i = 0; i < count; i++)
+                numbers[i] = field_number(raw_row(rows, first + i), rules[feature].field);
+            bin_block(rules[feature].cuts, numbers, count, columns + feature * stride + first);
         }
     }
 }

@@ -1,6 +1,7 @@
 /* Split search on the CPU, and the plan that follows from it. */
 #include "engine/cpu/cpu.h"
 
+#include "engine/cpu/crew.h"
 #include "engine/math/tree.h"
 #include "engine/support/threads.h"
 
@@ -260,42 +261,58 @@ static void adopt_split(const Shard *shard, const TreeRules *rules, Step step, i
     record_split(rules, leaf, cells.feature, best.feature, choice, left);
 }
 
-static void search_children(const Shard *shard, const TreeRules *rules, Step step, int threads)
-{
-    const int32_t entries = shard->plan->build_count;
-    const int64_t features = shard->feature_count;
+typedef struct Search {
+    const Shard *shard;
+    const TreeRules *rules;
+    Step step;
+} Search;
 
-#pragma omp parallel num_threads(threads)
-    {
-#pragma omp for collapse(2) schedule(dynamic, 4)
-        for (int32_t entry = 0; entry < entries; entry++)
-            for (int32_t feature = 0; feature < shard->feature_count; feature++) {
-                settle(shard, entry, feature);
-                for (int child = 0; child < (step.index == 0 ? 1 : 2); child++)
-                    shard->candidates[(2 * entry + child) * features + feature] =
-                        search_leaf(shard, rules, step, child_leaf(shard, entry, child), feature);
-            }
-#pragma omp for
-        for (int32_t i = 0; i < (step.index == 0 ? 1 : 2 * entries); i++)
-            adopt_split(shard, rules, step, child_leaf(shard, i / 2, i % 2),
-                        shard->candidates + i * features);
+/* An item is one feature of one batch entry. */
+static void search_children(void *context, Span span)
+{
+    const Search *search = context;
+    const Shard *shard = search->shard;
+
+    for (int32_t item = span.first; item < span.end; item++) {
+        const int32_t entry = item / shard->feature_count;
+        const int32_t feature = item % shard->feature_count;
+
+        settle(shard, entry, feature);
+        for (int child = 0; child < (search->step.index == 0 ? 1 : 2); child++)
+            shard->candidates[(int64_t)(2 * entry + child) * shard->feature_count + feature] =
+                search_leaf(shard, search->rules, search->step, child_leaf(shard, entry, child),
+                            feature);
     }
 }
 
-static void search_levels(const Shard *shard, const TreeRules *rules, Step step, int threads)
+static void adopt_for_children(void *context, Span span)
 {
-#pragma omp parallel num_threads(threads)
-    {
-#pragma omp for schedule(dynamic)
-        for (int32_t feature = 0; feature < shard->feature_count; feature++) {
-            for (int32_t entry = 0; entry < shard->plan->build_count; entry++)
-                settle(shard, entry, feature);
-            shard->candidates[feature] = search_level(shard, rules, step, feature);
-        }
-#pragma omp for
-        for (int32_t leaf = 0; leaf < shard->plan->leaf_count; leaf++)
-            adopt_split(shard, rules, step, leaf, shard->candidates);
+    const Search *search = context;
+    const Shard *shard = search->shard;
+
+    for (int32_t i = span.first; i < span.end; i++)
+        adopt_split(shard, search->rules, search->step, child_leaf(shard, i / 2, i % 2),
+                    shard->candidates + (int64_t)i * shard->feature_count);
+}
+
+static void search_levels(void *context, Span span)
+{
+    const Search *search = context;
+    const Shard *shard = search->shard;
+
+    for (int32_t feature = span.first; feature < span.end; feature++) {
+        for (int32_t entry = 0; entry < shard->plan->build_count; entry++)
+            settle(shard, entry, feature);
+        shard->candidates[feature] = search_level(shard, search->rules, search->step, feature);
     }
+}
+
+static void adopt_for_level(void *context, Span span)
+{
+    const Search *search = context;
+
+    for (int32_t leaf = span.first; leaf < span.end; leaf++)
+        adopt_split(search->shard, search->rules, search->step, leaf, search->shard->candidates);
 }
 
 VECTORISED static void choose_batch(const Shard *shard, const TreeRules *rules, Step step)
@@ -323,10 +340,18 @@ void cpu_plan_step(Device *device, const Shard *shard, const TreeRules *rules, S
         return;
     }
 
-    const int threads = threads_for(2 * shard->histogram_words * shard->plan->build_count);
-    if (rules->grower == GROWER_OBLIVIOUS)
-        search_levels(shard, rules, step, threads);
-    else
-        search_children(shard, rules, step, threads);
+    const int32_t entries = shard->plan->build_count;
+    const int32_t children = step.index == 0 ? 1 : 2 * entries;
+    const int32_t search_parts = crew_parts(3 * shard->histogram_words * entries);
+    const int32_t adopt_parts = crew_parts(children * (1000 + 4 * (int64_t)shard->feature_count));
+    Search search = {shard, rules, step};
+
+    if (rules->grower == GROWER_OBLIVIOUS) {
+        crew_run(shard->feature_count, search_parts, search_levels, &search);
+        crew_run(shard->plan->leaf_count, adopt_parts, adopt_for_level, &search);
+    } else {
+        crew_run(entries * shard->feature_count, search_parts, search_children, &search);
+        crew_run(children, adopt_parts, adopt_for_children, &search);
+    }
     choose_batch(shard, rules, step);
 }

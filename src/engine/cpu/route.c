@@ -1,8 +1,8 @@
 /* Sends the rows of split leaves to their children, and lists those of the smaller children. */
 #include "engine/cpu/cpu.h"
 
+#include "engine/cpu/crew.h"
 #include "engine/math/gradient.h"
-#include "engine/support/threads.h"
 
 /* A route in a form that needs no branch: an unsplit leaf has one that moves no bin. */
 typedef struct Turn {
@@ -16,7 +16,7 @@ typedef struct Router {
     Turn *turns;     /* [leaf] */
     int32_t *moved;  /* [row]; each part fills its own range from the start */
     int32_t *places; /* [part][stride]: a count for each entry, then where the next row goes */
-    int64_t stride;
+    int64_t stride;  /* leaves room, after the entries, for the length of the part's list */
     int32_t first_new_leaf;
 } Router;
 
@@ -36,16 +36,18 @@ static void prepare_turns(const Router *router)
     }
 }
 
-/* Relabels the rows that move. Returns how many of them are in the sample, and so to be listed. */
-static int32_t move_rows(Router router, int32_t *counts, int32_t first, int32_t end)
+/* Relabels the rows that move, and notes those of them that are in the sample. */
+static void move_rows(void *context, Span span)
 {
+    const Router router = *(const Router *)context;
+    int32_t *counts = router.places + span.part * router.stride;
     uint16_t *leaf_of_row = router.shard->leaf_of_row;
     const Route *routes = router.shard->routes;
-    int32_t *moved = router.moved + first;
+    int32_t *moved = router.moved + span.first;
     int64_t moved_count = 0;
     int32_t listed_count = 0;
 
-    for (int64_t row = first; row < end; row++) {
+    for (int64_t row = span.first; row < span.end; row++) {
         const Turn *turn = &router.turns[leaf_of_row[row]];
         moved[moved_count] = (int32_t)row;
         moved_count += turn->moves[turn->column[row]];
@@ -60,7 +62,7 @@ static int32_t move_rows(Router router, int32_t *counts, int32_t first, int32_t 
         listed_count += listed;
         counts[entry] += listed;
     }
-    return listed_count;
+    counts[router.shard->plan->split_count] = listed_count;
 }
 
 static void place_lists(const Router *router, int parts, int32_t *lengths)
@@ -74,8 +76,12 @@ static void place_lists(const Router *router, int parts, int32_t *lengths)
         }
 }
 
-static void list_rows(Router router, int32_t *places, const int32_t *rows, int32_t count)
+static void list_rows(void *context, Span span)
 {
+    const Router router = *(const Router *)context;
+    int32_t *places = router.places + span.part * router.stride;
+    const int32_t count = places[router.shard->plan->split_count];
+    const int32_t *rows = router.moved + span.first;
     const uint16_t *leaf_of_row = router.shard->leaf_of_row;
     ListedRow *listed = router.shard->listed;
 
@@ -92,12 +98,12 @@ void cpu_route_rows(Device *device, const Shard *shard, int32_t output, Step ste
     if (plan->split_count == 0)
         return;
 
-    const int threads = threads_for((int64_t)shard->rows * 2);
+    const int32_t parts = crew_parts(shard->rows);
     Router router = {.shard = shard,
                      .gradients = shard->gradients + (int64_t)output * shard->rows,
-                     .stride = ROUND_UP(plan->split_count, 16) + 16,
+                     .stride = ROUND_UP(plan->split_count + 1, 16) + 16,
                      .first_new_leaf = plan->leaf_count - plan->split_count};
-    const int64_t place_count = threads * router.stride;
+    const int64_t place_count = parts * router.stride;
 
     router.turns = cpu_scratch(device, router.first_new_leaf * (int64_t)sizeof(Turn) +
                                            (place_count + shard->rows) * (int64_t)sizeof(int32_t));
@@ -106,20 +112,9 @@ void cpu_route_rows(Device *device, const Shard *shard, int32_t output, Step ste
     memset(router.places, 0, (size_t)place_count * sizeof(int32_t));
     prepare_turns(&router);
 
-#pragma omp parallel num_threads(threads)
-    {
-        const int part = omp_get_thread_num();
-        const int parts = omp_get_num_threads();
-        const int32_t first = (int32_t)part_start(shard->rows, part, parts);
-        int32_t *places = router.places + part * router.stride;
-        const int32_t count =
-            move_rows(router, places, first, (int32_t)part_start(shard->rows, part + 1, parts));
-
-        if (plan->build_count > 0) {
-#pragma omp barrier
-#pragma omp single
-            place_lists(&router, parts, step_list_lengths(shard, step.index + 1));
-            list_rows(router, places, router.moved + first, count);
-        }
+    crew_run(shard->rows, parts, move_rows, &router);
+    if (plan->build_count > 0) {
+        place_lists(&router, parts, step_list_lengths(shard, step.index + 1));
+        crew_run(shard->rows, parts, list_rows, &router);
     }
 }

@@ -184,6 +184,11 @@ static void follow(Device *device, Device *leader)
     check(device->id, cudaStreamWaitEvent(device->stream, leader->progress, 0));
 }
 
+static void drive(void (*work)(void *context), void *context)
+{
+    work(context);
+}
+
 const Backend *cuda_backend(void)
 {
     static const Backend backend = {
@@ -201,6 +206,7 @@ const Backend *cuda_backend(void)
         .copy_lines = copy_lines,
         .follow = follow,
         .wait = wait_for,
+        .drive = drive,
         .hash_rows = gpu_hash_rows,
         .read_field = gpu_read_field,
         .gather_rows = gpu_gather_rows,

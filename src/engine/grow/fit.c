@@ -36,6 +36,7 @@ static void set_round_rules(Booster *booster, const uint8_t *mask)
         .metrics = {objective_table[objective].metric, (Metric)parameters->metric},
         .parameter = data->model->objective_parameter,
         .ndcg_at = parameters->ndcg_at,
+        .class_damping = data->model->output_count / GREATER(data->model->output_count - 1.0, 1.0),
         .gradient_scale = 1.0,
         .hessian_scale = 1.0,
         .sum_limit = power_of_two(61 - row_bits),
@@ -250,8 +251,9 @@ static bool dart_round(Booster *booster, int32_t round)
     return goes_on;
 }
 
-static void boost(Booster *booster)
+static void boost(void *context)
 {
+    Booster *booster = context;
     const Parameters *parameters = booster->parameters;
     const Tally *tally = measure_now(booster);
     Fit *fit = booster->fit;
@@ -283,7 +285,7 @@ Fit *fit_create(Dataset *data, const Recipe *recipe, const uint8_t *mask, Progre
     set_round_rules(&booster, mask);
     set_tree_rules(&booster, recipe);
     equip_shards(&booster, mask);
-    boost(&booster);
+    data->team->backend->drive(boost, &booster);
     grower_destroy(booster.grower);
     team_release(data->team, &booster.buffers);
     memory_release(booster.best_weights);

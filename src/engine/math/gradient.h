@@ -63,7 +63,7 @@ PORTABLE void add_loss(LossSum *sum, const RoundRules *rules, Side side, double 
 
 PORTABLE int64_t fixed_weight(const RoundRules *rules, double weight)
 {
-    return (int64_t)(weight * rules->weight_scale + 0.5);
+    return (int64_t)(weight * rules->weight_scale);
 }
 
 /*
@@ -105,54 +105,83 @@ PORTABLE void store_gradient(const Shard *shard, const RoundRules *rules, int32_
     }
 }
 
-PORTABLE void visit_multiclass_row(const Shard *shard, const RoundRules *rules, int32_t row,
-                                   double weight, bool held_out, RowTally *tally)
+PORTABLE double shard_weight(const Shard *shard, int32_t row)
+{
+    return shard->weights ? shard->weights[row] : 1.0;
+}
+
+PORTABLE bool row_is_held_out(const Shard *shard, int32_t row)
+{
+    return shard->held_out && shard->held_out[row];
+}
+
+/* A score's wide slot is free until its gradient is stored, and keeps its exponential till then. */
+PORTABLE double keep_class_share(const Shard *shard, int64_t index, double top_score)
+{
+    const float share = (float)bounded_exp(shard->scores[index] - top_score);
+    shard->wide[index].gradient = share;
+    return share;
+}
+
+PORTABLE void judge_multiclass_row(const Shard *shard, const RoundRules *rules, int32_t row,
+                                   double top_score, double total_share, RowTally *tally)
 {
     const double *scores = shard->scores + row;
-    const int64_t stride = shard->rows;
-    const int32_t label = (int32_t)shard->labels[row];
+    const int64_t label = (int64_t)shard->labels[row];
+    const double weight = shard_weight(shard, row);
+    const double logloss = portable_log(total_share) + (top_score - scores[label * shard->rows]);
 
-    int32_t likeliest = 0;
-    double top = scores[0];
-    for (int32_t k = 1; k < shard->outputs; k++) {
-        likeliest = scores[k * stride] > top ? k : likeliest;
-        top = GREATER(scores[k * stride], top);
-    }
-
-    /* A row's wide slots are free until its gradients are stored: they keep the exponentials. */
-    double total = 0.0;
-    for (int32_t k = 0; k < shard->outputs; k++) {
-        const float share = (float)bounded_exp(scores[k * stride] - top);
-        shard->wide[k * stride + row].gradient = share;
-        total += share;
-    }
-    const double logloss = portable_log(total) + (top - scores[label * stride]);
-
-    if (held_out) {
-        const bool counts_errors = rules->metrics[SIDE_HELD_OUT] == METRIC_ERROR;
-        add_loss(&tally->held_out, rules, SIDE_HELD_OUT,
-                 weight * (counts_errors ? (double)(likeliest != label) : logloss));
-        for (int32_t k = 0; k < shard->outputs; k++)
-            shard->gradients[k * stride + row] = GRADIENT_SKIPPED;
-        return;
-    }
-    add_loss(&tally->training, rules, SIDE_TRAINING, weight * logloss);
-
-    /* All classes move at once, which the diagonal of the hessian understates by this factor. */
-    const double damping = weight * shard->outputs / (shard->outputs - 1.0);
-    const double inverse = 1.0 / total;
-    for (int32_t k = 0; k < shard->outputs; k++) {
-        const double probability = LESSER(shard->wide[k * stride + row].gradient * inverse, 1.0);
-        const Derivatives exact = {weight * (probability - (double)(k == label)),
-                                   damping * probability * (1.0 - probability)};
-        store_gradient(shard, rules, row, k * stride + row, exact, tally->sizes);
+    if (!row_is_held_out(shard, row)) {
+        add_loss(&tally->training, rules, SIDE_TRAINING, weight * logloss);
+    } else if (rules->metrics[SIDE_HELD_OUT] == METRIC_ERROR) {
+        int64_t likeliest = 0;
+        while (scores[likeliest * shard->rows] < top_score)
+            likeliest++;
+        add_loss(&tally->held_out, rules, SIDE_HELD_OUT, likeliest == label ? 0.0 : weight);
+    } else {
+        add_loss(&tally->held_out, rules, SIDE_HELD_OUT, weight * logloss);
     }
 }
 
+PORTABLE void store_class_gradient(const Shard *shard, const RoundRules *rules, int32_t row,
+                                   int32_t output, double inverse_total, RowTally *tally)
+{
+    const int64_t index = (int64_t)output * shard->rows + row;
+    if (row_is_held_out(shard, row)) {
+        shard->gradients[index] = GRADIENT_SKIPPED;
+        return;
+    }
+
+    const double weight = shard_weight(shard, row);
+    const double probability = LESSER(shard->wide[index].gradient * inverse_total, 1.0);
+    const Derivatives exact = {weight * (probability - (double)(shard->labels[row] == output)),
+                               weight * rules->class_damping * probability * (1.0 - probability)};
+    store_gradient(shard, rules, row, index, exact, tally->sizes);
+}
+
+PORTABLE void visit_multiclass_row(const Shard *shard, const RoundRules *rules, int32_t row,
+                                   RowTally *tally)
+{
+    double top = -INFINITY;
+    double total = 0.0;
+
+    for (int64_t k = 0; k < shard->outputs; k++)
+        top = GREATER(shard->scores[k * shard->rows + row], top);
+    for (int64_t k = 0; k < shard->outputs; k++)
+        total += keep_class_share(shard, k * shard->rows + row, top);
+    judge_multiclass_row(shard, rules, row, top, total, tally);
+
+    const double inverse = 1.0 / total;
+    for (int32_t k = 0; k < shard->outputs; k++)
+        store_class_gradient(shard, rules, row, k, inverse, tally);
+}
+
+/* `loss` is by the training metric, which is often the held-out rows' too. */
 PORTABLE void judge_held_out_row(const Shard *shard, const RoundRules *rules, int32_t row,
-                                 double weight, RowTally *tally)
+                                 double loss, RowTally *tally)
 {
     const Metric metric = rules->metrics[SIDE_HELD_OUT];
+    const double weight = shard_weight(shard, row);
     const double label = shard->labels[row];
     const double score = shard->scores[row];
 
@@ -160,45 +189,49 @@ PORTABLE void judge_held_out_row(const Shard *shard, const RoundRules *rules, in
         const double place = (score / (4.0 + fabs(score)) + 1.0) * (AUC_BUCKETS / 2.0);
         const int32_t bucket = (int32_t)clamp(place, 0.0, AUC_BUCKETS - 1);
         shared_add(&shard->tally->auc[bucket][label > 0.0], fixed_weight(rules, weight));
-    } else {
-        add_loss(&tally->held_out, rules, SIDE_HELD_OUT,
-                 weight * row_loss(rules->objective, metric, rules->parameter, label, score));
-    }
-}
-
-/* Measures a row's loss and stores its gradients. Callers pass the objective as a constant. */
-PORTABLE void visit_row(const Shard *shard, const RoundRules *rules, Objective objective,
-                        int32_t row, RowTally *tally)
-{
-    const double weight = shard->weights ? shard->weights[row] : 1.0;
-    const bool held_out = shard->held_out && shard->held_out[row];
-
-    if (objective == OBJECTIVE_MULTICLASS) {
-        visit_multiclass_row(shard, rules, row, weight, held_out, tally);
         return;
     }
-    if (held_out) {
-        if (objective != OBJECTIVE_LAMBDARANK)
-            judge_held_out_row(shard, rules, row, weight, tally);
+    if (metric != rules->metrics[SIDE_TRAINING])
+        loss = row_loss(rules->objective, metric, rules->parameter, label, score);
+    add_loss(&tally->held_out, rules, SIDE_HELD_OUT, weight * loss);
+}
+
+/* Counts a row's unweighted loss on its side, and stores its gradient if it trains. */
+PORTABLE void settle_row(const Shard *shard, const RoundRules *rules, int32_t row,
+                         Derivatives exact, double loss, RowTally *tally)
+{
+    if (row_is_held_out(shard, row)) {
+        judge_held_out_row(shard, rules, row, loss, tally);
         shard->gradients[row] = GRADIENT_SKIPPED;
         return;
     }
 
-    Derivatives exact;
-    if (objective == OBJECTIVE_LAMBDARANK) {
-        exact.gradient = shard->wide[row].gradient;
-        exact.hessian = shard->wide[row].hessian;
-    } else {
-        const double label = shard->labels[row];
-        const double score = shard->scores[row];
-        exact = objective_derivatives(objective, rules->parameter, label, score);
-        add_loss(&tally->training, rules, SIDE_TRAINING,
-                 weight * row_loss(objective, rules->metrics[SIDE_TRAINING], rules->parameter,
-                                   label, score));
-    }
+    const double weight = shard_weight(shard, row);
     exact.gradient *= weight;
     exact.hessian *= weight;
+    add_loss(&tally->training, rules, SIDE_TRAINING, weight * loss);
     store_gradient(shard, rules, row, row, exact, tally->sizes);
+}
+
+/* Measures a row's loss and stores its gradients. A constant objective makes it quicker. */
+PORTABLE void visit_row(const Shard *shard, const RoundRules *rules, Objective objective,
+                        int32_t row, RowTally *tally)
+{
+    const double label = shard->labels[row];
+    const double score = shard->scores[row];
+
+    if (objective == OBJECTIVE_MULTICLASS) {
+        visit_multiclass_row(shard, rules, row, tally);
+    } else if (objective == OBJECTIVE_LAMBDARANK) {
+        /* The pass over the queries has found the gradient, and counted the loss. */
+        const Derivatives exact = {shard->wide[row].gradient, shard->wide[row].hessian};
+        settle_row(shard, rules, row, exact, 0.0, tally);
+    } else {
+        settle_row(
+            shard, rules, row, objective_derivatives(objective, rules->parameter, label, score),
+            row_loss(objective, rules->metrics[SIDE_TRAINING], rules->parameter, label, score),
+            tally);
+    }
 }
 
 PORTABLE void publish_losses(Tally *tally, const RowTally *rows)

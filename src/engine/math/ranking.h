@@ -47,7 +47,7 @@ PORTABLE void judge_query(const Shard *shard, const RoundRules *rules, const Que
         dcg += relevance_gain(shard->labels[query->top[rank]]) * discounts[rank];
 
     const double ndcg = query->ideal_dcg[1] > 0.0 ? dcg / query->ideal_dcg[1] : 1.0;
-    if (shard->held_out && shard->held_out[query->rows[0]])
+    if (row_is_held_out(shard, query->rows[0]))
         add_loss(&tally->held_out, rules, SIDE_HELD_OUT, ndcg);
     else
         add_loss(&tally->training, rules, SIDE_TRAINING, ndcg);

@@ -24,7 +24,7 @@ PORTABLE void tally_residual(const Shard *shard, const RoundRules *rules, int pa
 
     const int32_t leaf = shard->leaf_of_row[row];
     const double residual = shard->labels[row] - shard->scores[row];
-    const double weight = shard->weights ? shard->weights[row] : 1.0;
+    const double weight = shard_weight(shard, row);
     int64_t *digits = shard->digits + (int64_t)leaf * RENEWAL_DIGITS;
 
     if (rules->objective == OBJECTIVE_HUBER) {

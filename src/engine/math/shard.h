@@ -195,6 +195,7 @@ typedef struct RoundRules {
     Metric metrics[SIDE_COUNT];
     double parameter;
     int32_t ndcg_at;
+    double class_damping;  /* all classes move at once, which the hessian's diagonal understates */
     double gradient_scale; /* powers of two */
     double hessian_scale;
     double loss_scales[SIDE_COUNT];

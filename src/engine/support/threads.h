@@ -8,11 +8,8 @@
 /* How many threads suit `work`, counted in steps of about a nanosecond. Waking one is not free. */
 static inline int threads_for(int64_t work)
 {
-    const int64_t wanted = work / 16384 + 1;
-    const int available = omp_get_max_threads();
-
     /* One or all, since OpenMP stops the threads that a smaller team leaves out. */
-    return wanted * wanted > available && wanted > 1 ? available : 1;
+    return work > 500000 ? omp_get_max_threads() : 1;
 }
 
 /* Where part `part` of `parts` begins among `count` items. */

@@ -1,0 +1,156 @@
+/*
+ * Gradients and losses on the CPU. Rows go in blocks, so that the exponentials and logarithms have
+ * loops of their own, which the compiler vectorises.
+ */
+#include "engine/cpu/cpu.h"
+
+#include "engine/cpu/crew.h"
+#include "engine/math/ranking.h"
+#include "engine/support/threads.h"
+
+#define BLOCK_ROWS 256
+
+/* Passed by value to the loops, so that the compiler knows that no store changes it. */
+typedef struct Pass {
+    Shard shard;
+    RoundRules rules;
+} Pass;
+
+/* An insertion sort into the top ranks; among equal scores the earlier row stays ahead. */
+static void find_top_rows(const Shard *shard, const Query *query)
+{
+    for (int32_t i = 0; i < query->size; i++) {
+        const int32_t row = query->rows[i];
+        int32_t rank = LESSER(i, TOP_RANKS);
+
+        for (; rank > 0 && shard->scores[row] > shard->scores[query->top[rank - 1]]; rank--)
+            if (rank < TOP_RANKS)
+                query->top[rank] = query->top[rank - 1];
+        if (rank < TOP_RANKS)
+            query->top[rank] = row;
+        shard->ranks[row] = TOP_RANKS;
+    }
+    for (int32_t rank = 0; rank < query->top_size; rank++)
+        shard->ranks[query->top[rank]] = (uint8_t)rank;
+}
+
+VECTORISED static void rank_span(void *context, Span span)
+{
+    const Pass pass = *(const Pass *)context;
+    double discounts[TOP_RANKS + 1];
+    RowTally tally = {0};
+
+    for (int rank = 0; rank <= TOP_RANKS; rank++)
+        discounts[rank] = rank_discount(rank);
+    for (int32_t index = span.first; index < span.end; index++) {
+        const Query query = shard_query(&pass.shard, index);
+        find_top_rows(&pass.shard, &query);
+        judge_query(&pass.shard, &pass.rules, &query, discounts, &tally);
+        if (row_is_held_out(&pass.shard, query.rows[0]))
+            continue;
+        for (int32_t i = 0; i < query.size; i++)
+            rank_row(&pass.shard, &query, discounts, query.rows[i]);
+    }
+    publish_losses(pass.shard.tally, &tally);
+}
+
+void cpu_rank_queries(Device *device, const Shard *shard, const RoundRules *rules)
+{
+    crew_run(shard->query_count, crew_parts((int64_t)shard->rows * TOP_RANKS * 4), rank_span,
+             &(Pass){*shard, *rules});
+}
+
+PORTABLE void visit_block(const Pass *pass, Objective objective, Metric metric, int32_t first,
+                          int32_t count, RowTally *tally)
+{
+    const double *labels = pass->shard.labels + first;
+    const double *scores = pass->shard.scores + first;
+    const double parameter = pass->rules.parameter;
+    double gradients[BLOCK_ROWS];
+    double hessians[BLOCK_ROWS];
+    double losses[BLOCK_ROWS];
+
+    for (int32_t i = 0; i < count; i++) {
+        const Derivatives exact = objective_derivatives(objective, parameter, labels[i], scores[i]);
+        gradients[i] = exact.gradient;
+        hessians[i] = exact.hessian;
+        losses[i] = row_loss(objective, metric, parameter, labels[i], scores[i]);
+    }
+    for (int32_t i = 0; i < count; i++)
+        settle_row(&pass->shard, &pass->rules, first + i, (Derivatives){gradients[i], hessians[i]},
+                   losses[i], tally);
+}
+
+PORTABLE void visit_multiclass_block(const Pass *pass, int32_t first, int32_t count,
+                                     RowTally *tally)
+{
+    const Shard *shard = &pass->shard;
+    double tops[BLOCK_ROWS];
+    double totals[BLOCK_ROWS];
+    double inverses[BLOCK_ROWS];
+
+    for (int32_t i = 0; i < count; i++) {
+        tops[i] = -INFINITY;
+        totals[i] = 0.0;
+    }
+    for (int64_t k = 0; k < shard->outputs; k++)
+        for (int32_t i = 0; i < count; i++)
+            tops[i] = GREATER(shard->scores[k * shard->rows + first + i], tops[i]);
+    for (int64_t k = 0; k < shard->outputs; k++)
+        for (int32_t i = 0; i < count; i++)
+            totals[i] += keep_class_share(shard, k * shard->rows + first + i, tops[i]);
+    for (int32_t i = 0; i < count; i++) {
+        judge_multiclass_row(shard, &pass->rules, first + i, tops[i], totals[i], tally);
+        inverses[i] = 1.0 / totals[i];
+    }
+    for (int32_t k = 0; k < shard->outputs; k++)
+        for (int32_t i = 0; i < count; i++)
+            store_class_gradient(shard, &pass->rules, first + i, k, inverses[i], tally);
+}
+
+PORTABLE void visit_any_block(const Pass *pass, int32_t first, int32_t count, RowTally *tally)
+{
+    switch (pass->rules.objective) {
+    case OBJECTIVE_REGRESSION:
+        visit_block(pass, OBJECTIVE_REGRESSION, METRIC_RMSE, first, count, tally);
+        break;
+    case OBJECTIVE_BINARY:
+        visit_block(pass, OBJECTIVE_BINARY, METRIC_LOGLOSS, first, count, tally);
+        break;
+    case OBJECTIVE_POISSON:
+        visit_block(pass, OBJECTIVE_POISSON, METRIC_DEVIANCE, first, count, tally);
+        break;
+    case OBJECTIVE_GAMMA:
+        visit_block(pass, OBJECTIVE_GAMMA, METRIC_DEVIANCE, first, count, tally);
+        break;
+    case OBJECTIVE_TWEEDIE:
+        visit_block(pass, OBJECTIVE_TWEEDIE, METRIC_DEVIANCE, first, count, tally);
+        break;
+    case OBJECTIVE_MULTICLASS:
+        visit_multiclass_block(pass, first, count, tally);
+        break;
+    default:
+        for (int32_t row = first; row < first + count; row++)
+            visit_row(&pass->shard, &pass->rules, pass->rules.objective, row, tally);
+    }
+}
+
+VECTORISED static void visit_span(void *context, Span span)
+{
+    const Pass pass = *(const Pass *)context;
+    uint32_t sizes[GRADIENT_SIZES + HESSIAN_SIZES] = {0};
+    RowTally tally = {.sizes = sizes};
+
+    for (int32_t first = span.first; first < span.end; first += BLOCK_ROWS)
+        visit_any_block(&pass, first, LESSER(BLOCK_ROWS, span.end - first), &tally);
+    publish_losses(pass.shard.tally, &tally);
+    for (int size = 0; size < GRADIENT_SIZES + HESSIAN_SIZES; size++)
+        if (sizes[size])
+            shared_add(&pass.shard.tally->sizes[size], sizes[size]);
+}
+
+void cpu_compute_gradients(Device *device, const Shard *shard, const RoundRules *rules)
+{
+    crew_run(shard->rows, crew_parts((int64_t)shard->rows * shard->outputs * 8), visit_span,
+             &(Pass){*shard, *rules});
+}
