@@ -297,6 +297,7 @@ Query *source_select(const Source *source, const List *columns)
         select->targetList = lappend(select->targetList, target);
     }
     select->fromClause = list_make1(copyObject(source->from));
+    select->whereClause = copyObject(source->filter);
     statement->stmt = (Node *)select;
 
     Query *query =

@@ -18,6 +18,7 @@ typedef struct SourceColumn {
 typedef struct Source {
     Oid relation;      /* InvalidOid for a query */
     Node *from;        /* the raw FROM item */
+    Node *filter;      /* a raw WHERE clause over column1, column2, ...; or NULL */
     const char *query; /* the text that logs and errors show; never parsed for a relation */
     int column_count;
     SourceColumn *columns;

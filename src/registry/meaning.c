@@ -1,0 +1,105 @@
+#include "postgres.h"
+
+#include "columns/utf8.h"
+#include "registry/meaning.h"
+#include "registry/scores.h"
+
+static const char *const parameter_options[OBJECTIVE_COUNT] = {
+    [OBJECTIVE_QUANTILE] = "quantile_alpha",
+    [OBJECTIVE_HUBER] = "huber_delta",
+    [OBJECTIVE_TWEEDIE] = "tweedie_variance_power",
+};
+
+/* Two models that differ in these have scores on different scales. */
+static const char *const scoring_options[] = {"class_weight", "scale_pos_weight", "ndcg_at"};
+
+/* An imported model numbers its classes, and knows nothing of the label's values. */
+static bool names_its_classes(const Model *model)
+{
+    return model->rows > 0;
+}
+
+static char *json_string(const char *utf8)
+{
+    return canonical_string(utf8_string_to_server(utf8));
+}
+
+static void inherit_text(Request *request, const char *option, const char *utf8)
+{
+    if (utf8 != NULL)
+        request_default_option(request, option, utf8_string_to_server(json_string(utf8)));
+}
+
+/* The option's JSON, if the model was given it; else NULL. */
+static const char *given_option(const Model *model, const char *option)
+{
+    if (model->given_options == NULL)
+        return NULL;
+
+    Jsonb *given = options_from_text(utf8_string_to_server(model->given_options));
+    JsonbValue *value =
+        getKeyJsonValueFromContainer(&given->root, option, (int)strlen(option), NULL);
+    return value != NULL ? JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, -1) : NULL;
+}
+
+static void inherit_given(Request *request, const Model *live, const char *option)
+{
+    const char *json = given_option(live, option);
+
+    if (json != NULL)
+        request_default_option(request, option, json);
+}
+
+void meaning_inherit(Request *request, const Model *live)
+{
+    const int32 given = request_options(request, "objective")->parameters.objective;
+
+    if (given != UNSET && given != (int32)live->objective)
+        return;
+    inherit_text(request, "objective", objective_table[live->objective].name);
+    inherit_text(request, "weight", live->weight);
+    inherit_text(request, "offset", live->offset);
+    inherit_text(request, "group", live->group);
+    inherit_given(request, live, "metric");
+    for (size_t i = 0; i < lengthof(scoring_options); i++)
+        inherit_given(request, live, scoring_options[i]);
+    if (parameter_options[live->objective] != NULL && live->objective_parameter > 0)
+        request_default_option(request, parameter_options[live->objective],
+                               canonical_number(live->objective_parameter));
+
+    /* A multiclass challenger is trained whatever its classes, to be deployed by hand if wanted. */
+    if (live->objective == OBJECTIVE_BINARY && names_its_classes(live)) {
+        const List *classes =
+            list_make2(json_string(live->classes[0]), json_string(live->classes[1]));
+
+        inherit_text(request, "positive_class", live->classes[1]);
+        request_default_option(request, "classes", utf8_string_to_server(canonical_array(classes)));
+    }
+}
+
+static bool same_classes(const Model *live, const Model *challenger)
+{
+    if (live->class_count != challenger->class_count)
+        return false;
+    for (int32 i = 0; i < live->class_count && names_its_classes(live); i++)
+        if (strcmp(live->classes[i], challenger->classes[i]) != 0)
+            return false;
+    return true;
+}
+
+const char *meaning_change(const Model *live, const Model *challenger)
+{
+    if (live->objective != challenger->objective)
+        return "objective";
+    if (!same_classes(live, challenger))
+        return live->objective == OBJECTIVE_BINARY ? "positive or negative class"
+                                                   : "set of classes";
+    if (live->objective_parameter > 0 &&
+        live->objective_parameter != challenger->objective_parameter)
+        return parameter_options[live->objective];
+    for (size_t i = 0; i < lengthof(scoring_options); i++)
+        if (!same_name(given_option(live, scoring_options[i]),
+                       given_option(challenger, scoring_options[i])))
+            return scoring_options[i];
+    return same_name(live->offset, challenger->offset) ? NULL : "offset";
+}
