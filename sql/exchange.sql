@@ -61,6 +61,12 @@ FROM files, bonsai_explain(bonsai_from_xgboost(xgboost), ROW(1, 'g'));
 SELECT d -> 'label' AS label, d -> 'features' AS features, d -> 'options' AS options
 FROM files, bonsai_describe(bonsai_from_lightgbm(replace(lightgbm, E'\n', E'\r\n'), 'price')) d;
 
+-- Without names, categories are their codes.
+SET client_min_messages = notice;
+SELECT code, bonsai_predict(m, ARRAY[1, code])
+FROM files, bonsai_from_xgboost(replace(xgboost, 'cats', 'unread')) m, generate_series(0, 1) code;
+SET client_min_messages = warning;
+
 SELECT bonsai_from_xgboost(left(xgboost, 200)) FROM files;
 SELECT bonsai_from_xgboost(replace(xgboost, 'gbtree', 'gblinear')) FROM files;
 \set VERBOSITY terse

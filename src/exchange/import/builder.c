@@ -287,6 +287,11 @@ static void fill_dictionary(Import *import, int32_t index, Dictionary *dictionar
         count > 0 ? column->names : listed_codes(import, import->category_splits[index], &count);
     Category *categories = import_allocate(import, import->scratch, count, sizeof *categories);
 
+    if (column->name_count == 0 && count > 0)
+        (void)snprintf(import->message, sizeof import->message,
+                       "the file does not name the categories of feature \"%s\", so columns of "
+                       "categories must hold the integer codes that they had in training",
+                       column->name);
     for (int32_t i = 0; i < count; i++)
         categories[i] = (Category){category_key(texts[i], strlen(texts[i])), texts[i]};
     qsort(categories, count, sizeof *categories, by_key);
