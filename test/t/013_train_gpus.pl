@@ -48,7 +48,8 @@ sub check_signature_call
     my ($node, $what) = @_;
     is( $node->safe_psql(
             'postgres', q{
-            CREATE TABLE t AS SELECT a, y FROM base LIMIT 60;
+            -- There is nothing to learn, so that the emulator is soon done with the defaults.
+            CREATE TABLE t AS SELECT 1 AS a, 2.5 AS y FROM base LIMIT 60;
             SELECT bonsai_train('t', 'y', '<"device_ids":[0,1]>') \g /dev/null
             SELECT (r ->> 'pinned_buffers')::int > 0, jsonb_array_length(r -> 'rows_per_shard'),
                    (r #>> '{rows_per_shard,0}')::int > 0, (r #>> '{rows_per_shard,1}')::int > 0
