@@ -47,10 +47,26 @@ mirror() {
         -exec "${place[@]}" -t "$2$1" {} +
 }
 
+# copy_programs ROOT: those that look for the rest of the installation beside themselves.
+copy_programs() {
+    local programs=(postgres initdb pg_ctl pg_config)
+    (cd "$bindir" && cp --remove-destination "${programs[@]}" "$1$bindir/")
+    [[ $("$1$bindir/pg_config" --pkglibdir) != "$1"/* ]] || return 0
+
+    # conda builds under a prefix of 255 bytes, and writes the real one over it. The search has the
+    # old length compiled in, and works again with any prefix that long.
+    (cd "$1$bindir" && PREFIX=${bindir%/*} perl -0777 -pi -e '
+        my $padding = 255 - length $ENV{PREFIX};
+        my $long = "/" . "x" x 254;
+        s{(?<=\0)\Q$ENV{PREFIX}\E(/bin|/lib|/share)\0{$padding}(?=\0)}{$long$1}g' "${programs[@]}")
+    [[ $("$1$bindir/pg_config" --pkglibdir) == "$1"/* ]] ||
+        die "the PostgreSQL in $bindir does not run from another folder"
+}
+
 # Builds bonsai and installs it into a copy of $PG_CONFIG's installation under $scratch/default.
-# Sets $bindir and $pkglibdir to the original's folders.
+# Sets $bindir, $pkglibdir and $sharedir to the original's folders.
 install_private_copy() {
-    local root=$scratch/default sharedir folder program
+    local root=$scratch/default folder
     PG_CONFIG=$(command -v "${PG_CONFIG:-pg_config}") ||
         die "pg_config was not found: install PostgreSQL's server headers, or set PG_CONFIG"
     export PG_CONFIG
@@ -61,9 +77,7 @@ install_private_copy() {
     for folder in "$bindir" "$pkglibdir" "$sharedir" "$sharedir/extension"; do
         mirror "$folder" "$root"
     done
-    for program in postgres initdb pg_ctl pg_config; do
-        cp --remove-destination "$bindir/$program" "$root$bindir/"
-    done
+    copy_programs "$root"
     run_make install DESTDIR="$root" >&2
     chmod -R a+rX "$root"
     export PATH=$root$bindir:$PATH
