@@ -65,13 +65,12 @@ static void add_value(Evaluation *evaluation, Answer answer)
 /* Both return the row's log loss. */
 static double add_binary(Evaluation *evaluation, Answer answer)
 {
-    const double weight = answer.row->weight;
-    const double label = answer.row->label;
-    const double probability = answer_prediction(answer);
+    const CurvePoint point = answer_point(answer);
+    const double error = point.score - answer.row->label;
 
-    evaluation->sums[SUM_SQUARED_ERROR] += weight * (probability - label) * (probability - label);
-    curve_add(evaluation->curve, (CurvePoint){probability, weight * label, weight * (1 - label)});
-    return own_loss(answer.model, label, answer.scores[0]);
+    evaluation->sums[SUM_SQUARED_ERROR] += answer.row->weight * error * error;
+    curve_add(evaluation->curve, point);
+    return own_loss(answer.model, answer.row->label, answer.scores[0]);
 }
 
 static double add_multiclass(Evaluation *evaluation, Answer answer)
@@ -79,8 +78,7 @@ static double add_multiclass(Evaluation *evaluation, Answer answer)
     const int32 actual = (int32)answer.row->label;
     double probabilities[MAX_CLASSES];
 
-    memcpy(probabilities, answer.scores, answer.model->class_count * sizeof(double));
-    model_apply_link(answer.model, probabilities);
+    answer_probabilities(answer, probabilities);
     for (int32 i = 0; i < answer.model->class_count; i++) {
         const double error = probabilities[i] - (i == actual);
 

@@ -82,3 +82,17 @@ double answer_prediction(Answer answer)
     model_apply_link(answer.model, &prediction);
     return prediction;
 }
+
+CurvePoint answer_point(Answer answer)
+{
+    const Row *row = answer.row;
+
+    return (CurvePoint){answer_prediction(answer), row->weight * row->label,
+                        row->weight * (1 - row->label)};
+}
+
+void answer_probabilities(Answer answer, double *probabilities)
+{
+    memcpy(probabilities, answer.scores, answer.model->class_count * sizeof(double));
+    model_apply_link(answer.model, probabilities);
+}

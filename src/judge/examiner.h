@@ -2,6 +2,7 @@
 #ifndef BONSAI_EXAMINER_H
 #define BONSAI_EXAMINER_H
 
+#include "judge/curve.h"
 #include "judge/yardstick.h"
 #include "score/predictor.h"
 
@@ -29,5 +30,11 @@ Answer examine(const Examiner *examiner, CachedModel *cached, RowForm form, Datu
 
 /* The value, or the positive class's probability, as bonsai_predict gives it. For one output. */
 double answer_prediction(Answer answer);
+
+/* For a multiclass model: writes one for each class. */
+void answer_probabilities(Answer answer, double *probabilities);
+
+/* For a binary model. */
+CurvePoint answer_point(Answer answer);
 
 #endif

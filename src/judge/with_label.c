@@ -3,6 +3,9 @@
 
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 #include "columns/utf8.h"
 #include "score/model_cache.h"
