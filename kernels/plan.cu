@@ -59,11 +59,11 @@ static __device__ __forceinline__ int32_t own_position(const Shard &shard, const
 /* The gains of splitting after this thread's position, with missing values left and right. */
 struct Gains {
     double by_direction[2];
-    bool occupied;
 };
 
 static __device__ __forceinline__ Gains score_feature(const Shard &shard, const TreeRules &rules,
-                                                      int32_t leaf, int32_t feature, Sums own)
+                                                      Step step, int32_t leaf, int32_t feature,
+                                                      Sums own)
 {
     __shared__ Sums ordered[BIN_LIMIT];
     __shared__ SplitContext context;
@@ -71,9 +71,9 @@ static __device__ __forceinline__ Gains score_feature(const Shard &shard, const 
     const BinnedFeature *binned = &shard.features[feature];
 
     if (binned->is_set) {
-        const int32_t position = own_position(shard, rules, leaf, feature, own);
+        const int32_t place = own_position(shard, rules, leaf, feature, own);
         __syncthreads();
-        ordered[position] = own;
+        ordered[place] = own;
         __syncthreads();
         own = ordered[threadIdx.x];
     }
@@ -83,8 +83,12 @@ static __device__ __forceinline__ Gains score_feature(const Shard &shard, const 
     }
 
     const Mass prefix = mass_of(&rules, block_prefix(own, shard.cell_words, nullptr));
-    Gains gains = {{0.0, 0.0}, own.count != 0};
-    if ((int32_t)threadIdx.x < binned->bins && (threadIdx.x > 0 || binned->is_set)) {
+    const int32_t position = (int32_t)threadIdx.x;
+    const Grid grid = threshold_grid(&rules, &shard.leaves[leaf], step.index, binned);
+    Gains gains = {};
+
+    if (position < binned->bins && (position > 0 || binned->is_set) &&
+        grid_has(grid, position, own.count != 0 || rules.grower == GROWER_OBLIVIOUS)) {
         gains.by_direction[0] = split_gain(&rules, &context, rules.plain_gain, prefix);
         gains.by_direction[1] =
             missing.count == 0.0
@@ -145,9 +149,8 @@ static __global__ void __launch_bounds__(BLOCK, 5)
         Candidate best = {0.0, feature, 0};
 
         if (worth_searching(&shard, &rules, step, leaf, feature)) {
-            Gains gains = score_feature(shard, rules, leaf, feature, child ? larger : smaller);
-            if (!gains.occupied)
-                gains = {};
+            const Gains gains =
+                score_feature(shard, rules, step, leaf, feature, child ? larger : smaller);
             best = best_choice(feature, gains.by_direction);
         }
         if (threadIdx.x == 0)
@@ -172,7 +175,7 @@ static __global__ void __launch_bounds__(BLOCK, 5)
         if (!worth_searching(&shard, &rules, step, leaf, feature))
             continue;
         const Sums own = own_sums(shard, shard.histograms, leaf, &shard.features[feature]);
-        const Gains gains = score_feature(shard, rules, leaf, feature, own);
+        const Gains gains = score_feature(shard, rules, step, leaf, feature, own);
         sums[0] += gains.by_direction[0];
         sums[1] += gains.by_direction[1];
         __syncthreads();
@@ -211,13 +214,10 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeRules rul
     const Candidate *candidates =
         shard.candidates + (oblivious ? 0 : (int64_t)block) * shard.feature_count;
     Leaf *leaf = &shard.leaves[index];
-    const uint64_t seed = node_seed(&rules, leaf, step.index);
     Candidate best = {};
 
-    for (int32_t feature = bin; feature < shard.feature_count; feature += BLOCK) {
-        const Candidate tilted = tilt_candidate(&rules, seed, candidates[feature]);
-        best = candidate_beats(tilted, best) ? tilted : best;
-    }
+    for (int32_t feature = bin; feature < shard.feature_count; feature += BLOCK)
+        best = candidate_beats(candidates[feature], best) ? candidates[feature] : best;
     best = block_best(best);
     if (best.gain == 0.0 || !worth_searching(&shard, &rules, step, index, best.feature)) {
         if (bin == 0)

@@ -47,6 +47,7 @@ typedef struct Parameters {
     int32_t max_leaves; /* 0: MAX_LEAVES */
     int32_t max_bin;
     int32_t min_samples_leaf;
+    int32_t random_thresholds;     /* 0: try them all */
     int32_t sampling;              /* Sampling */
     int32_t hold_out;              /* HoldOut */
     int32_t early_stopping_rounds; /* 0: run every round */
@@ -74,9 +75,9 @@ typedef struct Parameters {
 
 static inline Parameters parameters_unset(void)
 {
-    return (Parameters){UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET,
-                        UNSET, UNSET, 0,     UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET,
-                        UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET};
+    return (Parameters){UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET,
+                        UNSET, UNSET, 0,     UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET,
+                        UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET};
 }
 
 typedef enum Reduce {

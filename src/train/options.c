@@ -75,6 +75,7 @@ static const Option option_table[] = {
     {"max_bin", "max_bins", read_integer, PARAMETER(max_bin), 2, MAX_BIN},
 
     /* Regularisation */
+    {"random_thresholds", "", read_integer, PARAMETER(random_thresholds), 0, MAX_BIN},
     {"min_samples_leaf", "min_data_in_leaf min_data_per_leaf min_data min_child_samples",
      read_integer, PARAMETER(min_samples_leaf), 0, (double)MAX_ROWS},
     {"min_child_weight",

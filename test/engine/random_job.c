@@ -119,6 +119,7 @@ static void draw_parameters(uint64_t *random, Parameters *p, JobSize size)
     p->min_samples_leaf = below(random, 6);
     SOMETIMES(p->max_leaves, 2 + below(random, 1 << p->max_depth));
     SOMETIMES(p->max_bin, bins[below(random, 4)]);
+    SOMETIMES(p->random_thresholds, 1 + below(random, 4));
     SOMETIMES(p->min_child_weight, 0.0);
     SOMETIMES(p->min_split_gain, 0.1);
     SOMETIMES(p->reg_lambda, 0.0);

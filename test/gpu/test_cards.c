@@ -30,7 +30,7 @@ static JobSize varied_size(int number)
 
 static JobSize small_size(int number)
 {
-    return (JobSize){6000, number % 4 == 0 ? 70 : 8, 3, 2};
+    return (JobSize){4000, number % 4 == 0 ? 70 : 8, 3, 1 + number % 2};
 }
 
 int main(int argc, char **argv)
@@ -41,7 +41,7 @@ int main(int argc, char **argv)
     if (cards == 0) {
         skip("GPUs give the CPU's bytes", "there is no GPU");
     } else if (argc > 1 && strcmp(argv[1], "small") == 0) {
-        check_ways(one_card, 7, true, JOB_KINDS, small_size);
+        check_ways(one_card, 7, true, OBJECTIVE_COUNT, small_size);
     } else {
         check_ways(one_card, 6, false, 2 * JOB_KINDS, varied_size);
     }

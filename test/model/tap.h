@@ -11,6 +11,7 @@ static int tests_failed;
 static inline void check(bool passed, const char *description)
 {
     printf("%sok %d - %s\n", passed ? "" : "not ", ++tests_run, description);
+    fflush(stdout);
     tests_failed += !passed;
 }
 

@@ -92,7 +92,7 @@ PORTABLE void add_prefix(Prefixes *prefixes, int32_t *count, int32_t position, S
     *count += keep;
 }
 
-PORTABLE void sum_prefixes(Cells cells, const uint8_t *positions, bool keep_empty,
+PORTABLE void sum_prefixes(Cells cells, const uint8_t *positions, Grid grid, bool keep_empty,
                            Prefixes *prefixes)
 {
     const int32_t bins = cells.feature->bins;
@@ -113,7 +113,8 @@ PORTABLE void sum_prefixes(Cells cells, const uint8_t *positions, bool keep_empt
         for (int32_t bin = 1; bin < bins; bin++) {
             const Sums sums = bin_sums(cells, bin);
             running = sums_plus(running, sums);
-            add_prefix(prefixes, &count, bin, running, keep_empty || sums.count != 0);
+            add_prefix(prefixes, &count, bin, running,
+                       grid_has(grid, bin, keep_empty || sums.count != 0));
         }
     }
     prefixes->count = count;
@@ -133,8 +134,9 @@ PORTABLE void prefix_gains(TreeRules rules, SplitContext context, const Prefixes
 }
 
 /* Fills in the gains with missing values on the left and, if it returns 2, on the right. */
-VECTORISED static int score_feature(const Shard *shard, const TreeRules *rules, int32_t leaf,
-                                    int32_t feature, Prefixes *prefixes, double gains[2][BIN_LIMIT])
+VECTORISED static int score_feature(const Shard *shard, const TreeRules *rules, Step step,
+                                    int32_t leaf, int32_t feature, Prefixes *prefixes,
+                                    double gains[2][BIN_LIMIT])
 {
     const Leaf *state = &shard->leaves[leaf];
     const Cells cells = leaf_cells(shard, leaf, feature);
@@ -144,10 +146,16 @@ VECTORISED static int score_feature(const Shard *shard, const TreeRules *rules, 
     uint8_t own[BIN_LIMIT];
     const uint8_t *positions = bin_positions(shard, rules, leaf, feature, own);
 
-    if (rules->grower == GROWER_OBLIVIOUS)
-        sum_prefixes(cells, positions, true, prefixes);
+    const Grid grid = threshold_grid(rules, state, step.index, cells.feature);
+    const bool oblivious = rules->grower == GROWER_OBLIVIOUS;
+
+    /* The leaves of an oblivious level must all list the same positions. */
+    if (grid.stride > 0)
+        sum_prefixes(cells, NULL, grid, false, prefixes);
+    else if (oblivious)
+        sum_prefixes(cells, positions, (Grid){0}, true, prefixes);
     else
-        sum_prefixes(cells, positions, false, prefixes);
+        sum_prefixes(cells, positions, (Grid){0}, false, prefixes);
     for (int direction = 0; direction < directions; direction++)
         prefix_gains(*rules, context, prefixes, direction ? mass_of(rules, missing) : (Mass){0},
                      gains[direction]);
@@ -181,7 +189,7 @@ static Candidate search_leaf(const Shard *shard, const TreeRules *rules, Step st
 
     if (!worth_searching(shard, rules, step, leaf, feature))
         return best;
-    const int directions = score_feature(shard, rules, leaf, feature, &prefixes, gains);
+    const int directions = score_feature(shard, rules, step, leaf, feature, &prefixes, gains);
     for (int direction = 0; direction < directions; direction++)
         best = improve(best, gains[direction], &prefixes, direction);
     return best;
@@ -212,7 +220,8 @@ static Candidate search_level(const Shard *shard, const TreeRules *rules, Step s
             double gains[2][BIN_LIMIT];
             if (!worth_searching(shard, rules, step, leaf, feature))
                 continue;
-            const int directions = score_feature(shard, rules, leaf, feature, &prefixes, gains);
+            const int directions =
+                score_feature(shard, rules, step, leaf, feature, &prefixes, gains);
             add_gains(sums[0], gains[0], prefixes.count);
             add_gains(sums[1], gains[directions - 1], prefixes.count);
         }
@@ -228,13 +237,10 @@ static void adopt_split(const Shard *shard, const TreeRules *rules, Step step, i
                         const Candidate *candidates)
 {
     Leaf *leaf = &shard->leaves[index];
-    const uint64_t seed = node_seed(rules, leaf, step.index);
     Candidate best = {0};
 
-    for (int32_t feature = 0; feature < shard->feature_count; feature++) {
-        const Candidate tilted = tilt_candidate(rules, seed, candidates[feature]);
-        best = candidate_beats(tilted, best) ? tilted : best;
-    }
+    for (int32_t feature = 0; feature < shard->feature_count; feature++)
+        best = candidate_beats(candidates[feature], best) ? candidates[feature] : best;
     leaf->split = (Split){0};
     if (best.gain == 0.0 || !worth_searching(shard, rules, step, index, best.feature))
         return;

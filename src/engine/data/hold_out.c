@@ -8,11 +8,6 @@
 /* In a larger table, chance alone spreads even a rare class well enough. */
 #define STRATIFIED_ROWS 262144
 
-static uint64_t hold_out_seed(const Dataset *data)
-{
-    return draw_seed(data->job->header.parameters.seed, DRAW_HOLD_OUT);
-}
-
 static float place_of(uint64_t seed, uint64_t value)
 {
     return (float)(hash_pair(seed, hash_mix(value)) >> 40) * 0x1p-24F;
@@ -42,7 +37,7 @@ static void spread_evenly(uint64_t seed, const uint64_t *identities, const doubl
     memory_release(keys);
 }
 
-static void place_queries(const Dataset *data, float *places)
+static void place_queries(const Dataset *data, uint64_t seed, float *places)
 {
     const Queries *queries = &data->queries;
     uint64_t *identities = ALLOCATE(uint64_t, queries->count);
@@ -50,7 +45,7 @@ static void place_queries(const Dataset *data, float *places)
 
     for (int32_t query = 0; query < queries->count; query++)
         identities[query] = data->identities[queries->rows[queries->starts[query]]];
-    spread_evenly(hold_out_seed(data), identities, NULL, queries->count, query_places);
+    spread_evenly(seed, identities, NULL, queries->count, query_places);
     for (int32_t query = 0; query < queries->count; query++)
         for (int32_t i = queries->starts[query]; i < queries->starts[query + 1]; i++)
             places[queries->rows[i]] = query_places[query];
@@ -58,27 +53,25 @@ static void place_queries(const Dataset *data, float *places)
     memory_release(identities);
 }
 
-static void place_by_value(const Dataset *data, const uint64_t *values, float *places)
+static void place_by_value(const Dataset *data, uint64_t seed, const uint64_t *values,
+                           float *places)
 {
-    const uint64_t seed = hold_out_seed(data);
-
 #pragma omp parallel for num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++)
         places[row] = place_of(seed, values[row]);
 }
 
-float *draw_places(const Dataset *data)
+float *draw_places(const Dataset *data, uint64_t seed)
 {
     float *places = ALLOCATE(float, data->rows);
 
     if (data->queries.count > 0)
-        place_queries(data, places);
+        place_queries(data, seed, places);
     else if (data->rows <= STRATIFIED_ROWS)
-        spread_evenly(hold_out_seed(data), data->identities,
-                      data->model->class_count > 0 ? data->labels : NULL, (int32_t)data->rows,
-                      places);
+        spread_evenly(seed, data->identities, data->model->class_count > 0 ? data->labels : NULL,
+                      (int32_t)data->rows, places);
     else
-        place_by_value(data, data->identities, places);
+        place_by_value(data, seed, data->identities, places);
     return places;
 }
 
@@ -131,15 +124,16 @@ static uint8_t *hold_out_by_number(const Dataset *data, const Parameters *given)
 
 static uint8_t *hold_out_by_chance(const Dataset *data, const Parameters *given)
 {
+    const uint64_t seed = draw_seed(given->seed, DRAW_HOLD_OUT);
     float *places;
 
     if (given->hold_out == HOLD_OUT_BY) {
         uint64_t *values = store_field_bits(data->store, role_field(data->job, ROLE_HOLD_OUT));
         places = ALLOCATE(float, data->rows);
-        place_by_value(data, values, places);
+        place_by_value(data, seed, values, places);
         memory_release(values);
     } else {
-        places = draw_places(data);
+        places = draw_places(data, seed);
     }
 
     uint8_t *mask = hold_out_between(data, places, 0.0, given->hold_out_fraction);

@@ -13,6 +13,8 @@
 typedef struct Booster {
     Dataset *data;
     const Parameters *parameters;
+    double least_progress;
+    int32_t last_progress; /* the round that patience is counted from */
     Progress *progress;
     Fit *fit;
     Buffers buffers;
@@ -55,7 +57,7 @@ static void set_round_rules(Booster *booster, const uint8_t *mask)
         scale_within(baseline->weights[SIDE_TRAINING] + baseline->weights[SIDE_HELD_OUT], 60);
 }
 
-static void set_tree_rules(Booster *booster, const Recipe *recipe)
+static void set_tree_rules(Booster *booster)
 {
     const Dataset *data = booster->data;
     const Parameters *parameters = booster->parameters;
@@ -83,7 +85,7 @@ static void set_tree_rules(Booster *booster, const Recipe *recipe)
         .has_interactions = data->job->header.has_interactions,
         .draw_count = data->model->feature_count - data->first_model_feature,
         .node_rate = parameters->colsample_bynode,
-        .gain_noise = recipe->gain_noise,
+        .thresholds = parameters->random_thresholds,
     };
 }
 
@@ -190,11 +192,15 @@ static bool record(Booster *booster, const Tally *tally, int32_t rounds)
     const bool judged = !isnan(held_out[rounds - 1]);
     booster->progress->round++;
     booster->progress->loss = fit->history[judged ? SIDE_HELD_OUT : SIDE_TRAINING][rounds - 1];
-    if (rounds == 1 || !judged ||
-        metric_improves((Metric)booster->parameters->metric, held_out[rounds - 1],
-                        held_out[fit->best_rounds - 1]))
+
+    const double sign = metric_table[booster->parameters->metric].higher_is_better ? 1.0 : -1.0;
+    const double merit = sign * held_out[rounds - 1];
+    if (rounds == 1 || !judged || merit > sign * held_out[fit->best_rounds - 1])
         fit->best_rounds = rounds;
-    return patience == 0 || rounds - fit->best_rounds < patience;
+    if (rounds == 1 || !judged ||
+        merit > sign * held_out[booster->last_progress - 1] + booster->least_progress * held_out[0])
+        booster->last_progress = rounds;
+    return patience == 0 || rounds - booster->last_progress < patience;
 }
 
 /* A round's gradient pass also measures the rounds before it, so measuring costs no wait. */
@@ -275,15 +281,17 @@ static void boost(void *context)
         fit->trees[tree].weight = booster->best_weights[tree];
 }
 
-Fit *fit_create(Dataset *data, const Recipe *recipe, const uint8_t *mask, Progress *progress)
+Fit *fit_create(Dataset *data, const Parameters *parameters, const uint8_t *mask,
+                double least_progress, Progress *progress)
 {
     Booster booster = {.data = data,
-                       .parameters = &recipe->parameters,
+                       .parameters = parameters,
+                       .least_progress = least_progress,
                        .progress = progress,
                        .fit = ALLOCATE(Fit, 1)};
 
     set_round_rules(&booster, mask);
-    set_tree_rules(&booster, recipe);
+    set_tree_rules(&booster);
     equip_shards(&booster, mask);
     data->team->backend->drive(boost, &booster);
     grower_destroy(booster.grower);

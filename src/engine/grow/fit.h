@@ -5,7 +5,6 @@
 #include "engine/data/dataset.h"
 #include "engine/grow/baseline.h"
 #include "engine/grow/grower.h"
-#include "engine/grow/recipe.h"
 #include "engine/progress.h"
 
 typedef struct Fit {
@@ -18,13 +17,12 @@ typedef struct Fit {
     double first_loss;           /* on the training rows, before any tree */
 } Fit;
 
-/* Boosts for n_estimators rounds, or until the rows of `mask` stop improving. */
-Fit *fit_create(Dataset *data, const Recipe *recipe, const uint8_t *mask, Progress *progress);
+/*
+ * Boosts for n_estimators rounds, or until the rows of `mask` stop improving by more than
+ * `least_progress` times their first score. No parameter may be unset.
+ */
+Fit *fit_create(Dataset *data, const Parameters *parameters, const uint8_t *mask,
+                double least_progress, Progress *progress);
 void fit_destroy(Fit *fit);
-
-static inline bool metric_improves(Metric metric, double score, double best)
-{
-    return metric_table[metric].higher_is_better ? score > best : score < best;
-}
 
 #endif

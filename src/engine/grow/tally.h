@@ -2,7 +2,6 @@
 #ifndef BONSAI_TALLY_H
 #define BONSAI_TALLY_H
 
-#include "engine/grow/recipe.h"
 #include "engine/math/shard.h"
 
 /* NaN if the side has no weight, or for AUC only one class. */

@@ -30,7 +30,7 @@ typedef enum Draw {
     DRAW_ROUND,
     DRAW_TREE,
     DRAW_DROP,
-    DRAW_FIT
+    DRAW_FOLDS
 } Draw;
 
 PORTABLE uint64_t draw_seed(int64_t seed, Draw purpose)

@@ -228,7 +228,7 @@ typedef struct TreeRules {
     uint64_t tree_draw_limit; /* a feature is in this tree if its hash is at most this */
     int32_t draw_count;
     double node_rate;
-    double gain_noise; /* how far chance may tilt the choice between features */
+    int32_t thresholds; /* how many of a number's a node tries, or 0 for all */
 } TreeRules;
 
 typedef struct Step {

@@ -169,12 +169,35 @@ PORTABLE bool feature_is_allowed(const TreeRules *rules, const Leaf *leaf, int32
            hash_fraction(hash_pair(seed, (uint64_t)feature->draw)) < rules->node_rate;
 }
 
-/* Tilting the features' gains at random makes trees differ, which averages their errors out. */
-PORTABLE Candidate tilt_candidate(const TreeRules *rules, uint64_t seed, Candidate candidate)
+/*
+ * The positions that a node tries. With a stride, an even grid from a random start: trees then put
+ * their steps in different places, and add up to a smooth function where rows are few.
+ */
+typedef struct Grid {
+    int32_t stride; /* or 0, for every position that has rows */
+    int32_t start;
+    int32_t last;
+} Grid;
+
+PORTABLE Grid threshold_grid(const TreeRules *rules, const Leaf *leaf, int32_t step,
+                             const BinnedFeature *feature)
 {
-    const double chance = hash_fraction(hash_pair(~seed, (uint64_t)candidate.feature));
-    candidate.gain *= 1.0 - rules->gain_noise * chance;
-    return candidate;
+    Grid grid = {0, 0, feature->bins - 1};
+
+    if (rules->thresholds > 0 && !feature->is_set && grid.last > rules->thresholds + 1) {
+        const uint64_t draw =
+            hash_pair(~node_seed(rules, leaf, step), (uint64_t)feature->first_cell);
+        grid.stride = CEIL_DIV(grid.last - 1, rules->thresholds);
+        grid.start = (int32_t)((uint32_t)draw % (uint32_t)grid.stride);
+    }
+    return grid;
+}
+
+/* The last position is always tried, since it parts the missing values from the rest. */
+PORTABLE bool grid_has(Grid grid, int32_t position, bool has_rows)
+{
+    return grid.stride == 0 ? has_rows
+                            : position % grid.stride == grid.start || position == grid.last;
 }
 
 /* A total order, so that the best does not depend on the order of comparison. */

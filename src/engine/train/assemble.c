@@ -26,7 +26,7 @@ static ModelNode convert_split(const Dataset *data, const GrownNode *grown)
     return node;
 }
 
-static ModelTree convert_tree(const Dataset *data, const GrownTree *grown, double share)
+static ModelTree convert_tree(const Dataset *data, const GrownTree *grown)
 {
     const ModelTree tree = {grown->output, grown->node_count,
                             KEEP(data->model, ModelNode, grown->node_count)};
@@ -35,22 +35,25 @@ static ModelTree convert_tree(const Dataset *data, const GrownTree *grown, doubl
         const GrownNode *node = &grown->nodes[i];
         tree.nodes[i] = node->left != 0 ? convert_split(data, node)
                                         : (ModelNode){.feature = NODE_LEAF,
-                                                      .value = node->value * grown->weight * share,
+                                                      .value = node->value * grown->weight,
                                                       .cover = node->rows};
     }
     return tree;
 }
 
-static void add_part(Dataset *data, const Part *part)
+static void add_trees(Dataset *data, const Fit *fit)
 {
     Model *model = data->model;
-    const int32_t trees = part->rounds * model->output_count;
+    const int32_t trees = fit->best_rounds * model->output_count;
 
-    for (int32_t output = 0; output < model->output_count; output++)
-        model->base_scores[output] += part->fit->baseline.scores[output] * part->share;
+    if (!data->continues) {
+        model->base_scores = KEEP(model, double, model->output_count);
+        memcpy(model->base_scores, fit->baseline.scores,
+               (size_t)model->output_count * sizeof(double));
+    }
     LENGTHEN(model, model->trees, model->tree_count, trees);
     for (int32_t i = 0; i < trees; i++)
-        model->trees[model->tree_count++] = convert_tree(data, &part->fit->trees[i], part->share);
+        model->trees[model->tree_count++] = convert_tree(data, &fit->trees[i]);
 }
 
 static double *extend_history(Model *model, const double *earlier, const double *added,
@@ -64,25 +67,22 @@ static double *extend_history(Model *model, const double *earlier, const double 
     return history;
 }
 
-void assemble_model(Dataset *data, const Ensemble *ensemble)
+void assemble_model(Dataset *data, const Outcome *outcome)
 {
     Model *model = data->model;
-    const bool same_metric = model->validation.metric == ensemble->validation.metric &&
-                             model->validation.ndcg_at == ensemble->validation.ndcg_at;
+    const bool same_metric = model->validation.metric == outcome->validation.metric &&
+                             model->validation.ndcg_at == outcome->validation.ndcg_at;
 
-    if (!data->continues)
-        model->base_scores = KEEP(model, double, model->output_count);
-    for (int32_t i = 0; i < ensemble->part_count; i++)
-        add_part(data, &ensemble->parts[i]);
-
-    model->training_history = extend_history(model, model->training_history,
-                                             ensemble->history[SIDE_TRAINING], ensemble->rounds);
+    add_trees(data, outcome->fit);
+    model->training_history =
+        extend_history(model, model->training_history, outcome->fit->history[SIDE_TRAINING],
+                       outcome->fit->best_rounds);
     model->validation_history =
         extend_history(model, same_metric ? model->validation_history : NULL,
-                       ensemble->history[SIDE_HELD_OUT], ensemble->rounds);
-    model->round_count += ensemble->rounds;
-    model->validation = ensemble->validation;
-    model->rows = ensemble->rows;
+                       outcome->validation_history, outcome->fit->best_rounds);
+    model->round_count += outcome->fit->best_rounds;
+    model->validation = outcome->validation;
+    model->rows = outcome->fit->baseline.rows[SIDE_TRAINING];
 
     const ModelStatus status = model_check(model);
     if (status == MODEL_NO_MEMORY)

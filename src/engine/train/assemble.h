@@ -2,8 +2,8 @@
 #ifndef BONSAI_ASSEMBLE_H
 #define BONSAI_ASSEMBLE_H
 
-#include "engine/train/ensemble.h"
+#include "engine/train/outcome.h"
 
-void assemble_model(Dataset *data, const Ensemble *ensemble);
+void assemble_model(Dataset *data, const Outcome *outcome);
 
 #endif

@@ -1,6 +1,7 @@
 #include "engine/train/defaults.h"
 
 #include "engine/grow/baseline.h"
+#include "engine/support/exact_sum.h"
 #include "engine/support/outlet.h"
 
 #define DEFAULT(parameter, value) ((parameter) = (parameter) == UNSET ? (value) : (parameter))
@@ -29,31 +30,88 @@ void check_parameters(const Parameters *given)
              "\"goss_other_rate\" must be above 0, and with \"goss_top_rate\" at most 1");
 }
 
-static void choose_for_accuracy(const Dataset *data, Recipe *recipe)
-{
-    Parameters *p = &recipe->parameters;
+/*
+ * Oblivious trees resist noise, and their depth sets how many columns interact. Leafwise trees find
+ * local structure. Random thresholds smooth what few rows would make jagged.
+ */
+static const struct {
+    int64_t least_rows;
+    int64_t most_rows;
+    Shape shape;
+} shape_table[] = {
+    {0, 5000, {GROWER_DEPTHWISE, 4, 0, 1, 2, 0.7}},
+    {0, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0}},
+    {500, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 7, 0, 1, 0, 1.0}},
+    {1000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 64, 5, 0, 1.0}},
+    {2000, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 10, 0, 1, 0, 1.0}},
+    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0}},
+};
 
-    DEFAULT(p->n_estimators, 3000);
-    DEFAULT(p->early_stopping_rounds, 50);
-    DEFAULT(p->learning_rate, 0.05);
-    DEFAULT(p->colsample_bynode, 0.5);
+static int32_t usual_leaf_rows(const Dataset *data)
+{
+    return (int32_t)clamp((double)data->rows / 50, 1, 20);
 }
 
-Recipe default_recipe(const Dataset *data)
+int32_t shapes_to_try(const Dataset *data, Shape shapes[MAX_SHAPES])
+{
+    const Parameters *given = &data->job->header.parameters;
+    const bool size_given = given->max_depth != UNSET || given->max_leaves != UNSET;
+    int32_t count = 0;
+
+    for (size_t i = 0; !size_given && i < sizeof shape_table / sizeof *shape_table; i++)
+        if (data->rows >= shape_table[i].least_rows && data->rows < shape_table[i].most_rows &&
+            (given->grower == UNSET || given->grower == (int32_t)shape_table[i].shape.grower))
+            shapes[count++] = shape_table[i].shape;
+    if (count == 0)
+        shapes[count++] = (Shape){GROWER_DEPTHWISE, UNSET, UNSET, UNSET, UNSET, UNSET};
+    return count;
+}
+
+static double weight_term(const void *context, int64_t row)
+{
+    return row_weight(context, row);
+}
+
+static void apply_shape(const Dataset *data, const Shape *shape, Parameters *p)
+{
+    /* Regularisation is in units of weight, which must not matter as long as nobody chose it. */
+    const double unit = data->weights
+                            ? 1.0 / scale_within(exact_sum(weight_term, data, data->rows) /
+                                                     (double)data->rows / sqrt(2.0),
+                                                 0)
+                            : 1.0;
+
+    /* A quantile of a handful of rows is poor, and nothing shrinks it. */
+    if (objective_table[data->model->objective].renews_leaves)
+        DEFAULT(p->min_samples_leaf, usual_leaf_rows(data));
+
+    DEFAULT(p->grower, (int32_t)shape->grower);
+    DEFAULT(p->max_depth, shape->max_depth);
+    DEFAULT(p->max_leaves, shape->max_leaves);
+    DEFAULT(p->min_samples_leaf, shape->min_samples_leaf);
+    DEFAULT(p->random_thresholds, shape->random_thresholds);
+    DEFAULT(p->subsample, shape->subsample);
+    DEFAULT(p->colsample_bynode, 0.6);
+    DEFAULT(p->reg_lambda, (data->model->output_count > 1 ? 1.0 : 3.0) * unit);
+    DEFAULT(p->min_child_weight, 1e-3 * unit);
+}
+
+Parameters default_parameters(const Dataset *data, const Shape *shape)
 {
     const ObjectiveInfo *objective = &objective_table[data->model->objective];
-    Recipe recipe = {.parameters = data->job->header.parameters};
-    Parameters *p = &recipe.parameters;
+    Parameters parameters = data->job->header.parameters;
+    Parameters *p = &parameters;
 
-    if (is_automatic(data))
-        choose_for_accuracy(data, &recipe);
+    if (shape)
+        apply_shape(data, shape, p);
 
     DEFAULT(p->grower, GROWER_DEPTHWISE);
     DEFAULT(p->learning_rate, 0.1);
     DEFAULT(p->max_depth, p->grower == GROWER_LEAFWISE ? 0 : 6);
     DEFAULT(p->max_leaves, p->grower == GROWER_LEAFWISE && p->max_depth == 0 ? 31 : 0);
     DEFAULT(p->max_bin, 255);
-    DEFAULT(p->min_samples_leaf, (int32_t)clamp((double)data->rows / 50, 1, 20));
+    DEFAULT(p->min_samples_leaf, usual_leaf_rows(data));
+    DEFAULT(p->random_thresholds, 0);
     DEFAULT(p->min_child_weight, 1e-3);
     DEFAULT(p->min_split_gain, 0.0);
     DEFAULT(p->reg_lambda, 1.0);
@@ -72,7 +130,7 @@ Recipe default_recipe(const Dataset *data)
     DEFAULT(p->early_stopping_rounds, 0);
     DEFAULT(p->metric, (int32_t)objective->metric);
     DEFAULT(p->ndcg_at, 10);
-    return recipe;
+    return parameters;
 }
 
 double objective_parameter(const Dataset *data, const uint8_t *mask)

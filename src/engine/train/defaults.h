@@ -3,7 +3,9 @@
 #define BONSAI_DEFAULTS_H
 
 #include "engine/data/dataset.h"
-#include "engine/grow/recipe.h"
+
+/* From this size on, a table is not searched for the best shape of tree, nor refitted. */
+#define LARGE_TABLE_ROWS (1 << 20)
 
 /* Refuses parameters that contradict each other. */
 void check_parameters(const Parameters *given);
@@ -14,7 +16,22 @@ static inline bool is_automatic(const Dataset *data)
     return data->job->header.parameters.n_estimators == UNSET;
 }
 
-Recipe default_recipe(const Dataset *data);
+typedef struct Shape {
+    Grower grower;
+    int32_t max_depth;
+    int32_t max_leaves;
+    int32_t min_samples_leaf;
+    int32_t random_thresholds;
+    double subsample;
+} Shape;
+
+#define MAX_SHAPES 8
+
+/* Those worth trying on this table, from small to large; at least one. */
+int32_t shapes_to_try(const Dataset *data, Shape shapes[MAX_SHAPES]);
+
+/* The caller's parameters, completed by the shape if there is one. n_estimators may stay unset. */
+Parameters default_parameters(const Dataset *data, const Shape *shape);
 
 /* quantile_alpha, huber_delta or tweedie_variance_power. */
 double objective_parameter(const Dataset *data, const uint8_t *mask);

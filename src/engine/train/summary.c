@@ -23,19 +23,20 @@ static const char *const parameter_names[OBJECTIVE_COUNT] = {
     [OBJECTIVE_TWEEDIE] = "tweedie_variance_power",
 };
 
-static void record_choices(Model *model, const Ensemble *ensemble)
+static void record_choices(Model *model, const Outcome *outcome)
 {
-    const Parameters *p = &ensemble->recipe.parameters;
+    const Parameters *p = &outcome->parameters;
     const struct {
         const char *name;
         double value;
     } choices[] = {
-        {"n_estimators", ensemble->rounds},
+        {"n_estimators", outcome->fit->best_rounds},
         {"learning_rate", p->learning_rate},
         {"max_depth", p->max_depth},
         {"max_leaves", p->max_leaves},
         {"max_bin", p->max_bin},
         {"min_samples_leaf", p->min_samples_leaf},
+        {"random_thresholds", p->random_thresholds},
         {"min_child_weight", p->min_child_weight},
         {"min_split_gain", p->min_split_gain},
         {"reg_lambda", p->reg_lambda},
@@ -71,10 +72,10 @@ static void describe_device(Text *text, const Execution *execution)
         text_append(text, "%s%d", i > 0 ? ", " : "", execution->device_ids[i]);
 }
 
-static void announce(const Dataset *data, const Ensemble *ensemble)
+static void announce(const Dataset *data, const Outcome *outcome)
 {
     const Model *model = data->model;
-    const Parameters *p = &ensemble->recipe.parameters;
+    const Parameters *p = &outcome->parameters;
     const Validation *validation = &model->validation;
     Text text = {0};
 
@@ -89,12 +90,10 @@ static void announce(const Dataset *data, const Ensemble *ensemble)
     describe_device(&text, &data->job->header.execution);
 
     if (is_automatic(data))
-        text_append(&text, "; chose %d rounds of %s trees at learning rate %g", ensemble->rounds,
-                    grower_names[p->grower], p->learning_rate);
-    else if (ensemble->rounds != p->n_estimators)
-        text_append(&text, "; ended at round %d", ensemble->rounds);
-    if (ensemble->part_count > 1)
-        text_append(&text, ", averaged over %d fits", ensemble->part_count);
+        text_append(&text, "; chose %d rounds of %s trees at learning rate %g",
+                    outcome->fit->best_rounds, grower_names[p->grower], p->learning_rate);
+    else if (outcome->fit->best_rounds != p->n_estimators)
+        text_append(&text, "; ended at round %d", outcome->fit->best_rounds);
     if (validation->method)
         text_append(&text, "; %s %.4g on %" PRId64 " held-out rows",
                     metric_table[validation->metric].name, validation->score, validation->rows);
@@ -102,12 +101,12 @@ static void announce(const Dataset *data, const Ensemble *ensemble)
     memory_release(text.chars);
 }
 
-static void warn_of_leak(const Dataset *data, const Ensemble *ensemble)
+static void warn_of_leak(const Dataset *data, const Outcome *outcome)
 {
     const Model *model = data->model;
-    const Fit *fit = ensemble->parts[0].fit;
+    const Fit *fit = outcome->fit;
     const Metric metric = objective_table[model->objective].metric;
-    const double last_loss = fit->history[SIDE_TRAINING][ensemble->parts[0].rounds - 1];
+    const double last_loss = fit->history[SIDE_TRAINING][fit->best_rounds - 1];
     double left = metric == METRIC_NDCG ? (1.0 - last_loss) / (1.0 - fit->first_loss)
                                         : last_loss / fit->first_loss;
     double *gains = ALLOCATE(double, model->column_count);
@@ -134,10 +133,10 @@ static void warn_of_leak(const Dataset *data, const Ensemble *ensemble)
     memory_release(gains);
 }
 
-void summarise(Dataset *data, const Ensemble *ensemble)
+void summarise(Dataset *data, const Outcome *outcome)
 {
-    record_choices(data->model, ensemble);
-    announce(data, ensemble);
+    record_choices(data->model, outcome);
+    announce(data, outcome);
     if (is_automatic(data))
-        warn_of_leak(data, ensemble);
+        warn_of_leak(data, outcome);
 }

@@ -2,8 +2,8 @@
 #ifndef BONSAI_SUMMARY_H
 #define BONSAI_SUMMARY_H
 
-#include "engine/train/ensemble.h"
+#include "engine/train/outcome.h"
 
-void summarise(Dataset *data, const Ensemble *ensemble);
+void summarise(Dataset *data, const Outcome *outcome);
 
 #endif

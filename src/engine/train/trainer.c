@@ -132,20 +132,20 @@ void trainer_train(Trainer *trainer)
         find_queries(data);
     uint8_t *mask = given->hold_out != UNSET ? requested_hold_out(data) : NULL;
 
-    const Recipe recipe = default_recipe(data);
+    const Parameters usual = default_parameters(data, NULL);
     data->model->objective_parameter = objective_parameter(data, mask);
-    build_features(data, recipe.parameters.max_bin, cell_words(data, &recipe.parameters));
+    build_features(data, usual.max_bin, cell_words(data, &usual));
     if (data->queries.count > 0)
-        upload_queries(data, recipe.parameters.ndcg_at);
+        upload_queries(data, usual.ndcg_at);
     team_wait(data->team);
 
     enter_phase(trainer, PHASE_BOOSTING);
-    Ensemble *ensemble = ensemble_create(data, &recipe, mask, trainer->progress);
+    Outcome outcome = outcome_create(data, mask, trainer->progress);
 
     enter_phase(trainer, PHASE_RETURNING);
-    assemble_model(data, ensemble);
-    summarise(data, ensemble);
-    ensemble_destroy(ensemble);
+    assemble_model(data, &outcome);
+    summarise(data, &outcome);
+    outcome_destroy(&outcome);
     memory_release(mask);
     enter_phase(trainer, PHASE_RETURNING);
 }
