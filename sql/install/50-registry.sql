@@ -20,8 +20,9 @@ CREATE TABLE bonsai_registry.names (
     hold_out jsonb
 );
 
+-- No foreign keys: they would be in force during a parallel restore, which loads in any order.
 CREATE TABLE bonsai_registry.versions (
-    name text COLLATE "C" REFERENCES bonsai_registry.names ON DELETE CASCADE,
+    name text COLLATE "C",
     version integer,
     model bytea NOT NULL,
     created timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp(),
@@ -127,6 +128,15 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION bonsai_registry.forget(model_name text)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM bonsai_registry.versions WHERE name = model_name;
+    DELETE FROM bonsai_registry.runs WHERE name = model_name;
+END
+$$;
+
 -- Makes the name the caller's if it is free. It then cannot be dropped until the transaction ends.
 CREATE FUNCTION bonsai_registry.claim(caller oid, model_name text)
 RETURNS void
@@ -142,6 +152,8 @@ BEGIN
         INSERT INTO bonsai_registry.names VALUES (model_name, '') ON CONFLICT DO NOTHING;
         IF FOUND THEN
             PERFORM bonsai_registry.create_deed(model_name, caller);
+            -- A drop under an old snapshot may have missed a run.
+            PERFORM bonsai_registry.forget(model_name);
         END IF;
     END LOOP;
     PERFORM bonsai_registry.require(caller, model_name, 'UPDATE');
@@ -211,12 +223,16 @@ CREATE FUNCTION bonsai_registry.drop(caller oid, model_name text, unwanted integ
 RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    entry bonsai_registry.names := bonsai_registry.lock(model_name);
+    entry bonsai_registry.names;
     deed regclass;
 BEGIN
     IF unwanted IS NULL THEN
+        -- This waits for a retraining, so it must not hold the lock that one needs to finish.
+        PERFORM bonsai_registry.require(caller, model_name, 'OWNER');
+        PERFORM FROM bonsai_registry.names WHERE name = model_name FOR UPDATE;
         deed := bonsai_registry.require(caller, model_name, 'OWNER');
-        PERFORM bonsai_registry.unschedule(caller, model_name);
+        PERFORM bonsai_registry.remove_jobs(caller, model_name, false);
+        PERFORM bonsai_registry.forget(model_name);
         DELETE FROM bonsai_registry.names WHERE name = model_name;
         IF deed <> 'bonsai_registry.names'::regclass THEN
             EXECUTE format('DROP VIEW %s', deed);
@@ -224,6 +240,7 @@ BEGIN
         RETURN;
     END IF;
 
+    entry := bonsai_registry.lock(model_name);
     PERFORM bonsai_registry.require(caller, model_name, 'UPDATE');
     PERFORM bonsai_registry.require_version(model_name, unwanted);
     IF unwanted = entry.live_version THEN

@@ -5,7 +5,7 @@ CREATE SEQUENCE bonsai_registry.run_ids;
 
 CREATE TABLE bonsai_registry.runs (
     id bigint,
-    name text COLLATE "C" REFERENCES bonsai_registry.names ON DELETE CASCADE,
+    name text COLLATE "C",
     outcome text NOT NULL CHECK (outcome IN ('promoted', 'rejected', 'skipped', 'failed')),
     reason text NOT NULL,
     version integer,
