@@ -27,6 +27,7 @@ PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 include engine.mk
+include client.mk
 -include $(OBJS:.o=.d)
 
 # PGXS's own dependency files are named by base name alone, which two folders may share.

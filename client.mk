@@ -1,0 +1,28 @@
+# The command-line client. It is included after PGXS, and left out where libpq's header is absent.
+
+CLIENT = $(BUILD)/bonsai
+CLIENT_SOURCES = $(wildcard client/*.c)
+
+ifneq ($(wildcard $(includedir)/libpq-fe.h),)
+all: $(CLIENT)
+install: install-client
+else
+all: no-client
+endif
+uninstall: uninstall-client
+
+$(CLIENT): $(CLIENT_SOURCES) $(wildcard client/*.h) $(BUILD)/extension/command
+	$(CC) $(CFLAGS) -D_GNU_SOURCE -DBONSAI_VERSION='"$(EXTVERSION)"' -I$(includedir) \
+		$(CLIENT_SOURCES) $(LDFLAGS) $(LDFLAGS_EX) -lpq -o $@
+
+install-client: $(CLIENT)
+	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(INSTALL_PROGRAM) $(CLIENT) '$(DESTDIR)$(bindir)/bonsai'
+
+uninstall-client:
+	rm -f '$(DESTDIR)$(bindir)/bonsai'
+
+no-client:
+	@echo 'The client is not built, since $(includedir)/libpq-fe.h is missing.' >&2
+
+.PHONY: install-client uninstall-client no-client
