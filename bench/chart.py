@@ -70,7 +70,7 @@ def draw(groups: list[list[Record]], path: Path) -> None:
         else f"{first['threads']} CPU threads"
     )
     origin = "a table" if export else "rows in memory (bonsai: a table)"
-    picture.suptitle(f"From {origin} to a model", weight="bold")
-    axes.set_title(f"{first['rows']:,} rows, {first['rounds']} rounds, {device}", fontsize=10)
+    size = f"{first['rows']:,} rows, {first['rounds']} rounds, {device}"
+    picture.suptitle(f"From {origin} to a model\n{size}")
     picture.legend(loc="outside lower center", ncols=len(COLORS), frameon=False)
     picture.savefig(path, metadata={"Date": None, "Creator": None})
