@@ -16,13 +16,14 @@
 #include "engine/math/split.h"
 #include "engine/support/threads.h"
 
-#define BLOCK_ROWS 2048
+#define BLOCK_ROWS 1024
 #define PREFETCH_ROWS 24
 #define TILES (CPU_STRIP / CPU_TILE)
 #define LOCKS 256
 
 /* Under this many rows, widening narrow cells costs more than they save. */
 #define DIRECT_ROWS 512
+#define LEAST_RUN_ROWS 4096
 
 /* Gradient, count, hessian and a spare. Without a hessian, the first two share a uint64_t. */
 typedef uint32_t NarrowCell __attribute__((vector_size(16)));
@@ -63,7 +64,7 @@ static void unlock(atomic_flag *flag)
     atomic_flag_clear_explicit(flag, memory_order_release);
 }
 
-static ListedRow task_row(const Task *task, int32_t index)
+PORTABLE ListedRow task_row(const Task *task, int32_t index)
 {
     if (task->list)
         return task->list[index];
@@ -71,7 +72,7 @@ static ListedRow task_row(const Task *task, int32_t index)
                        task->shard->gradients[(int64_t)task->output * task->shard->rows + index]};
 }
 
-static const uint8_t *task_strip(const Task *task, int32_t row)
+PORTABLE const uint8_t *task_strip(const Task *task, int32_t row)
 {
     return task->shard->row_bins + (int64_t)row * task->shard->row_stride + task->first_feature;
 }
@@ -130,8 +131,10 @@ PORTABLE int32_t gather_block(const Task *task, int words, Workspace *space, int
 
         __builtin_prefetch(ahead);
         __builtin_prefetch(ahead + (int64_t)tiles * CPU_TILE - 1);
-        for (int64_t tile = 0; tile < tiles; tile++)
-            memcpy(space->bins[tile][i], strip + tile * CPU_TILE, CPU_TILE);
+        UNROLLED
+        for (int64_t tile = 0; tile < TILES; tile++)
+            if (tile < tiles)
+                memcpy(space->bins[tile][i], strip + tile * CPU_TILE, CPU_TILE);
         if (words == 2)
             space->addends.pairs[i] = (uint64_t)gradient << 32 | 1;
         else
@@ -140,25 +143,36 @@ PORTABLE int32_t gather_block(const Task *task, int words, Workspace *space, int
     return count;
 }
 
-PORTABLE void count_tile(Workspace *space, int words, int32_t tile, int32_t width, int32_t count)
+PORTABLE void count_row(Workspace *space, int words, int64_t tile, int32_t width, int64_t i)
 {
-    uint64_t(*pairs)[BIN_LIMIT] = &space->cells.pairs[(int64_t)tile * CPU_TILE];
-    NarrowCell(*triples)[BIN_LIMIT] = &space->cells.triples[(int64_t)tile * CPU_TILE];
+    const uint8_t *bins = space->bins[tile][i];
 
-    for (int32_t i = 0; i < count; i++) {
-        const uint8_t *bins = space->bins[tile][i];
+    if (words == 2) {
         const uint64_t pair = space->addends.pairs[i];
+        for (int32_t feature = 0; feature < width; feature++)
+            space->cells.pairs[tile * CPU_TILE + feature][bins[feature]] += pair;
+    } else {
         const NarrowCell triple = space->addends.triples[i];
-        UNROLLED
-        for (int32_t feature = 0; feature < CPU_TILE; feature++) {
-            if (feature >= width)
-                break;
-            if (words == 2)
-                pairs[feature][bins[feature]] += pair;
-            else
-                triples[feature][bins[feature]] += triple;
-        }
+        for (int32_t feature = 0; feature < width; feature++)
+            space->cells.triples[tile * CPU_TILE + feature][bins[feature]] += triple;
     }
+}
+
+/* Counting needs no memory traffic, so meanwhile it fetches rows from `upcoming` on. */
+PORTABLE void count_tile(const Task *task, Workspace *space, int words, int32_t tile, int32_t width,
+                         int32_t count, int32_t *upcoming)
+{
+    int64_t i = 0;
+
+    for (; i + TILES <= count; i += TILES) {
+        if (*upcoming < task->end)
+            __builtin_prefetch(task_strip(task, task_row(task, (*upcoming)++).row), 0, 2);
+        UNROLLED
+        for (int64_t j = 0; j < TILES; j++)
+            count_row(space, words, tile, width, i + j);
+    }
+    for (; i < count; i++)
+        count_row(space, words, tile, width, i);
 }
 
 PORTABLE void widen(const Task *task, int words, const Workspace *space)
@@ -199,11 +213,12 @@ PORTABLE void run_task_with(const Task *task, int words, Workspace *space)
     }
     for (int32_t first = task->first; first < task->end; first += BLOCK_ROWS) {
         const int32_t count = gather_block(task, words, space, first);
+        int32_t upcoming = first + BLOCK_ROWS;
         int32_t tile = 0;
         for (; tile < task->feature_count / CPU_TILE; tile++)
-            count_tile(space, words, tile, CPU_TILE, count);
+            count_tile(task, space, words, tile, CPU_TILE, count, &upcoming);
         if (task->feature_count % CPU_TILE)
-            count_tile(space, words, tile, task->feature_count % CPU_TILE, count);
+            count_tile(task, space, words, tile, task->feature_count % CPU_TILE, count, &upcoming);
     }
     lock(task->lock);
     widen(task, words, space);
@@ -275,7 +290,7 @@ void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, St
     /* Runs short enough to share out evenly, and long enough to pay for widening. */
     const int32_t parts = crew_parts(rows * shard->feature_count);
     const int64_t run =
-        LESSER(GREATER(CEIL_DIV(rows * tasks.strips, parts), BLOCK_ROWS), NARROW_ROWS);
+        LESSER(GREATER(CEIL_DIV(rows * tasks.strips, parts), LEAST_RUN_ROWS), NARROW_ROWS);
     for (int32_t entry = 0; entry < entries; entry++)
         tasks.runs_before[entry + 1] =
             tasks.runs_before[entry] + (int32_t)CEIL_DIV(tasks.lengths[entry], run);

@@ -121,15 +121,15 @@ PORTABLE void sum_prefixes(Cells cells, const uint8_t *positions, Grid grid, boo
 }
 
 /* The gain at each prefix, with `aside` moved from its left to its right. */
-PORTABLE void prefix_gains(TreeRules rules, SplitContext context, const Prefixes *prefixes,
-                           Mass aside, double *restrict gains)
+PORTABLE void prefix_gains(TreeRules rules, SplitContext context, bool plain,
+                           const Prefixes *prefixes, Mass aside, double *restrict gains)
 {
     const int32_t count = prefixes->count;
 
     for (int32_t i = 0; i < count; i++) {
         const Mass prefix = {prefixes->gradients[i] * rules.gradient_unit,
                              prefixes->hessians[i] * rules.hessian_unit, prefixes->counts[i]};
-        gains[i] = split_gain(&rules, &context, rules.plain_gain, mass_minus(prefix, aside));
+        gains[i] = split_gain(&rules, &context, plain, mass_minus(prefix, aside));
     }
 }
 
@@ -156,9 +156,13 @@ VECTORISED static int score_feature(const Shard *shard, const TreeRules *rules, 
         sum_prefixes(cells, positions, (Grid){0}, true, prefixes);
     else
         sum_prefixes(cells, positions, (Grid){0}, false, prefixes);
-    for (int direction = 0; direction < directions; direction++)
-        prefix_gains(*rules, context, prefixes, direction ? mass_of(rules, missing) : (Mass){0},
-                     gains[direction]);
+    for (int direction = 0; direction < directions; direction++) {
+        const Mass aside = direction ? mass_of(rules, missing) : (Mass){0};
+        if (rules->plain_gain)
+            prefix_gains(*rules, context, true, prefixes, aside, gains[direction]);
+        else
+            prefix_gains(*rules, context, false, prefixes, aside, gains[direction]);
+    }
     return directions;
 }
 

@@ -97,8 +97,6 @@ PORTABLE double split_gain(const TreeRules *rules, const SplitContext *context, 
                            Mass left)
 {
     const Mass right = mass_minus(context->total, left);
-    int allowed = (int)(LESSER(left.count, right.count) >= rules->min_rows) &
-                  (int)(LESSER(left.hessian, right.hessian) >= rules->min_hessian);
     double score;
 
     if (plain) {
@@ -110,12 +108,14 @@ PORTABLE double split_gain(const TreeRules *rules, const SplitContext *context, 
     } else {
         const double left_weight = leaf_weight(rules, left, context->lower, context->upper);
         const double right_weight = leaf_weight(rules, right, context->lower, context->upper);
-        allowed &= (int)(context->monotone * (right_weight - left_weight) >= 0.0);
         score = weight_score(rules, left, left_weight) + weight_score(rules, right, right_weight);
+        score = context->monotone * (right_weight - left_weight) >= 0.0 ? score : -INFINITY;
     }
 
-    const double gain = score - context->parent_score;
-    return allowed & (int)(gain > context->least_gain) ? gain : 0.0;
+    double gain = score - context->parent_score;
+    gain = gain > context->least_gain ? gain : 0.0;
+    gain = LESSER(left.count, right.count) >= rules->min_rows ? gain : 0.0;
+    return LESSER(left.hessian, right.hessian) >= rules->min_hessian ? gain : 0.0;
 }
 
 /* Categories are ordered by this and then by bin; the best set is a prefix of that order. */
