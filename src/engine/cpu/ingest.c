@@ -37,8 +37,8 @@ void cpu_take_census(Device *device, RawRows rows, Census census)
 }
 
 /* bin_of, with all the searches taking each step together: alone, each waits for its last load. */
-static void bin_block(const double *cuts, const double *numbers, int32_t count,
-                      uint8_t *restrict bins)
+VECTORISED static void bin_block(const double *cuts, const double *numbers, int32_t count,
+                                 uint8_t *restrict bins)
 {
     int64_t below[BLOCK_ROWS] = {0};
 

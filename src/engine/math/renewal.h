@@ -58,7 +58,10 @@ PORTABLE void renew_leaf(const Shard *shard, const RoundRules *rules, const Tree
 
     if (pass == 0) {
         const double alpha = rules->objective == OBJECTIVE_MAE ? 0.5 : rules->parameter;
-        const int64_t target = (int64_t)ceil(alpha * (double)total);
+        /* A new row falls below the k-th of n with probability k / (n + 1), not k / n. */
+        const double row_weight =
+            (double)total / (double)GREATER(shard->leaves[leaf].sums.count, 1);
+        const int64_t target = (int64_t)ceil(alpha * (double)total + (alpha - 0.5) * row_weight);
         selection->remaining = LESSER(GREATER(target, 1), total);
         selection->prefix = 0;
     }
