@@ -88,6 +88,9 @@ SELECT bonsai_save('bad', NULL);
 SELECT bonsai_save(NULL, bonsai_model('r'));
 SELECT bonsai_save('', bonsai_model('r'));
 SELECT bonsai_save(repeat('n', 201), bonsai_model('r'));
+BEGIN READ ONLY;
+SELECT bonsai_deploy('r', 1);
+ROLLBACK;
 
 -- A name is any text.
 SELECT bonsai_save(n, model), bonsai_grant_model(n, 'public')

@@ -6,7 +6,7 @@
 /* `required` names the arguments after the name that must not be NULL, and ends with NULL. */
 static Datum forward(FunctionCallInfo fcinfo, const char *function, const char *const *required)
 {
-    const char *name = name_argument(fcinfo);
+    const char *name = name_to_change(fcinfo);
 
     for (int i = 0; required[i] != NULL; i++)
         argument_not_null(fcinfo, i + 1, required[i]);

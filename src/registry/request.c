@@ -62,7 +62,7 @@ Request *request_read(FunctionCallInfo fcinfo, int first)
 
     *request = (Request){
         .schema = extension_schema(fcinfo),
-        .name = name_argument(fcinfo),
+        .name = name_to_change(fcinfo),
         .relation = PG_ARGISNULL(first) ? InvalidOid : PG_GETARG_OID(first),
         .label_name = TextDatumGetCString(argument_not_null(fcinfo, first + 1, "label")),
         .json = options_argument(fcinfo, first + 2),

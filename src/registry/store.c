@@ -96,8 +96,9 @@ Datum argument_not_null(FunctionCallInfo fcinfo, int index, const char *title)
     return PG_GETARG_DATUM(index);
 }
 
-char *name_argument(FunctionCallInfo fcinfo)
+char *name_to_change(FunctionCallInfo fcinfo)
 {
+    PreventCommandIfReadOnly(psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid)));
     return TextDatumGetCString(argument_not_null(fcinfo, 0, "name"));
 }
 

@@ -20,8 +20,8 @@ void report_again(int level, const ErrorData *error, const char *message);
 /* An error if the argument is NULL, where STRICT would let the mistake pass in silence. */
 Datum argument_not_null(FunctionCallInfo fcinfo, int index, const char *title);
 
-/* The first argument of each of the registry's functions. */
-char *name_argument(FunctionCallInfo fcinfo);
+/* The first argument of a function that changes the registry, which a standby refuses. */
+char *name_to_change(FunctionCallInfo fcinfo);
 
 /* The quoted schema of the called function, which is the extension's. */
 const char *extension_schema(FunctionCallInfo fcinfo);

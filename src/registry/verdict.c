@@ -172,4 +172,8 @@ void verdict_decide(Contest *contest, const Incumbent *incumbent, double toleran
     else if (change != NULL)
         contest->reason =
             psprintf("the data looks changed: %s; if the source is right, " DEPLOY_BY_HAND, change);
+    else if (worse && contest->comparison != COMPARED_SAME_ROWS && contest->stored_rule != NULL)
+        contest->reason =
+            psprintf("%s; once one is deployed by hand, challengers are compared on the same rows",
+                     contest->reason);
 }
