@@ -5,6 +5,7 @@ BONSAI_AUC_ROWS=10000000 runs the tests of AUC at that size, with work_mem at it
 
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -15,7 +16,6 @@ pytest.importorskip("sklearn")
 import numpy as np
 import pandas as pd
 from exchange_support import (
-    fetch_per_row,
     import_model,
     predictions,
     store_model,
@@ -188,19 +188,31 @@ def hard_scores(case: str) -> tuple[Array, Array]:
     return score[order], y[order]
 
 
+def upload_scores(score: Array, y: Array, file: Path) -> None:
+    """In COPY's binary format, since ten million rows take minutes as text."""
+    rows = np.zeros(len(y), dtype=">i2, >i4, >f8, >i4, ?")
+    rows["f0"], rows["f1"], rows["f2"], rows["f3"], rows["f4"] = 2, 8, score, 1, y
+    file.write_bytes(b"PGCOPY\n\xff\r\n\0" + bytes(8) + rows.tobytes() + b"\xff\xff")
+    database.run(f"""
+        DROP TABLE IF EXISTS scored;
+        CREATE UNLOGGED TABLE scored (score float8, y boolean, x real);
+        \\copy scored (score, y) FROM {literal(str(file))} WITH (FORMAT binary)
+    """)
+    file.unlink()
+
+
 @pytest.mark.parametrize(
     "case", ["plain", "sorted", "rare", "rare last", "cluster last", "heavy ties"]
 )
-def test_auc_of_more_scores_than_fit_in_memory(case: str) -> None:
+def test_auc_of_more_scores_than_fit_in_memory(case: str, tmp_path: Path) -> None:
     score, y = hard_scores(case)
-    upload(pd.DataFrame({"x": 0.0, "score": score, "y": y}), "scored")
+    upload_scores(score, y, tmp_path / "rows")
 
     # Its one feature is constant, so the offset decides each row's score.
     store_model("""bonsai_train_query(
         'SELECT 0.0 AS x, 0.0 AS score, i % 2 = 0 AS y FROM generate_series(1, 10) i', 'y',
         '{"offset": "score", "n_estimators": 1}')""")
-    p = fetch_per_row("bonsai_predict(model, t.*)", "scored")[:, 0]
-    auc, pr_auc = metrics.roc_auc_score(y, p), metrics.average_precision_score(y, p)
+    auc, pr_auc = metrics.roc_auc_score(y, score), metrics.average_precision_score(y, score)
     for settings in (SERIAL, PARALLEL):
         ours = evaluate("scored", settings=f"{settings} SET work_mem = '{AUC_WORK_MEM}';")
         print(f"{case}: auc off by {ours['auc'] - auc:.1e}, pr_auc {ours['pr_auc'] - pr_auc:.1e}")
