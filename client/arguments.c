@@ -94,7 +94,8 @@ static void take_option(Arguments *arguments, int letter)
         arguments->scheduled = true;
         break;
     default:
-        *values[letter] = optarg;
+        if ((size_t)letter < sizeof values / sizeof *values && values[letter] != NULL)
+            *values[letter] = optarg;
     }
 }
 
