@@ -106,7 +106,8 @@ static void train(const Table *table)
     Model *model = table_train_from(table, header, NULL, &report);
     for (int i = 0; i < SETTING_COUNT; i++)
         printf("%s=%d ", settings[i].name, settings[i].value);
-    printf("loss=%.9g\n%s\n", model->training_history[model->round_count - 1], report);
+    printf("loss=%.9g\n{\"trees\":%d,%s\n", model->training_history[model->round_count - 1],
+           SETTING(ROUNDS) * model->output_count, report + 1);
     fflush(stdout);
     memory_release(report);
     model_destroy(model);

@@ -49,7 +49,7 @@ static const struct {
 
 static int32_t usual_leaf_rows(const Dataset *data)
 {
-    return (int32_t)clamp((double)data->rows / 50, 1, 20);
+    return (int32_t)clamp((double)data->rows / 10, 1, 20);
 }
 
 int32_t shapes_to_try(const Dataset *data, Shape shapes[MAX_SHAPES])
