@@ -30,6 +30,7 @@
 
 /* Shapes are tried from small to large, and a larger one must be better by this share. */
 #define SHAPE_MARGIN 0.002
+#define SHAPE_PATIENCE 2
 
 /* The final rate aims at this many rounds: more would cost time for next to nothing. */
 #define TARGET_ROUNDS 500
@@ -75,18 +76,18 @@ static Trial run_trial(const Folds *folds, const Parameters *parameters, int64_t
 {
     const uint64_t seed = hash_pair(draw_seed(parameters->seed, DRAW_FOLDS), (uint64_t)stage);
     float *places = folds->given ? NULL : draw_places(folds->data, seed);
-    Trial trial = {.count = folds->count};
+    Trial trial = {0};
     int32_t rounds = 0;
 
-    for (int32_t fold = 0; fold < folds->count; fold++) {
-        uint8_t *drawn = places ? hold_out_between(folds->data, places, fold * folds->fraction,
-                                                   (fold + 1) * folds->fraction)
-                                : NULL;
-        trial.fits[fold] = fit_create(folds->data, parameters, drawn ? drawn : folds->given,
-                                      LEAST_PROGRESS, folds->progress);
-        rounds += trial.fits[fold]->best_rounds;
+    do {
+        const double from = trial.count * folds->fraction;
+        uint8_t *drawn =
+            places ? hold_out_between(folds->data, places, from, from + folds->fraction) : NULL;
+        trial.fits[trial.count] = fit_create(folds->data, parameters, drawn ? drawn : folds->given,
+                                             LEAST_PROGRESS, folds->progress);
+        rounds += trial.fits[trial.count]->best_rounds;
         memory_release(drawn);
-    }
+    } while (++trial.count < folds->count);
     trial.rounds = CEIL_DIV(rounds, trial.count);
     memory_release(places);
     return trial;
@@ -120,7 +121,7 @@ static Parameters choose_shape(const Folds *folds, const Shape *shapes, int32_t 
     Parameters best = {0};
     double best_loss = INFINITY;
 
-    for (int32_t i = 0; i < shape_count; i++) {
+    for (int32_t i = 0, winner = 0; i < shape_count && i <= winner + SHAPE_PATIENCE; i++) {
         Parameters parameters = default_parameters(folds->data, &shapes[i]);
 
         parameters.learning_rate =
@@ -137,6 +138,7 @@ static Parameters choose_shape(const Folds *folds, const Shape *shapes, int32_t 
 
         if (i == 0 || loss < best_loss * (1.0 - SHAPE_MARGIN)) {
             const double rate = TRIAL_RATE * trial.rounds / TARGET_ROUNDS;
+            winner = i;
             best = parameters;
             best_loss = loss;
             if (given->learning_rate == UNSET)
