@@ -60,7 +60,7 @@ void gpu_compute_gradients(Device *device, const Shard *shard, const RoundRules 
 }
 
 /* Each rank goes to the best row that comes after the last; among equals, to the earlier row. */
-static __device__ __forceinline__ void find_top_rows(const Shard &shard, const Query &query)
+static __device__ __forceinline__ void find_top_rows(const Shard &shard, const QueryRows &query)
 {
     const int32_t lane = (int32_t)threadIdx.x % WARP;
     Candidate last = {INFINITY, -1, 0};
@@ -97,7 +97,7 @@ static __global__ void rank_queries(ARGUMENT Shard shard, ARGUMENT RoundRules ru
     __syncthreads();
 
     FOR_EACH (thread, (int64_t)shard.query_count * WARP) {
-        const Query query = shard_query(&shard, (int32_t)(thread / WARP));
+        const QueryRows query = shard_query(&shard, (int32_t)(thread / WARP));
         find_top_rows(shard, query);
         if (lane == 0)
             judge_query(&shard, &rules, &query, discounts, &tally);

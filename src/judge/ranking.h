@@ -4,10 +4,7 @@
 
 #include "lib/stringinfo.h"
 
-/* PostgreSQL has a Query of its own. */
-#define Query EngineQuery
 #include "engine/math/ranking.h"
-#undef Query
 
 typedef struct RankedRow {
     uint64 query;

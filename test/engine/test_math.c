@@ -168,7 +168,7 @@ static bool ranking_derivatives_match(void)
     uint8_t ranks[QUERY_ROWS];
     WideGradient wide[QUERY_ROWS];
     const Shard shard = {.labels = labels, .scores = scores, .ranks = ranks, .wide = wide};
-    const Query query = {rows, rows, QUERY_ROWS, TOP_RANKS, ideal};
+    const QueryRows query = {rows, rows, QUERY_ROWS, TOP_RANKS, ideal};
     bool match = true;
 
     for (int i = 0; i < QUERY_ROWS; i++) {

@@ -17,7 +17,7 @@ typedef struct Pass {
 } Pass;
 
 /* An insertion sort into the top ranks; among equal scores the earlier row stays ahead. */
-static void find_top_rows(const Shard *shard, const Query *query)
+static void find_top_rows(const Shard *shard, const QueryRows *query)
 {
     for (int32_t i = 0; i < query->size; i++) {
         const int32_t row = query->rows[i];
@@ -43,7 +43,7 @@ VECTORISED static void rank_span(void *context, Span span)
     for (int rank = 0; rank <= TOP_RANKS; rank++)
         discounts[rank] = rank_discount(rank);
     for (int32_t index = span.first; index < span.end; index++) {
-        const Query query = shard_query(&pass.shard, index);
+        const QueryRows query = shard_query(&pass.shard, index);
         find_top_rows(&pass.shard, &query);
         judge_query(&pass.shard, &pass.rules, &query, discounts, &tally);
         if (row_is_held_out(&pass.shard, query.rows[0]))

@@ -11,20 +11,20 @@
 #define TOP_RANKS MAX_NDCG_AT
 #define MAX_RELEVANCE 31
 
-typedef struct Query {
+typedef struct QueryRows {
     const int32_t *rows;
     int32_t *top;
     int32_t size;
     int32_t top_size;
     const double *ideal_dcg;
-} Query;
+} QueryRows;
 
-PORTABLE Query shard_query(const Shard *shard, int32_t index)
+PORTABLE QueryRows shard_query(const Shard *shard, int32_t index)
 {
     const int32_t start = shard->query_starts[index];
     const int32_t size = shard->query_starts[index + 1] - start;
-    const Query query = {shard->query_rows + start, shard->top_rows + start, size,
-                         LESSER(size, TOP_RANKS), shard->ideal_dcg + 2 * (int64_t)index};
+    const QueryRows query = {shard->query_rows + start, shard->top_rows + start, size,
+                             LESSER(size, TOP_RANKS), shard->ideal_dcg + 2 * (int64_t)index};
     return query;
 }
 
@@ -39,7 +39,7 @@ PORTABLE double rank_discount(int rank)
     return rank < TOP_RANKS ? 1.0 / (portable_log(rank + 2.0) * LOG2_E) : 0.0;
 }
 
-PORTABLE void judge_query(const Shard *shard, const RoundRules *rules, const Query *query,
+PORTABLE void judge_query(const Shard *shard, const RoundRules *rules, const QueryRows *query,
                           const double *discounts, RowTally *tally)
 {
     double dcg = 0.0;
@@ -54,7 +54,8 @@ PORTABLE void judge_query(const Shard *shard, const RoundRules *rules, const Que
 }
 
 /* The sum runs in an order that depends only on scores and identities, so it is reproducible. */
-PORTABLE void rank_row(const Shard *shard, const Query *query, const double *discounts, int32_t row)
+PORTABLE void rank_row(const Shard *shard, const QueryRows *query, const double *discounts,
+                       int32_t row)
 {
     const int rank = shard->ranks[row];
     const int32_t *others = rank < TOP_RANKS ? query->rows : query->top;

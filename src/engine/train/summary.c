@@ -95,8 +95,11 @@ static void announce(const Dataset *data, const Outcome *outcome)
     else if (outcome->fit->best_rounds != p->n_estimators)
         text_append(&text, "; ended at round %d", outcome->fit->best_rounds);
     if (validation->method)
-        text_append(&text, "; %s %.4g on %" PRId64 " held-out rows",
-                    metric_table[validation->metric].name, validation->score, validation->rows);
+        text_append(&text, "; %s %.4g", metric_table[validation->metric].name, validation->score);
+    if (validation->method && model->rows < data->rows)
+        text_append(&text, " on %" PRId64 " held-out rows", validation->rows);
+    else if (validation->method)
+        text_append(&text, " in validation, before the final fit");
     remark(REMARK_NOTICE, "%s", text.chars);
     memory_release(text.chars);
 }
