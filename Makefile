@@ -20,7 +20,7 @@ PG_CFLAGS = -std=gnu11 -ffp-contract=off -Wextra -Wno-unused-parameter \
 override with_llvm = no
 
 # Each of these installs what it needs, so it must run where PGXS is not there yet.
-COMMANDS = test sanitize demo lint accuracy bench deb
+COMMANDS = test sanitize fuzz demo lint accuracy bench deb
 
 ifneq ($(filter-out $(COMMANDS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config

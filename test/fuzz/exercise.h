@@ -1,0 +1,69 @@
+/* What the fuzzers do with a model that was accepted. */
+#ifndef BONSAI_TEST_FUZZ_EXERCISE_H
+#define BONSAI_TEST_FUZZ_EXERCISE_H
+
+#include <stdio.h>
+
+#include "../model/random_model.h"
+#include "engine/model/predict.h"
+#include "engine/model/scorer.h"
+#include "engine/model/shap.h"
+
+#define ROWS_TRIED 3
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static inline void require(bool holds, const char *claim)
+{
+    if (!holds) {
+        fprintf(stderr, "it does not hold that %s\n", claim);
+        abort();
+    }
+}
+
+/* The scorer's layout is checked against the plain walk, and SHAP for its use of memory. */
+static inline void score_rows(const Model *model)
+{
+    const size_t outputs = model->output_count;
+    FieldValue *fields = calloc(model->field_count + 1, sizeof *fields);
+    double *scores = calloc(outputs, sizeof *scores);
+    double *expected = calloc(outputs, sizeof *expected);
+    double *contributions = calloc(outputs * (model->column_count + 1), sizeof *contributions);
+    Scorer *scorer = scorer_create(model);
+    Explainer *explainer = explainer_create(model);
+
+    random_state = 0;
+    for (int row = 0; row < ROWS_TRIED; row++) {
+        random_row(model, fields);
+        scorer_raw_scores(scorer, fields, scores);
+        naive_scores(model, fields, expected);
+        for (size_t i = 0; i < outputs; i++)
+            require(scores[i] == expected[i] || (isnan(scores[i]) && isnan(expected[i])),
+                    "the scorer agrees with a plain walk");
+        model_apply_link(model, scores);
+        explainer_explain(explainer, fields, contributions, NULL);
+    }
+    explainer_destroy(explainer);
+    scorer_destroy(scorer);
+    free(contributions);
+    free(expected);
+    free(scores);
+    free(fields);
+}
+
+static inline void exercise(const Model *model)
+{
+    const size_t length = model_stored_size(model);
+    uint8_t *stored = malloc(length);
+    Model *loaded;
+
+    model_store(model, stored);
+    require(model_load(stored, length, &loaded) == MODEL_OK, "a stored model loads");
+    /* One without outputs is a job's template, which the SQL functions refuse. */
+    if (loaded->output_count > 0)
+        score_rows(loaded);
+    model_destroy(loaded);
+    free(stored);
+}
+
+#endif

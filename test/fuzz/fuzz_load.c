@@ -1,0 +1,54 @@
+/*
+ * A libFuzzer target for model_load. Anyone can compute the header's hash, so each input is loaded
+ * as it is, and again under a header that suits it.
+ */
+#include "engine/model/format.h"
+#include "exercise.h"
+
+#define MUTATIONS_BETWEEN_MODELS 256
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+
+/* Now and then starts afresh from a sound model, so that no seeds need be kept. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    if (size >= MODEL_HEADER_BYTES && seed % MUTATIONS_BETWEEN_MODELS != 0)
+        return LLVMFuzzerMutate(data, size, room);
+
+    random_state = seed;
+    const Shape shape = {1 + random_below(3), random_below(10), 1 + random_below(12),
+                         1 + random_below(3)};
+    Model *model = random_model(random_bits(), shape);
+    if (model_stored_size(model) <= room) {
+        size = model_stored_size(model);
+        model_store(model, data);
+    }
+    model_destroy(model);
+    return size;
+}
+
+static void load(const uint8_t *bytes, size_t length)
+{
+    Model *model;
+
+    if (model_load(bytes, length, &model) == MODEL_OK) {
+        exercise(model);
+        model_destroy(model);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    load(data, size);
+    if (size >= MODEL_HEADER_BYTES) {
+        uint8_t *sealed = malloc(size);
+
+        memcpy(sealed, data, size);
+        model_seal(sealed, size);
+        if (memcmp(sealed, data, size) != 0)
+            load(sealed, size);
+        free(sealed);
+    }
+    return 0;
+}
