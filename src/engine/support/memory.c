@@ -10,6 +10,8 @@
 #include "engine/support/threads.h"
 
 #define HEADER_BYTES 64
+#define GROUP_BYTES 512
+#define PATH_BYTES 1024
 
 typedef struct Header {
     int64_t bytes;
@@ -46,49 +48,95 @@ static int64_t read_figure(const char *path, const char *key)
     return figure;
 }
 
-static int64_t group_figure(const char *group, const char *file, const char *key)
+/* Where a version of control groups keeps its figures on memory. */
+typedef struct Hierarchy {
+    const char *controller; /* as /proc/self/cgroup lists it */
+    const char *mount;
+    const char *limit_file;
+    const char *private_key; /* in memory.stat */
+    const char *shared_key;
+} Hierarchy;
+
+static const Hierarchy hierarchies[] = {
+    {"", "/sys/fs/cgroup", "memory.max", "anon ", "shmem "},
+    {"memory", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ", "total_shmem "},
+};
+
+static int64_t figure_in(const char *folder, const char *file, const char *key)
 {
-    char path[1024];
-    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, file);
+    char path[2 * PATH_BYTES];
+    snprintf(path, sizeof path, "%s/%s", folder, file);
     return read_figure(path, key);
 }
 
-/* The least room under the limits of this process's control group and of those above it. */
-static int64_t group_room(void)
+/* Each line is "number:controller,...:group". Leaves "" if none has the controller. */
+static void find_group(const char *root, const char *controller, char group[GROUP_BYTES])
 {
-    char group[512] = "";
-    char line[512];
-    int64_t room = INT64_MAX;
-    FILE *file = fopen("/proc/self/cgroup", "re");
+    char line[PATH_BYTES];
+    char wanted[32];
 
-    while (file && fgets(line, sizeof line, file))
-        if (strncmp(line, "0::", 3) == 0)
-            snprintf(group, sizeof group, "%.*s", (int)strcspn(line + 3, "\n"), line + 3);
+    snprintf(wanted, sizeof wanted, ",%s,", controller);
+    snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
+    FILE *file = fopen(line, "re");
+
+    group[0] = '\0';
+    while (file && fgets(line, sizeof line, file)) {
+        char *list = strchr(line, ':');
+        char *path = list ? strchr(list + 1, ':') : NULL;
+        if (!path)
+            continue;
+
+        *list = *path++ = ',';
+        if (memmem(list, (size_t)(path - list), wanted, strlen(wanted)))
+            snprintf(group, GROUP_BYTES, "%.*s", (int)strcspn(path, "\n"), path);
+    }
     if (file)
         fclose(file);
+}
 
+/*
+ * The least room under the limits of this process's control group and of those above it. A
+ * container may have its own group mounted as the top, whatever path it is told.
+ */
+static int64_t group_room(const char *root, const Hierarchy *hierarchy)
+{
+    char group[GROUP_BYTES];
+    int64_t room = INT64_MAX;
+
+    find_group(root, hierarchy->controller, group);
     for (;;) {
-        const int64_t most = group_figure(group, "memory.max", "");
+        char folder[PATH_BYTES];
+        snprintf(folder, sizeof folder, "%s%s%s", root, hierarchy->mount, group);
+
+        const int64_t most = figure_in(folder, hierarchy->limit_file, "");
         if (most >= 0) {
             /* The rest of the group's memory is file cache, which the kernel gives back. */
-            const int64_t taken = group_figure(group, "memory.stat", "anon ") +
-                                  group_figure(group, "memory.stat", "shmem ");
-            room = LESSER(room, most - taken);
+            const int64_t own = figure_in(folder, "memory.stat", hierarchy->private_key);
+            const int64_t shared = figure_in(folder, "memory.stat", hierarchy->shared_key);
+            room = LESSER(room, most - GREATER(own, 0) - GREATER(shared, 0));
         }
         char *last = strrchr(group, '/');
         if (!last)
-            return room;
+            return GREATER(room, 0);
         *last = '\0';
     }
 }
 
+int64_t memory_room(const char *root)
+{
+    const int64_t kilobytes = figure_in(root, "proc/meminfo", "MemAvailable:");
+    int64_t room = kilobytes < 0 ? INT64_MAX : kilobytes * 1024;
+
+    for (size_t i = 0; i < sizeof hierarchies / sizeof *hierarchies; i++) {
+        const int64_t group = group_room(root, &hierarchies[i]);
+        room = LESSER(room, group);
+    }
+    return room;
+}
+
 void memory_set_limit(int64_t bytes)
 {
-    const int64_t kilobytes = read_figure("/proc/meminfo", "MemAvailable:");
-    const int64_t group = group_room();
-    const int64_t room = kilobytes < 0 ? group : LESSER(group, kilobytes * 1024);
-
-    limit = bytes > 0 ? bytes : room / 10 * 8;
+    limit = bytes > 0 ? bytes : memory_room("") / 10 * 8;
 }
 
 int64_t memory_available(void)
@@ -123,7 +171,7 @@ static void *allocate(int64_t wanted, bool mapped)
 
     if (needed > limit)
         fail(FAILURE_MEMORY,
-             "Train on fewer rows or columns, grow smaller trees, or raise the limit.",
+             "Train on fewer rows or columns, grow smaller trees, or raise bonsai.max_host_memory.",
              "training needs at least %" PRId64 " MB of host memory, and %" PRId64 " MB is allowed",
              CEIL_DIV(needed, MEGABYTE), limit / MEGABYTE);
 

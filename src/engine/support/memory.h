@@ -6,7 +6,10 @@
 
 #define MEGABYTE (INT64_C(1) << 20)
 
-/* 0 means most of what the machine, or this process's control group, has available. */
+/* What the machine and this process's control groups have available, by `root`/proc and /sys. */
+int64_t memory_room(const char *root);
+
+/* 0 means most of the room that there is. */
 void memory_set_limit(int64_t bytes);
 int64_t memory_available(void);
 int64_t memory_peak(void);
