@@ -6,11 +6,19 @@
 #include <unistd.h>
 
 #include "miscadmin.h"
+#include "storage/fd.h"
 #include "storage/latch.h"
+#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "train/channel.h"
 #include "train/engine_error.h"
+#include "train/settings.h"
+
+/* The memory file, and both ends of each pipe. */
+#define CHANNEL_FDS (2 * END_COUNT - 1)
+
+#define POLL_MS 250
 
 _Static_assert(sizeof(ControlPage) <= RING_HEADER_BYTES, "the control page must fit its page");
 
@@ -26,7 +34,7 @@ static FileAddress address_of(int fd)
     struct stat status;
     if (fstat(fd, &status) != 0)
         raise_system_error("examine a file");
-    return (FileAddress){MyProcPid, fd, status.st_ino};
+    return (FileAddress){MyProcPid, fd, status.st_dev, status.st_ino};
 }
 
 static void map_ring(Channel *channel, size_t bytes, int flags)
@@ -52,9 +60,14 @@ static FileAddress create_pipe(Channel *channel, ChannelEnd end)
 
 void channel_init(Channel *channel)
 {
-    channel->control = NULL;
+    *channel = (Channel){0};
     for (int end = 0; end < END_COUNT; end++)
         channel->fds[end] = channel->far_fds[end] = -1;
+
+    /* The files of many partitions may otherwise take every descriptor that the process can have.
+     */
+    for (; channel->reserved_fds < CHANNEL_FDS; channel->reserved_fds++)
+        ReserveExternalFD();
 }
 
 void channel_create(Channel *channel, int slot_count)
@@ -86,7 +99,7 @@ static size_t reopen(Channel *channel, ChannelEnd end, const FileAddress *addres
         ereport(ERROR, (errcode_for_file_access(), errmsg("could not open \"%s\": %m", path),
                         errhint("Unless the training has just ended, check that /proc is mounted "
                                 "and that the server's processes may read each other's entries.")));
-    if (status.st_ino != address->inode)
+    if (status.st_dev != address->device || status.st_ino != address->inode)
         ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED), errmsg("the training has ended")));
     return (size_t)status.st_size;
 }
@@ -129,6 +142,8 @@ void channel_close(Channel *channel)
     if (channel->control != NULL)
         munmap(channel->control, channel->mapped_bytes);
     channel->control = NULL;
+    for (; channel->reserved_fds > 0; channel->reserved_fds--)
+        ReleaseExternalFD();
 }
 
 char *channel_slot(const Channel *channel, int slot)
@@ -138,8 +153,30 @@ char *channel_slot(const Channel *channel, int slot)
     return (char *)channel->control + RING_HEADER_BYTES + (size_t)slot * (size_t)RING_SLOT_BYTES;
 }
 
+/* The engine may be idle because the source is slow, so only time spent waiting for it counts. */
+static void count_stall(Channel *channel, long waited_ms)
+{
+    const RingHeader *ring = &channel->control->ring;
+    const int64 mark = ring->progress.phase + ring->progress.rows + ring->progress.round;
+    const int limit_ms = settings_for_training()->stall_timeout_ms;
+
+    if (mark != channel->progress_mark || ring->engine_pid == 0)
+        channel->stalled_ms = 0;
+    else
+        channel->stalled_ms += waited_ms;
+    channel->progress_mark = mark;
+
+    if (limit_ms > 0 && channel->stalled_ms >= limit_ms)
+        ereport(ERROR,
+                (errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
+                 errmsg("the training engine made no progress for %g seconds", limit_ms / 1000.0),
+                 errhint("Check the GPU and the server log. If one step of this training can take "
+                         "that long, raise bonsai.stall_timeout.")));
+}
+
 bool channel_poll(Channel *channel, ChannelEnd end, long milliseconds)
 {
+    const TimestampTz began = GetCurrentTimestamp();
     const int ready = end == END_REQUESTS ? WL_SOCKET_WRITEABLE : WL_SOCKET_READABLE;
     const int events =
         WaitLatchOrSocket(MyLatch, ready | WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
@@ -147,7 +184,15 @@ bool channel_poll(Channel *channel, ChannelEnd end, long milliseconds)
     if (events & WL_LATCH_SET)
         ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
-    return (events & ready) != 0;
+    if (events & ready) {
+        channel->stalled_ms = 0;
+        return true;
+    }
+
+    /* The clock may have been set, or the whole machine suspended. */
+    const long waited_ms = TimestampDifferenceMilliseconds(began, GetCurrentTimestamp());
+    count_stall(channel, Min(waited_ms, milliseconds));
+    return false;
 }
 
 /* Given the result of a read or write, waits if the pipe was not ready. Returns the bytes moved. */
@@ -160,7 +205,7 @@ static size_t settle(Channel *channel, ChannelEnd end, ssize_t result)
     if (errno != EAGAIN && errno != EINTR)
         raise_system_error("use a pipe");
     CHECK_FOR_INTERRUPTS();
-    channel_poll(channel, end, 1000);
+    channel_poll(channel, end, POLL_MS);
     return 0;
 }
 

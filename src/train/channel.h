@@ -14,6 +14,7 @@
 typedef struct FileAddress {
     int32 pid;
     int32 fd;
+    uint64 device;
     uint64 inode;
 } FileAddress;
 
@@ -50,6 +51,11 @@ typedef struct Channel {
 
     /* The pipes' other ends, kept until the engine has its own so that none looks closed. */
     int far_fds[END_COUNT];
+    int reserved_fds;
+
+    /* How long this process has waited for an engine whose progress has stayed at this mark. */
+    int64 progress_mark;
+    int64 stalled_ms;
 } Channel;
 
 typedef enum ChannelSide {
@@ -70,7 +76,10 @@ char *channel_slot(const Channel *channel, int slot);
 void channel_read(Channel *channel, ChannelEnd end, void *bytes, size_t length);
 void channel_write(Channel *channel, const void *bytes, size_t length);
 
-/* Waits up to the given time for something to read; returns early when the latch is set. */
+/*
+ * Waits up to the given time for the pipe to be ready; returns early when the latch is set. Raises
+ * an error once such waits add up to bonsai.stall_timeout with no progress of the engine.
+ */
 bool channel_poll(Channel *channel, ChannelEnd end, long milliseconds);
 
 #endif

@@ -15,6 +15,9 @@
 #define STATUS_WAIT_MS 10000
 #define STATUS_POLL_MS 5
 
+/* A shutdown signals the worker just before the caller, and the caller's message says more. */
+#define SHUTDOWN_WAIT_MS 200
+
 static const int failure_states[] = {
     [FAILURE_OPTION] = ERRCODE_INVALID_PARAMETER_VALUE,
     [FAILURE_DATA] = ERRCODE_DATA_EXCEPTION,
@@ -54,19 +57,23 @@ static void raise_signal(int number)
                  : errhint("The server log may say more. Run the training again.")));
 }
 
+static void pause_briefly(void)
+{
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STATUS_POLL_MS,
+              PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+}
+
 void raise_engine_error(ControlPage *control)
 {
     RingHeader *ring = &control->ring;
 
-    for (int waited = 0; !ring->engine_ended && waited < STATUS_WAIT_MS; waited += STATUS_POLL_MS) {
-        CHECK_FOR_INTERRUPTS();
-        WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STATUS_POLL_MS,
-                  PG_WAIT_EXTENSION);
-        ResetLatch(MyLatch);
-    }
-
-    /* A shutdown stops the worker and the caller at once, and the caller's message says more. */
-    CHECK_FOR_INTERRUPTS();
+    for (int waited = 0; !ring->engine_ended && waited < STATUS_WAIT_MS; waited += STATUS_POLL_MS)
+        pause_briefly();
+    for (int waited = 0; control->worker_terminated && waited < SHUTDOWN_WAIT_MS;
+         waited += STATUS_POLL_MS)
+        pause_briefly();
 
     if (ring->failure.kind != FAILURE_NONE)
         raise_reported_failure(&ring->failure);

@@ -45,12 +45,6 @@ char *read_positive_class(Options *options, const Setting *setting)
     return canonical_string(read_class(options, setting->value, &options->positive_class));
 }
 
-static void check_class_count(const Setting *setting, const List *classes)
-{
-    if (list_length(classes) > MAX_CLASSES)
-        refuse_setting(setting, psprintf("for at most %d classes", MAX_CLASSES));
-}
-
 char *read_class_weight(Options *options, const Setting *setting)
 {
     const char *word = value_text(setting->value);
@@ -65,7 +59,7 @@ char *read_class_weight(Options *options, const Setting *setting)
         refuse_setting(setting, "\"balanced\", or weights by class as in {\"fraud\": 10}");
 
     const List *given = value_members(setting->value);
-    check_class_count(setting, given);
+    check_list_length(setting, given, MAX_CLASSES, "classes");
     options->class_weights = NIL;
     foreach (cell, given) {
         const JsonMember *member = lfirst(cell);
@@ -92,7 +86,7 @@ char *read_classes(Options *options, const Setting *setting)
     List *classes = NIL;
     const ListCell *cell;
 
-    check_class_count(setting, given);
+    check_list_length(setting, given, MAX_CLASSES, "classes");
     options->expected_classes = 0;
     foreach (cell, given) {
         const char *name = value_text(lfirst(cell));

@@ -161,8 +161,7 @@ char *read_interactions(Options *options, const Setting *setting)
     List *shown = NIL;
     const ListCell *cell;
 
-    if (list_length(groups) > MAX_INTERACTION_GROUPS)
-        refuse_setting(setting, psprintf("at most %d lists", MAX_INTERACTION_GROUPS));
+    check_list_length(setting, groups, MAX_INTERACTION_GROUPS, "lists");
     foreach (cell, groups) {
         const ListCell *member;
 

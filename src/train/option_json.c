@@ -4,6 +4,7 @@
 
 #include "common/shortest_dec.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 
@@ -12,6 +13,10 @@
 
 #define JSON_SPACE " \t\r\n"
 #define MAX_SHOWN_BYTES 80
+
+/* No option needs more than three levels, and no parameter set comes near this many values. */
+#define MAX_NESTING 8
+#define MAX_VALUES 1000000
 
 static Jsonb *parse_json(const char *json)
 {
@@ -34,10 +39,40 @@ Jsonb *options_from_text(const char *string)
     return parse_json(json);
 }
 
+static void check_size(int count, int limit, const char *what)
+{
+    if (count > limit)
+        ereport(ERROR,
+                (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                 errmsg("the options have %d %s, and at most %d are allowed", count, what, limit),
+                 errhint("The manual's options page shows the form of each.")));
+}
+
+static void check_shape(Jsonb *json)
+{
+    JsonbIterator *iterator = JsonbIteratorInit(&json->root);
+    JsonbIteratorToken token;
+    JsonbValue value;
+    int depth = 0;
+    int deepest = 0;
+    int values = 0;
+
+    while ((token = JsonbIteratorNext(&iterator, &value, false)) != WJB_DONE) {
+        CHECK_FOR_INTERRUPTS();
+        depth += token == WJB_BEGIN_ARRAY || token == WJB_BEGIN_OBJECT;
+        depth -= token == WJB_END_ARRAY || token == WJB_END_OBJECT;
+        deepest = Max(deepest, depth);
+        values += token != WJB_KEY && token != WJB_END_ARRAY && token != WJB_END_OBJECT;
+    }
+    check_size(deepest, MAX_NESTING, "levels of nesting");
+    check_size(values, MAX_VALUES, "values");
+}
+
 const JsonbValue *value_of_jsonb(Jsonb *json)
 {
     JsonbValue *value = palloc(sizeof(JsonbValue));
 
+    check_shape(json);
     if (!JsonbExtractScalar(&json->root, value))
         JsonbToJsonbValue(json, value);
     return value;

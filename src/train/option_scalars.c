@@ -18,6 +18,15 @@ static const Choice devices[] = {
     {0},
 };
 
+void check_list_length(const Setting *setting, const List *items, int limit, const char *what)
+{
+    if (list_length(items) > limit)
+        ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                        errmsg("option \"%s\" has %d %s, and at most %d are allowed", setting->key,
+                               list_length(items), what, limit),
+                        errhint("Shorten the list.")));
+}
+
 static bool whole_number(const JsonbValue *value, double *number)
 {
     return value_number(value, number) && *number == floor(*number);
@@ -150,7 +159,6 @@ char *read_device_ids(Options *options, const Setting *setting)
         options->device_ids = lappend_int(options->device_ids, (int)id);
         shown = lappend(shown, canonical_number(id));
     }
-    if (list_length(shown) > MAX_SHARDS)
-        refuse_setting(setting, psprintf("a list of at most %d GPUs", MAX_SHARDS));
+    check_list_length(setting, shown, MAX_SHARDS, "GPUs");
     return canonical_array(shown);
 }

@@ -67,4 +67,7 @@ static inline void *option_target(Options *options, const Setting *setting)
     return (char *)options + setting->option->offset;
 }
 
+/* Refuses a list of more than `limit` items; `what` is their name in the plural. */
+void check_list_length(const Setting *setting, const List *items, int limit, const char *what);
+
 #endif

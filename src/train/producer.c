@@ -62,15 +62,34 @@ static void add_text(Producer *producer, int32 field, uint64 key, Utf8Text strin
         send_texts(producer);
 }
 
-static void write_category(Producer *producer, InputWriter *writer, Datum value, char *row)
+static pg_attribute_always_inline void write_key(Producer *producer, InputWriter *writer,
+                                                 Datum value, char *row, SeenKeys *seen)
 {
     const int32 field = writer->input->first_field;
     Utf8Text string;
     const uint64 key = column_decode_category(&writer->decoder, value, &string);
 
     *(uint64 *)(row + writer->offset) = key;
-    if (key != CATEGORY_MISSING && seen_keys_add(&producer->seen, field, key))
+    if (key != CATEGORY_MISSING && seen_keys_add(seen, field, key))
         add_text(producer, field, key, string);
+}
+
+static void write_category(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    write_key(producer, writer, value, row, &producer->seen);
+}
+
+/* The engine counts the classes too, but only after the last row. */
+static void write_class(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    write_key(producer, writer, value, row, &producer->classes);
+    if (unlikely(producer->classes.count > MAX_CLASSES))
+        ereport(ERROR,
+                (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                 errmsg("label column \"%s\" has at least %u classes, and at most %d are allowed",
+                        utf8_string_to_server(writer->input->name), producer->classes.count,
+                        MAX_CLASSES),
+                 errhint("To predict a quantity, convert the label to a number.")));
 }
 
 /* For a double, and for a key whose text nobody needs. */
@@ -128,7 +147,7 @@ static void init_writer(InputWriter *writer, const Input *input, const char *tim
     const ColumnKind given = writer->decoder.type->kind;
     const bool needs_text = input->role == ROLE_FEATURE || input->role == ROLE_LABEL;
     if (input->kind == COLUMN_CATEGORY && needs_text && given != COLUMN_ARRAY)
-        writer->write = write_category;
+        writer->write = input->role == ROLE_LABEL ? write_class : write_category;
     else if (input->field_count != 1 || input->first.type == FIELD_FLOAT)
         writer->write = write_fields;
     else if (input->kind == COLUMN_NUMBER && given == COLUMN_NUMBER)
@@ -152,6 +171,7 @@ Producer *producer_create(Channel *channel, const RowLayout *layout)
     producer->row_context =
         AllocSetContextCreate(CurrentMemoryContext, "bonsai row", ALLOCSET_DEFAULT_SIZES);
     seen_keys_init(&producer->seen);
+    seen_keys_init(&producer->classes);
     initStringInfo(&producer->texts);
     return producer;
 }

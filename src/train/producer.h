@@ -35,6 +35,7 @@ struct Producer {
     char *row; /* where the next one goes; NULL while no slot is held */
 
     SeenKeys seen;
+    SeenKeys classes; /* apart, since they are counted and must not be forgotten */
     StringInfoData texts;
     int32 text_count;
 

@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#include "access/xact.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
@@ -17,6 +18,7 @@
 #include "storage/spin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 #include "train/devices.h"
@@ -78,6 +80,36 @@ static void attach_board(void)
     on_shmem_exit(free_own_slots, 0);
 }
 
+/* A lock table that once overflowed keeps the slack until a restart, and training must go on. */
+static bool try_attach_board(void)
+{
+    MemoryContext context = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+
+    if (board != NULL)
+        return true;
+    BeginInternalSubTransaction(NULL);
+    PG_TRY();
+    {
+        attach_board();
+        ReleaseCurrentSubTransaction();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(context);
+        ErrorData *error = CopyErrorData();
+
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+        if (error->sqlerrcode != ERRCODE_OUT_OF_MEMORY)
+            ReThrowError(error);
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = owner;
+    return board != NULL;
+}
+
 int progress_begin(Oid source, double expected_rows)
 {
     const JobStatus job = {
@@ -90,7 +122,8 @@ int progress_begin(Oid source, double expected_rows)
     };
     int slot = 0;
 
-    attach_board();
+    if (!try_attach_board())
+        return NO_PROGRESS_SLOT;
     SpinLockAcquire(&board->lock);
     while (slot < PROGRESS_SLOTS && board->jobs[slot].pid != 0)
         slot++;

@@ -5,7 +5,7 @@
 #include "engine/job.h"
 #include "engine/progress.h"
 
-/* A job that finds every slot taken runs unseen. The functions below accept this as a slot. */
+/* A job that finds no slot runs unseen. The functions below accept this as a slot. */
 #define NO_PROGRESS_SLOT (-1)
 
 int progress_begin(Oid source, double expected_rows);

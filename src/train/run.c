@@ -1,6 +1,10 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/timeout.h"
 
 #include "train/cores.h"
 #include "train/devices.h"
@@ -12,6 +16,8 @@
 #include "train/scan.h"
 #include "train/selection.h"
 #include "train/settings.h"
+
+#define CLIENT_CHECK_MS 250
 
 typedef struct Run {
     Job job;
@@ -32,6 +38,18 @@ static double seconds_since(instr_time began)
     INSTR_TIME_SET_CURRENT(now);
     INSTR_TIME_SUBTRACT(now, began);
     return INSTR_TIME_GET_DOUBLE(now);
+}
+
+/*
+ * By default PostgreSQL notices a lost client only when it next writes to it, and a training could
+ * hold its GPU for hours before that. The timer stops by itself once the setting is 0 again.
+ */
+static void watch_client(void)
+{
+    if (MyProcPort == NULL || client_connection_check_interval > 0)
+        return;
+    set_locally("client_connection_check_interval", CLIENT_CHECK_MS);
+    enable_timeout_after(CLIENT_CONNECTION_CHECK_TIMEOUT, CLIENT_CHECK_MS);
 }
 
 static void start_engine(Run *run)
@@ -101,8 +119,10 @@ static void scan(Run *run)
 bytea *run_training(Options *options, const Model *base, instr_time began)
 {
     const int cores = usable_cores();
+    const int settings_level = NewGUCNestLevel();
     Run *run = palloc0(sizeof(Run));
 
+    watch_client();
     run->job = (Job){options, select_inputs(options, base), base, execution_on_cpu(options, cores)};
     run->plan = scan_plan(options, run->job.layout, cores);
     run->progress_slot = progress_begin(options->source->relation, run->plan.expected_rows);
@@ -122,6 +142,7 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
     }
     PG_END_TRY();
     turn_end(&run->turn);
+    AtEOXact_GUC(true, settings_level);
 
     run->figures.total_seconds = seconds_since(began);
     last_run_record(engine_text(VARDATA(run->report), VARSIZE(run->report) - VARHDRSZ),

@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
@@ -9,6 +11,7 @@
 #include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "train/array_lengths.h"
 #include "train/scan_plan.h"
@@ -32,12 +35,6 @@ static PlannedStmt *plan_copy(const Query *query, const Source *source, int curs
     /* Compiling takes each process longer than most scans do. */
     statement->jitFlags = PGJIT_NONE;
     return statement;
-}
-
-static void set_locally(const char *name, int value)
-{
-    set_config_option(name, psprintf("%d", value), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-                      true, 0, false);
 }
 
 /* The planner prices rows that pass through a Gather, and with feeds none does. */
@@ -117,9 +114,38 @@ ScanPlan scan_plan(const Options *options, RowLayout *layout, int cores)
     return plan;
 }
 
+static bool altered_since(Oid relation, Snapshot snapshot)
+{
+    HeapTuple entry = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+
+    if (!HeapTupleIsValid(entry))
+        return false;
+    const TransactionId writer = HeapTupleHeaderGetXmin(entry->t_data);
+    ReleaseSysCache(entry);
+    return !TransactionIdIsCurrentTransactionId(writer) && XidInMVCCSnapshot(writer, snapshot);
+}
+
+/*
+ * A SELECT locks its tables and then takes its snapshot; a training's caller has taken one already.
+ * To that snapshot, a table that was reloaded with TRUNCATE or rewritten in between would look
+ * empty. So the scan then takes the snapshot that a SELECT would have had.
+ */
+static Snapshot scan_snapshot(const PlannedStmt *statement)
+{
+    const ListCell *cell;
+
+    if (!IsolationUsesXactSnapshot())
+        foreach (cell, statement->relationOids)
+            if (altered_since(lfirst_oid(cell), GetActiveSnapshot()))
+                return GetTransactionSnapshot();
+    return GetActiveSnapshot();
+}
+
 void scan_plan_execute(const ScanPlan *plan, DestReceiver *receiver, Producer *producer)
 {
     ParamListInfo parameters = plan->workers > 0 ? feeds_parameters(producer) : NULL;
+
+    PushCopiedSnapshot(scan_snapshot(plan->statement));
     QueryDesc *query = CreateQueryDesc(plan->statement, plan->text, GetActiveSnapshot(),
                                        InvalidSnapshot, receiver, parameters, NULL, 0);
 
@@ -134,6 +160,7 @@ void scan_plan_execute(const ScanPlan *plan, DestReceiver *receiver, Producer *p
     ExecutorFinish(query);
     ExecutorEnd(query);
     FreeQueryDesc(query);
+    PopActiveSnapshot();
 }
 
 int scan_ring_slots(const ScanPlan *plan)

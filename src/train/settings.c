@@ -32,15 +32,18 @@ static const struct {
     int *value;
     int maximum;
     int flags;
+    int initial;
 } limits[] = {
     {"bonsai.max_host_memory", "Sets the host memory that one training may use.",
-     &settings.max_host_megabytes, INT_MAX, GUC_UNIT_MB},
+     &settings.max_host_megabytes, INT_MAX, GUC_UNIT_MB, 0},
     {"bonsai.max_gpu_memory", "Sets the memory that one training may use on each GPU.",
-     &settings.max_gpu_megabytes, INT_MAX, GUC_UNIT_MB},
+     &settings.max_gpu_megabytes, INT_MAX, GUC_UNIT_MB, 0},
     {"bonsai.max_threads", "Sets the threads, and the scanning processes, of one training.",
-     &settings.max_threads, MAX_THREADS, 0},
+     &settings.max_threads, MAX_THREADS, 0, 0},
     {"bonsai.max_jobs", "Sets the number of trainings that may run at once.", &settings.max_jobs,
-     1024, 0},
+     1024, 0, 0},
+    {"bonsai.stall_timeout", "Sets how long a training waits for an engine that makes no progress.",
+     &settings.stall_timeout_ms, INT_MAX, GUC_UNIT_MS, 60 * 60 * 1000},
 };
 
 static bool parse_gpu_set(const char *text, uint64 *gpus)
@@ -101,7 +104,7 @@ void settings_define(void)
     for (size_t i = 0; i < lengthof(limits); i++) {
         const bool attempted = set_by_connection(limits[i].name);
         DefineCustomIntVariable(limits[i].name, limits[i].description, "Zero means no limit.",
-                                limits[i].value, 0, 0, limits[i].maximum, PGC_SUSET,
+                                limits[i].value, limits[i].initial, 0, limits[i].maximum, PGC_SUSET,
                                 limits[i].flags, NULL, NULL, NULL);
         if (attempted && !set_by_connection(limits[i].name))
             hidden_limit = limits[i].name;
@@ -124,4 +127,10 @@ const Settings *settings_for_training(void)
                                hidden_limit),
                         errhint("Connect again without that option.")));
     return &settings;
+}
+
+void set_locally(const char *name, int value)
+{
+    set_config_option(name, psprintf("%d", value), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+                      true, 0, false);
 }

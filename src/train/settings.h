@@ -15,6 +15,7 @@ typedef struct Settings {
     int max_gpu_megabytes;
     int max_threads;
     int max_jobs;
+    int stall_timeout_ms;
     uint64 allowed_gpus;
 } Settings;
 
@@ -22,5 +23,8 @@ void settings_define(void);
 
 /* Raises an error if the session has hidden one of the administrator's limits. */
 const Settings *settings_for_training(void);
+
+/* Changes a setting of PostgreSQL's until the caller's NewGUCNestLevel ends. */
+void set_locally(const char *name, int value);
 
 #endif

@@ -125,6 +125,9 @@ static void spawn_engine(void)
     /* OpenMP's idle threads would otherwise spin on cores that the server's queries need. */
     setenv("GOMP_SPINCOUNT", "20000", 0);
 
+    /* CUDA numbers unlike cards fastest first, but an administrator reads them off nvidia-smi. */
+    setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
+
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     const pid_t pid = fork();

@@ -15,7 +15,8 @@ use Time::HiRes qw(usleep);
 use Bonsai::Session;
 
 our @EXPORT = qw(start_node private_install session error_of wait_until wait_for_phase
-  workers_of children_of engine_of is_running close_gate $ENDLESS);
+  workers_of children_of engine_of is_running close_gate wait_for_event holdings read_if_present
+  $ENDLESS);
 
 # Options under which boosting goes on until it is stopped.
 our $ENDLESS = '"n_estimators": 100000, "learning_rate": 0.0001, "max_depth": 10, "threads": 1';
@@ -107,6 +108,15 @@ sub wait_for_phase
     return;
 }
 
+sub wait_for_event
+{
+    my ($node, $session, $event) = @_;
+    $node->poll_query_until('postgres',
+        "SELECT wait_event = '$event' FROM pg_stat_activity WHERE pid = $session->{pid}")
+      or die "the session never waited for $event";
+    return;
+}
+
 sub read_if_present
 {
     open my $file, '<', $_[0] or return '';
@@ -136,6 +146,18 @@ sub engine_of
     my ($node, $session) = @_;
     return wait_until('the engine runs',
         sub { (map { children_of($_) } workers_of($node, $session))[0] });
+}
+
+# What a session holds that a training may have left: pipes, the ring, locks, a worker, a progress row.
+sub holdings
+{
+    my ($node, $session) = @_;
+    my $pid = $session->{pid};
+    return join ' ', (grep { /^pipe:|memfd/ } map { readlink // '' } glob "/proc/$pid/fd/*"),
+      read_if_present("/proc/$pid/maps") =~ /(bonsai-ring)/, workers_of($node, $session),
+      $session->query(
+        "SELECT phase FROM bonsai_progress WHERE pid = $pid
+         UNION ALL SELECT locktype FROM pg_locks WHERE pid = $pid AND locktype = 'advisory'");
 }
 
 # An orphan stays a zombie where nothing reaps it, as in many containers.

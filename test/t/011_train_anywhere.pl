@@ -30,9 +30,57 @@ like($model, qr/^[0-9a-f]{32}$/, 'the primary trains');
 $primary->restart;
 is($primary->safe_psql('postgres', $train), $model, 'the same model after a restart');
 
-$primary->safe_psql('postgres', q{CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1'});
-$primary->safe_psql('latin', "CREATE EXTENSION bonsai; $create");
-is($primary->safe_psql('latin', $train), $model, 'the same model in LATIN1');
+for my $encoding (qw(latin1 euc_jp sql_ascii)) {
+    $primary->safe_psql('postgres',
+        "CREATE DATABASE $encoding TEMPLATE template0 ENCODING '$encoding'");
+    $primary->safe_psql($encoding, "CREATE EXTENSION bonsai; $create");
+    is($primary->safe_psql($encoding, $train), $model, "the same model in $encoding");
+}
+
+# Every type whose text follows a setting, as a number and as a category.
+my $formatted = q{
+    SELECT md5(bonsai_train_query(
+        $$SELECT * FROM formatted a, LATERAL (SELECT a.*) b (n2, f2, m2, d2, t2, i2, y2)$$, 'y',
+        '{"n_estimators": 5, "subsample": 0.5, "learning_rate": "0.25", "scan_workers": 1,
+          "exclude": "y2", "categorical": ["n2", "f2", "m2", "d2", "t2", "i2"]}'))};
+$primary->safe_psql(
+    'postgres', q{
+    CREATE TABLE formatted AS
+    SELECT i % 7 * 1000.25 AS n, i % 5 / 3::float8 AS f, (i % 3 * 1000.5)::money AS m,
+           date '2024-02-28' + i % 4 AS d, timestamptz '2024-03-31 00:30Z' + i % 6 * interval '1 h' AS t,
+           i % 9 * interval '1 day 1.5 s' AS i, hashint4(i) % 9 + i % 7 + i % 5 + i % 9 AS y
+    FROM generate_series(1, 600) AS i});
+my $plainly = $primary->safe_psql('postgres', $formatted);
+is( $primary->safe_psql(
+        'postgres', "SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kathmandu';
+        SET IntervalStyle = sql_standard; SET extra_float_digits = -5; $formatted"),
+    $plainly,
+    'the same model whatever the styles of dates and numbers');
+SKIP: {
+    my ($locale) = `locale -a` =~ /^((?:de_DE|fr_FR|es_ES)\.utf-?8)$/mi;
+    skip 'no locale with a decimal comma is installed', 1 unless $locale;
+    is( $primary->safe_psql(
+            'postgres', "SET lc_numeric = '$locale'; SET lc_monetary = '$locale'; $formatted"),
+        $plainly,
+        'and with a decimal comma');
+}
+
+SKIP: {
+    skip 'pgvector is not installed', 1
+      unless $primary->safe_psql('postgres',
+        "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'");
+    is( $primary->safe_psql(
+            'postgres', q{
+            CREATE EXTENSION vector;
+            CREATE TABLE arrays AS
+            SELECT CASE WHEN a > 0 THEN ARRAY[a, b / 7, noise]::real[] END AS v, y FROM base;
+            CREATE TABLE sized AS SELECT v::vector(3), y FROM arrays;
+            CREATE TABLE unsized AS SELECT v::vector, y FROM arrays;
+            SELECT count(DISTINCT bonsai_train(t, 'y', '{"n_estimators": 5, "scan_workers": 1}'))
+            FROM unnest('{arrays, sized, unsized}'::regclass[]) AS t}),
+        1,
+        'the same model from a vector as from an array');
+}
 
 # Objects that shadow the catalog's must not be what the extension's own SQL finds.
 $primary->safe_psql(

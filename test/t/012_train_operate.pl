@@ -79,6 +79,11 @@ my $greedy = q{
 is($node->safe_psql('postgres', $greedy, @as_analyst), '2|1', 'threads and scan workers are capped');
 is($node->safe_psql('postgres', "SET bonsai.max_threads = 8; $greedy", @as_analyst),
     '2|1', 'SET before the library is loaded does not lift a limit');
+$node->safe_psql('postgres', 'ALTER ROLE analyst SET bonsai.max_threads = 1');
+is($node->safe_psql('postgres', "RESET ALL; SET bonsai.max_threads = 8; $greedy", @as_analyst),
+    '1|0', 'nor one that is set for the role');
+like(error_of($node, "ALTER ROLE analyst $_", @as_analyst), qr/42501/, "nor does ALTER ROLE $_")
+  for 'SET bonsai.max_threads = 8', 'RESET bonsai.max_threads';
 for my $setting (qw(max_threads=8 allowed_devices=all)) {
     local $ENV{PGOPTIONS} = "-c bonsai.$setting";
     like(
@@ -99,7 +104,7 @@ like(
         $node, q{
         SELECT bonsai_train_query('SELECT array_fill(i, ARRAY[200]) AS x, i AS y
                                    FROM generate_series(1, 100000) AS i', 'y', '{"device": "cpu"}')}),
-    qr/ERROR:  53200: .*memory/s,
+    qr/ERROR:  53200: training needs at least \d+ MB of host memory, and 64 MB is allowed/,
     'host memory is capped');
 
 my $gate = close_gate($node);

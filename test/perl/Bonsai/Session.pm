@@ -51,6 +51,16 @@ sub query
     return $self->begin($sql)->result;
 }
 
+# Ends the client without a word to the server.
+sub vanish
+{
+    my ($self) = @_;
+    $self->{timer}->start;
+    $self->{run}->signal('KILL');
+    $self->{run}->finish;
+    return;
+}
+
 sub quit
 {
     my ($self) = @_;
