@@ -28,6 +28,7 @@ enum {
     ROUNDS,
     DEPTH,
     HELD_OUT_PERCENT,
+    GPU_MEGABYTES,
     SETTING_COUNT
 };
 
@@ -37,7 +38,7 @@ static struct {
 } settings[SETTING_COUNT] = {
     {"rows", 1 << 20}, {"columns", 128}, {"objective", 0}, {"gpu", 0},
     {"shards", 1},     {"reduce", 0},    {"threads", 0},   {"grower", 0},
-    {"rounds", 100},   {"depth", 8},     {"held_out", 0},
+    {"rounds", 100},   {"depth", 8},     {"held_out", 0},  {"gpu_mb", 0},
 };
 
 #define SETTING(which) (settings[which].value)
@@ -96,6 +97,7 @@ static void train(const Table *table)
         (Execution){.on_gpu = SETTING(GPU),
                     .shard_count = SETTING(SHARDS),
                     .reduce = SETTING(REDUCE),
+                    .device_memory_limit = SETTING(GPU_MEGABYTES) * MEGABYTE,
                     .threads = SETTING(THREADS) ? SETTING(THREADS) : omp_get_num_procs()};
     header.parameters.grower = SETTING(GROWER);
     header.parameters.max_depth = SETTING(GROWER) == GROWER_LEAFWISE ? 0 : SETTING(DEPTH);

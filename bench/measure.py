@@ -37,6 +37,7 @@ class Plan:
     ladder: list[int]
     ladder_ids: str
     reduce: list[str]
+    budgets: list[int]
 
     def shared_options(self, objective: str, grower: str) -> Options:
         options = SHARED_OPTIONS | {"objective": objective, "grower": grower}

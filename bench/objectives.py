@@ -1,4 +1,4 @@
-"""Each objective's time a tree on the GPU, at the tall workload's size: python3 -m bench.objectives
+"""Each objective's time a tree on the GPU, on half the tall workload: python3 -m bench.objectives
 
 Objectives that do more than a pass over the rows stand beside XGBoost's, which gets its own draw of
 a table of the same shape, made on the GPU.
@@ -13,8 +13,8 @@ from bench import engine_alone
 from bench.common import figure, markdown_table
 from bench.peers import OBJECTIVE_NAMES
 
-ROWS = 2**24
-ROUNDS = 40
+ROWS = 2**23
+ROUNDS = 20
 QUERY_ROWS = 100
 
 # In the order of the engine's numbers.

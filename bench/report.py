@@ -143,6 +143,29 @@ def ladder_table(records: list[Record]) -> str:
     return table_of(rows)
 
 
+def size_table(records: list[Record]) -> str:
+    plain = next(iter(of_part(records, "budgets")), {})
+    rows = []
+    for record in of_part(records, "budgets", "narrow"):
+        run = record.get("last_run", {})
+        same = "yes" if record.get("digest") == plain.get("digest") else "NO"
+        rows.append(
+            {
+                "job": record["variant"],
+                "raw rows": run.get("raw_tier", ""),
+                "bins": run.get("bins_tier", ""),
+                "boost s": figure(seconds(record, "boost")),
+                "ns a cell": figure(ratio(seconds(record, "boost"), record.get("cells", 0) / 1e9)),
+                "call s": figure(seconds(record, "total")),
+                "host GB": figure(ratio(record.get("peak_host_bytes"), 1e9)),
+                "GPU GB": figure(ratio(run.get("peak_device_bytes"), 1e9)),
+                "same model": same if record["part"] == "budgets" and run else "",
+                "remark": remark(record),
+            }
+        )
+    return table_of(rows)
+
+
 def scan_sentence(record: Record) -> str:
     cost = f"{figure(record['seconds_a_row'] * 1e6)} µs a row"
     if record["entrant"] != "bonsai":
@@ -196,7 +219,8 @@ def section(records: list[Record]) -> str:
     first = records[0]
     where = "the GPU" if first["device"] == "cuda" else f"{first['threads']} CPU threads"
     heading = f"## {first['workload']}: {first['rows']:,} rows, {first['rounds']} rounds, {where}\n"
-    blocks = [write(records) for write in (race_table, reading_table, ladder_table, sentences)]
+    writers = (race_table, reading_table, ladder_table, size_table, sentences)
+    blocks = [write(records) for write in writers]
     return "\n".join([heading, f"{first['host']}\n", *filter(None, blocks)])
 
 

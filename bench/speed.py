@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from pathlib import Path
 
-from bench import database, loading, report, scoring, training
+from bench import database, large, loading, report, scoring, training
 from bench.common import CORES, GROWERS, list_of, parse_options
 from bench.loading import Dataset
 from bench.losses import METRICS
@@ -30,12 +30,15 @@ class Part:
     workloads: tuple[str, ...] = ALL_WORKLOADS
     needs_tables: bool = True
     needs_files: bool = False
+    needs_gpu: bool = False
 
 
 PARTS = {
     "bonsai": Part(training.race_bonsai),
     "ladder": Part(training.ladder, ("tall", "small")),
     "read": Part(training.reading, ("tall", "small")),
+    "budgets": Part(large.budgets, ("tall",), needs_gpu=True),
+    "narrow": Part(large.narrow, ("tall",), needs_gpu=True),
     "export": Part(training.export),
     "tiny": Part(scoring.tiny_table, ("small",)),
     "pgbench": Part(scoring.by_primary_key, ("small",)),
@@ -44,7 +47,7 @@ PARTS = {
 }
 
 
-def shard_counts(text: str) -> list[int]:
+def whole_numbers(text: str) -> list[int]:
     return [int(count) for count in text.split(",")]
 
 
@@ -67,7 +70,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=int, default=3)
     add("--patience", type=float, default=60, help="seconds after which no repeat starts")
     add("--timeout", type=float, default=1800, help="seconds for a peer's process")
-    add("--ladder", type=shard_counts, default=[1, 2, 4, 8], help="numbers of shards")
+    add("--ladder", type=whole_numbers, default=[1, 2, 4, 8], help="numbers of shards")
+    add("--budgets", type=whole_numbers, default=[6144, 4096, 1536], help="MB of GPU memory")
     add("--ladder-ids", choices=("distinct", "repeated"), default="distinct")
     add_list("--reduce", ("auto", "peer", "host"), ["auto"])
     add("--data", type=Path, help="a folder of real tables that has flights (make's DATA)")
@@ -78,6 +82,8 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.workloads is None:
         arguments.workloads = ["small"] if arguments.device == "cpu" else list(WORKLOADS)
         arguments.workloads += ["flights"] if arguments.data else []
+    if arguments.device == "cpu":
+        arguments.parts = [part for part in arguments.parts if not PARTS[part].needs_gpu]
     if "flights" in arguments.workloads and not arguments.data:
         parser.error("flights needs --data")
     if min(arguments.repeats, arguments.rounds, arguments.threads, *arguments.ladder) < 1:

@@ -20,14 +20,14 @@ USE_EVERY_CORE = f"""
 
 
 def time_bonsai(
-    source: str, label: str, options: Options, plan: Plan, store_as: str | None = None
+    source: str, label: str, options: Options, plan: Plan, store_as: str | None = None, settings: str = ""
 ) -> Record:
     trainings = []
     with GpuMemory(plan.device) as memory:
         for number in attempts(plan.repeats, plan.patience):
             try:
                 trainings.append(
-                    database.train(source, label, options, None if number else store_as)
+                    database.train(source, label, options, None if number else store_as, settings)
                 )
             except database.QueryError as error:
                 return {"error": str(error)}

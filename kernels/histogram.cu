@@ -14,6 +14,7 @@
 #include "engine/math/gradient.h"
 #include "engine/math/split.h"
 #include "launch.cuh"
+#include "strip.cuh"
 
 constexpr int THREADS = 1024;
 constexpr int ROWS_IN_FLIGHT = 8;
@@ -23,12 +24,6 @@ constexpr int64_t FLUSH_ROWS = 1024;
 
 /* Fewer rows than this go straight to the 64-bit cells. */
 constexpr int32_t DIRECT_ROWS = 48;
-
-/* Byte k of a strip's word j is its feature k * width / 4 + j. */
-static __device__ __forceinline__ int feature_in_strip(int width, int word, int byte)
-{
-    return byte * (width / 4) + word;
-}
 
 /* A stretch of one leaf's rows, and one strip. */
 struct Stretch {
@@ -60,7 +55,7 @@ static __device__ __noinline__ void add_directly(const Shard *shard, int32_t out
 {
     const Sums sums = row_sums(shard, output, row.row, row.gradient);
     const int32_t first = strip * shard->strip_width;
-    const uint8_t *bins = shard->row_bins + (int64_t)row.row * shard->row_stride + first;
+    const uint8_t *bins = shard->bins.rows + (int64_t)row.row * shard->row_stride + first;
 
     for (int byte = 0; byte < 4; byte++) {
         const int32_t feature = first + feature_in_strip(shard->strip_width, word, byte);
@@ -97,7 +92,7 @@ static __device__ __forceinline__ void count_rows(const Stretch &stretch)
     constexpr int PLANE = BIN_LIMIT * WIDTH;
     const int word = (int)threadIdx.x % LANES;
     const int turn = (int)threadIdx.x / LANES;
-    const uint8_t *strips = stretch.shard->row_bins + stretch.strip * WIDTH + 4 * word;
+    const uint8_t *strips = stretch.shard->bins.rows + stretch.strip * WIDTH + 4 * word;
     const uint32_t stride = stretch.shard->row_stride;
 
     for (int32_t index = stretch.first + turn; index < stretch.end;
@@ -287,8 +282,8 @@ static __global__ void transpose_bins(ARGUMENT Shard shard)
                 if (feature < shard.feature_count)
                     words[i / 4] |= (uint32_t)feature_column(&shard, feature)[row] << (i % 4 * 8);
             }
-            *(uint4 *)(shard.row_bins + row * shard.row_stride + at) = {words[0], words[1],
-                                                                        words[2], words[3]};
+            *(uint4 *)(shard.bins.rows + row * shard.row_stride + at) = {words[0], words[1],
+                                                                         words[2], words[3]};
         }
 }
 

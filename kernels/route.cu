@@ -7,6 +7,7 @@
  */
 #include "engine/math/gradient.h"
 #include "launch.cuh"
+#include "strip.cuh"
 
 constexpr int THREADS = 512;
 constexpr int ROWS_A_THREAD = 8;
@@ -16,7 +17,18 @@ constexpr int BLOCKS_EACH = 3;
 /* With more leaves than this, the routes stay in global memory. */
 constexpr int32_t CACHED_LEAVES = 1024;
 
+/* BY_ROW costs a whole sector for each row, but far less than reading columns from the host. */
+template <bool BY_ROW>
+static __device__ __forceinline__ uint32_t load_bin(const Shard &shard, int32_t feature,
+                                                    int32_t row)
+{
+    return __ldg(BY_ROW ? shard.bins.rows + (int64_t)row * shard.row_stride +
+                              place_in_row(shard.strip_width, feature)
+                        : feature_column(&shard, feature) + row);
+}
+
 /* Relabels this thread's rows of a tile, and gives the batch entry of each that moved, or -1. */
+template <bool BY_ROW>
 static __device__ __forceinline__ void move_rows(const Shard &shard, const Route *routes,
                                                  int32_t first_new_leaf, int32_t first,
                                                  int32_t entries[ROWS_A_THREAD])
@@ -34,7 +46,7 @@ static __device__ __forceinline__ void move_rows(const Shard &shard, const Route
         const int32_t row = first + i * THREADS;
         const Route *route = &routes[leaves[i]];
         entries[i] = row < shard.rows ? route->entry : -1;
-        bins[i] = entries[i] >= 0 ? __ldg(feature_column(&shard, route->feature) + row) : 0;
+        bins[i] = entries[i] >= 0 ? load_bin<BY_ROW>(shard, route->feature, row) : 0;
     }
     UNROLLED
     for (int i = 0; i < ROWS_A_THREAD; i++) {
@@ -45,7 +57,7 @@ static __device__ __forceinline__ void move_rows(const Shard &shard, const Route
     }
 }
 
-template <bool CACHED>
+template <bool CACHED, bool BY_ROW>
 static __global__ void __launch_bounds__(THREADS, 2)
     route_rows(ARGUMENT Shard shard, int32_t output, int32_t step)
 {
@@ -78,7 +90,7 @@ static __global__ void __launch_bounds__(THREADS, 2)
             packed[i] = plan.build_count > 0 && first + i * THREADS < shard.rows
                             ? __ldg(gradients + first + i * THREADS)
                             : GRADIENT_SKIPPED;
-        move_rows(shard, routes, first_new_leaf, first, entries);
+        move_rows<BY_ROW>(shard, routes, first_new_leaf, first, entries);
         if (plan.build_count == 0)
             continue;
 
@@ -110,6 +122,9 @@ void gpu_route_rows(Device *device, const Shard *shard, int32_t output, Step ste
         dim3(LESSER(CEIL_DIV(shard->rows, TILE), device->multiprocessors * 2 * BLOCKS_EACH)),
         THREADS, lists + (cached ? step.max_leaves * sizeof(Route) : 0)};
 
-    launch(device, cached ? route_rows<true> : route_rows<false>, shape, *shard, output,
-           step.index);
+    const auto by_column = cached ? route_rows<true, false> : route_rows<false, false>;
+    const auto by_row = cached ? route_rows<true, true> : route_rows<false, true>;
+
+    launch(device, shard->bins.columns_on_host && !shard->bins.rows_on_host ? by_row : by_column,
+           shape, *shard, output, step.index);
 }

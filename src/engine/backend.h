@@ -15,7 +15,9 @@
 typedef struct Device Device;
 
 typedef struct Backend {
-    Device *(*open)(int32_t id, int64_t memory_limit);
+    bool computes_on_host; /* so its memory is the host's */
+
+    Device *(*open)(int32_t id, int64_t most_bytes);
     void (*close)(Device *device);
 
     /* Whether the two claim to reach each other's memory; if so, they now can. */
@@ -28,6 +30,8 @@ typedef struct Backend {
     void (*release)(Device *device, void *memory, int64_t bytes);
     bool (*pin)(Device *device, void *host, int64_t bytes);
     void (*unpin)(Device *device, void *host);
+    /* The address at which kernels read and write pinned memory, or NULL if they cannot. */
+    void *(*reach)(Device *device, void *pinned);
     void (*zero)(Device *device, void *memory, int64_t bytes);
     void (*copy)(Device *device, void *to, const void *from, int64_t bytes);
     void (*copy_lines)(Device *device, void *to, int64_t to_stride, const void *from,
@@ -49,7 +53,7 @@ typedef struct Backend {
     void (*bin_rows)(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
                      uint8_t *columns, int64_t stride);
 
-    /* Fills row_bins from columns. */
+    /* Fills the bins' rows from their columns. */
     int32_t (*strip_width)(Device *device, int32_t feature_count, int32_t cell_words);
     void (*transpose_bins)(Device *device, const Shard *shard);
 

@@ -7,11 +7,14 @@
 /* PostgreSQL gives each an SQLSTATE. */
 typedef enum FailureKind {
     FAILURE_NONE,
-    FAILURE_OPTION, /* an option does not suit the data */
-    FAILURE_DATA,   /* a value cannot be used, or there is nothing to learn from */
-    FAILURE_LIMIT,  /* one of the product's stated limits */
-    FAILURE_MEMORY, /* on the host or on a GPU */
-    FAILURE_DEVICE, /* a GPU is absent or has failed */
+    FAILURE_OPTION,     /* an option does not suit the data */
+    FAILURE_DATA,       /* a value cannot be used, or there is nothing to learn from */
+    FAILURE_LIMIT,      /* one of the product's stated limits */
+    FAILURE_MEMORY,     /* on the host or on a GPU */
+    FAILURE_DEVICE,     /* a GPU is absent or has failed */
+    FAILURE_TEMP_LIMIT, /* temp_file_limit */
+    FAILURE_DISK_FULL,
+    FAILURE_FILE,
     FAILURE_INTERNAL
 } FailureKind;
 

@@ -86,6 +86,12 @@ typedef enum Reduce {
     REDUCE_HOST
 } Reduce;
 
+/* Where rows go that do not fit in memory. A zeroed one has no room. */
+typedef struct TempSpace {
+    char folder[2048]; /* absolute; created if its parent exists */
+    int64_t limit;     /* bytes */
+} TempSpace;
+
 /* Where and with what the job runs. None of it can change the model. */
 typedef struct Execution {
     bool on_gpu;
@@ -95,6 +101,7 @@ typedef struct Execution {
     int32_t threads;
     int64_t host_memory_limit;   /* bytes; 0: what the machine has available */
     int64_t device_memory_limit; /* bytes on each GPU; 0: what the card has free */
+    TempSpace temp_space;
 } Execution;
 
 typedef enum FieldType {

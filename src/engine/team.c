@@ -5,84 +5,18 @@
 
 #define PROBE_WORDS 4096
 
-typedef struct Buffer {
-    Device *device; /* NULL for host memory */
-    void *memory;
-    int64_t bytes;
-    bool pinned;
-} Buffer;
-
-static void *remember(Buffers *buffers, Buffer buffer)
-{
-    RESERVE(buffers->items, buffers->count + 1);
-    buffers->items[buffers->count++] = buffer;
-    return buffer.memory;
-}
-
-void *team_allocate(Team *team, Buffers *buffers, const Member *member, int64_t bytes)
-{
-    void *memory = team->backend->allocate(member->device, bytes);
-    return remember(buffers, (Buffer){member->device, memory, bytes, false});
-}
-
-void *team_allocate_zeroed(Team *team, Buffers *buffers, const Member *member, int64_t bytes)
-{
-    void *memory = team_allocate(team, buffers, member, bytes);
-    team->backend->zero(member->device, memory, bytes);
-    return memory;
-}
-
-void *team_upload(Team *team, Buffers *buffers, const Member *member, const void *host,
-                  int64_t bytes)
-{
-    void *memory = team_allocate(team, buffers, member, bytes);
-    team->backend->copy(member->device, memory, host, bytes);
-    return memory;
-}
-
-void *team_upload_rows(Team *team, Buffers *buffers, const Member *member, const void *host,
-                       int64_t item_bytes)
-{
-    if (!host)
-        return NULL;
-    return team_upload(team, buffers, member, (const char *)host + member->first_row * item_bytes,
-                       member->shard.rows * item_bytes);
-}
-
-void *team_allocate_pinned(Team *team, Buffers *buffers, int64_t bytes)
-{
-    void *memory = memory_allocate_pages(bytes);
-    const bool pinned = team->backend->pin(team->members[0].device, memory, bytes);
-    return remember(buffers, (Buffer){NULL, memory, bytes, pinned});
-}
-
 void team_wait(Team *team)
 {
     FOR_MEMBERS (member, team)
         team->backend->wait(member->device);
 }
 
-void team_release(Team *team, Buffers *buffers)
-{
-    team_wait(team);
-    for (Buffer *buffer = buffers->items; buffers->count > 0; buffers->count--, buffer++) {
-        if (buffer->pinned)
-            team->backend->unpin(team->members[0].device, buffer->memory);
-        if (buffer->device)
-            team->backend->release(buffer->device, buffer->memory, buffer->bytes);
-        else
-            memory_release(buffer->memory);
-    }
-    memory_release(buffers->items);
-    buffers->items = NULL;
-}
-
 /* Some virtual machines claim peer access and then lose the data, so a pattern goes there and back.
  */
-static bool peer_copies_work(Team *team, const Member *member)
+static bool peer_copies_work(Team *team, Member *member)
 {
     const Backend *backend = team->backend;
-    const Member *coordinator = team->members;
+    Member *coordinator = team->members;
     uint64_t sent[PROBE_WORDS];
     uint64_t received[PROBE_WORDS];
     Buffers buffers = {0};
@@ -134,6 +68,10 @@ Team *team_create(const Execution *execution)
 
 void team_destroy(Team *team)
 {
+    FOR_MEMBERS (member, team) {
+        team_release(team, &member->bin_columns);
+        team_release(team, &member->bin_rows);
+    }
     FOR_MEMBERS (member, team)
         team->backend->close(member->device);
     memory_release(team);

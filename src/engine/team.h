@@ -4,10 +4,18 @@
 
 #include "engine/backend.h"
 
+/* Memory that is released together. A zeroed list is empty. */
+typedef struct Buffers {
+    struct Buffer *items;
+    int32_t count;
+} Buffers;
+
 typedef struct Member {
     Device *device;
     Shard shard;
     int64_t first_row; /* where its rows begin in the host's arrays */
+    Buffers bin_columns;
+    Buffers bin_rows;
 } Member;
 
 /* What the shards cost in traffic and in waiting, for the report. */
@@ -27,22 +35,21 @@ typedef struct Team {
     Traffic traffic;
 } Team;
 
-/* Memory that is released together. A zeroed list is empty. */
-typedef struct Buffers {
-    struct Buffer *items;
-    int32_t count;
-} Buffers;
-
 Team *team_create(const Execution *execution);
 void team_destroy(Team *team);
 
-void *team_allocate(Team *team, Buffers *buffers, const Member *member, int64_t bytes);
-void *team_allocate_zeroed(Team *team, Buffers *buffers, const Member *member, int64_t bytes);
-void *team_upload(Team *team, Buffers *buffers, const Member *member, const void *host,
-                  int64_t bytes);
+bool team_has_room(const Team *team, const Member *member, int64_t bytes);
+
+/* These set the shard's bins, which any later allocation on its device may move. */
+void team_allocate_bin_columns(Team *team, Member *member);
+void team_allocate_bin_rows(Team *team, Member *member);
+
+void *team_allocate(Team *team, Buffers *buffers, Member *member, int64_t bytes);
+void *team_allocate_zeroed(Team *team, Buffers *buffers, Member *member, int64_t bytes);
+void *team_upload(Team *team, Buffers *buffers, Member *member, const void *host, int64_t bytes);
 
 /* The member's part of an array that has an item for each of the job's rows; NULL for NULL. */
-void *team_upload_rows(Team *team, Buffers *buffers, const Member *member, const void *host,
+void *team_upload_rows(Team *team, Buffers *buffers, Member *member, const void *host,
                        int64_t item_bytes);
 
 /* Host memory that every device can copy to and from without the host's help. */

@@ -3,9 +3,13 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "commands/tablespace.h"
 #include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 
 #include "train/devices.h"
 #include "train/engine_error.h"
@@ -48,6 +52,19 @@ static DeviceChoice device_choice(const Options *options)
     return options->device == UNSET ? settings_for_training()->default_device : DEVICE_AUTO;
 }
 
+/* Where a sort would put its files. Like a parallel worker, the engine has the limit to itself. */
+static TempSpace temp_space(void)
+{
+    TempSpace space = {.limit = temp_file_limit < 0 ? INT64_MAX : (int64)temp_file_limit * 1024};
+    char folder[MAXPGPATH];
+
+    PrepareTempTablespaces();
+    const Oid named = GetNextTempTableSpace();
+    TempTablespacePath(folder, OidIsValid(named) ? named : MyDatabaseTableSpace);
+    snprintf(space.folder, sizeof(space.folder), "%s/%s", DataDir, folder);
+    return space;
+}
+
 Execution execution_on_cpu(const Options *options, int cores)
 {
     const Settings *settings = settings_for_training();
@@ -59,6 +76,7 @@ Execution execution_on_cpu(const Options *options, int cores)
         .threads = Min(threads, settings->max_threads > 0 ? settings->max_threads : MAX_THREADS),
         .host_memory_limit = (int64)settings->max_host_megabytes << 20,
         .device_memory_limit = (int64)settings->max_gpu_megabytes << 20,
+        .temp_space = temp_space(),
     };
 }
 

@@ -42,8 +42,10 @@ int main(int argc, char **argv)
         skip("GPUs give the CPU's bytes", "there is no GPU");
     } else if (argc > 1 && strcmp(argv[1], "small") == 0) {
         check_ways(one_card, 7, true, OBJECTIVE_COUNT, small_size);
+        check_budgets(one_card, 20000, 61);
     } else {
         check_ways(one_card, 6, false, 2 * JOB_KINDS, varied_size);
+        check_budgets(one_card, 200000, 93);
     }
 
     if (cards >= 2)

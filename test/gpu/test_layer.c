@@ -171,6 +171,7 @@ int main(void)
                emulated ? emulated_size : real_size);
     check_uneven_cards();
     check_empty_shards();
+    check_budgets(by_peer, 40000, 61);
     if (emulated)
         check_small_shared_memory();
     return done_testing();

@@ -6,6 +6,7 @@
 
 #include "../engine/random_job.h"
 #include "../model/tap.h"
+#include "engine/support/memory.h"
 
 #define MAX_WAYS 16
 
@@ -42,6 +43,61 @@ static inline void check_ways(const Way *ways, int way_count, bool in_turn, int 
     }
     for (int way = 0; way < way_count; way++)
         check(disagreements[way] == 0, ways[way].description);
+}
+
+/* Numbers and a category with statistics, so that the bins change from one fit to the next. */
+static inline RandomJob bulky_job(int32_t rows, int32_t columns)
+{
+    char *letters = memset(ALLOCATE(char, columns + 1), 'd', (size_t)columns);
+    uint64_t random = (uint64_t)columns;
+
+    letters[0] = 'k';
+    RandomJob job = {.table = table_create(rows, letters, "d"),
+                     .header = job_for(OBJECTIVE_REGRESSION, 3)};
+    job.header.parameters.max_depth = 2;
+    job.header.parameters.max_bin = 16;
+    job.header.parameters.dart_drop_rate = 0.5;
+    for (int32_t row = 0; row < rows; row++) {
+        double label = 0.0;
+        for (int32_t column = 0; column < columns; column++) {
+            const double value = column == 0 ? below(&random, 300) : uniform(&random);
+            table_set(job.table, row, column, value);
+            label += column == 0 ? fmod(value, 3) / 3 : value;
+        }
+        table_set(job.table, row, columns, label);
+    }
+    job.reference = table_train(job.table, job.header);
+    memory_release(letters);
+    return job;
+}
+
+/* Each budget is in bytes a cell: the raw rows take 8, and each copy of the bins 1. */
+static inline void check_budgets(const Way *way, int32_t rows, int32_t columns)
+{
+    static const struct {
+        double budget;
+        const char *tiers;
+    } cases[] = {
+        {5.0, "\"raw_tier\":\"host\",\"bins_tier\":\"device\""},
+        {2.4, "\"raw_tier\":\"host\",\"bins_tier\":\"split\""},
+        {1.4, "\"raw_tier\":\"host\",\"bins_tier\":\"host\""},
+    };
+    RandomJob job = bulky_job(rows, columns);
+
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char description[200];
+        char *report;
+
+        job.header.execution = way_execution(way);
+        job.header.execution.device_memory_limit =
+            (int64_t)(cases[i].budget * rows * columns / way->shard_count);
+        Model *model = table_train_from(job.table, job.header, NULL, &report);
+        snprintf(description, sizeof description, "%s with %s", way->description, cases[i].tiers);
+        check(strstr(report, cases[i].tiers) && same_bytes(model, job.reference), description);
+        memory_release(report);
+        model_destroy(model);
+    }
+    random_job_destroy(&job);
 }
 
 #endif

@@ -23,14 +23,15 @@ sub check_error
 
 sub check_planted_faults
 {
-    my $full = qr/^.*ERROR:  53200: training needs at least \d+ MB on GPU 1, and 4 MB is allowed/;
+    my $needs = qr/^.*ERROR:  53200: training needs at least \d+ MB/;
 
-    check_error(qq{SELECT bonsai_train('wide', 'y', '{$small, "device_id": 1}')},
-        $full, 'the rows do not fit');
+    check_error(qq{SELECT bonsai_train('tall', 'y', '{$small, "device_id": 1}')},
+        qr/$needs of GPU memory for the first \d+ rows, and 4 MB is allowed/,
+        "the rows' scores do not fit");
     check_error(
         q{SELECT bonsai_train_query('SELECT ARRAY[a, b, noise, -noise, noise % 999] AS x, y FROM base', 'y',
               '{"n_estimators": 1, "max_depth": 12, "min_samples_leaf": 1, "device_id": 1}')},
-        $full, 'the histograms do not fit');
+        qr/$needs on GPU 1, and 4 MB is allowed/, 'the histograms do not fit');
     check_error(
         qq{SELECT bonsai_train('base', 'y', '{$small, "device_ids": $_}')},
         qr/^.*ERROR:  58000: GPU 2 failed: unspecified launch failure\nHINT:  Check the GPU/,
@@ -80,14 +81,14 @@ for (qw(emulated layered real)) {
         $node = start_node($engine_name, install_path => $install,
             settings => 'client_min_messages = warning');
         $caller = session($node);
-        $caller->query('CREATE VIEW wide AS SELECT array_fill(b, ARRAY[1000]) AS x, y FROM base');
+        $caller->query('CREATE VIEW tall AS SELECT a, y FROM base, generate_series(1, 200)');
         $held = holdings($node, $caller);
 
         check_planted_faults() unless $engine_name eq 'real';
         check_error(
             qq{BEGIN; SET LOCAL bonsai.max_gpu_memory = '8MB';
-               SELECT bonsai_train('wide', 'y', '{$small, "device_id": 0}'); ROLLBACK},
-            qr/^.*ERROR:  53200: training needs at least \d+ MB on GPU 0, and 8 MB is allowed/,
+               SELECT bonsai_train('tall', 'y', '{$small, "device_id": 0}'); ROLLBACK},
+            qr/^.*ERROR:  53200: training needs at least \d+ MB of GPU memory .*, and 8 MB is allowed/,
             'bonsai.max_gpu_memory');
         check_cancels() unless $engine_name eq 'layered';
 

@@ -69,12 +69,17 @@ like($caller->query("BEGIN; SET LOCAL temp_file_limit = 100; $spill; ROLLBACK"),
     qr/^.*ERROR:  53400: temporary file size exceeds/, 'temp_file_limit');
 
 SKIP: {
-    skip 'this user may not mount file systems of its own', 2 unless $ENV{BONSAI_OWN_MOUNTS};
+    skip 'this user may not mount file systems of its own', 3 unless $ENV{BONSAI_OWN_MOUNTS};
     my $folder = $node->data_dir . '/base/pgsql_tmp';
 
     mount($folder, '128k');
     like($caller->query($spill), qr/^.*ERROR:  53100: could not write to file .*pgsql_tmp/,
         'a full temporary disk');
+    like(
+        $caller->query(
+            q{BEGIN; SET LOCAL bonsai.max_host_memory = '12MB';} . sprintf($rows, 'wide', '') . '; ROLLBACK'),
+        qr/^.*ERROR:  53100: could not write a temporary file .*pgsql_tmp": No space left/,
+        'and one that the engine fills');
     system_or_bail('umount', $folder);
 
     is( $caller->query(

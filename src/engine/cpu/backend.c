@@ -15,7 +15,7 @@ void *cpu_scratch(Device *device, int64_t bytes)
     return RESERVE(device->scratch, bytes);
 }
 
-static Device *open_device(int32_t id, int64_t memory_limit)
+static Device *open_device(int32_t id, int64_t most_bytes)
 {
     return ALLOCATE(Device, 1);
 }
@@ -58,6 +58,11 @@ static bool pin(Device *device, void *host, int64_t bytes)
 
 static void unpin(Device *device, void *host)
 {
+}
+
+static void *reach(Device *device, void *pinned)
+{
+    return pinned;
 }
 
 static void zero(Device *device, void *memory, int64_t bytes)
@@ -114,6 +119,7 @@ static void renew_leaves(Device *device, const Shard *shard, const RoundRules *r
 }
 
 const Backend cpu_backend = {
+    .computes_on_host = true,
     .open = open_device,
     .close = close_device,
     .connect = connect_devices,
@@ -123,6 +129,7 @@ const Backend cpu_backend = {
     .release = release,
     .pin = pin,
     .unpin = unpin,
+    .reach = reach,
     .zero = zero,
     .copy = copy,
     .copy_lines = copy_lines,

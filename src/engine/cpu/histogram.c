@@ -74,7 +74,7 @@ PORTABLE ListedRow task_row(const Task *task, int32_t index)
 
 PORTABLE const uint8_t *task_strip(const Task *task, int32_t row)
 {
-    return task->shard->row_bins + (int64_t)row * task->shard->row_stride + task->first_feature;
+    return task->shard->bins.rows + (int64_t)row * task->shard->row_stride + task->first_feature;
 }
 
 /* Adds rows straight to the 64-bit cells. */

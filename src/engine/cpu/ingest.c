@@ -74,7 +74,7 @@ void cpu_transpose_bins(Device *device, const Shard *shard)
         const int32_t end = LESSER(first + BLOCK_ROWS, shard->rows);
         for (int32_t feature = 0; feature < shard->feature_count; feature++) {
             const uint8_t *column = feature_column(shard, feature);
-            uint8_t *bins = shard->row_bins + feature;
+            uint8_t *bins = shard->bins.rows + feature;
             for (int32_t row = first; row < end; row++)
                 bins[row * stride] = column[row];
         }

@@ -27,7 +27,7 @@ static void prepare_turns(const Router *router)
         Turn *turn = &router->turns[leaf];
 
         memset(turn->moves, 0, sizeof turn->moves);
-        turn->column = router->shard->columns;
+        turn->column = router->shard->bins.columns;
         if (route->entry < 0)
             continue;
         turn->column = feature_column(router->shard, route->feature);

@@ -44,7 +44,7 @@ static int attribute(int id, enum cudaDeviceAttr which)
     return value;
 }
 
-static Device *open_device(int32_t id, int64_t memory_limit)
+static Device *open_device(int32_t id, int64_t most_bytes)
 {
     Device *device = ALLOCATE(Device, 1);
 
@@ -63,7 +63,7 @@ static Device *open_device(int32_t id, int64_t memory_limit)
         check(id, cudaMemGetInfo(&free_bytes, &total_bytes));
 
         const int64_t room = GREATER((int64_t)free_bytes - DRIVER_RESERVE, 0);
-        cards[id].allowed = memory_limit > 0 ? LESSER(memory_limit, room) : room;
+        cards[id].allowed = most_bytes > 0 ? LESSER(most_bytes, room) : room;
         cards[id].peak = 0;
     }
     return device;
@@ -142,13 +142,22 @@ static void release(Device *device, void *memory, int64_t bytes)
 static bool pin(Device *device, void *host, int64_t bytes)
 {
     enter(device);
-    return cudaHostRegister(host, (size_t)bytes, cudaHostRegisterPortable) == cudaSuccess;
+    return cudaHostRegister(host, (size_t)bytes,
+                            cudaHostRegisterPortable | cudaHostRegisterMapped) == cudaSuccess;
 }
 
 static void unpin(Device *device, void *host)
 {
     enter(device);
     check(device->id, cudaHostUnregister(host));
+}
+
+static void *reach(Device *device, void *pinned)
+{
+    void *address = NULL;
+
+    enter(device);
+    return cudaHostGetDevicePointer(&address, pinned, 0) == cudaSuccess ? address : NULL;
 }
 
 static void zero(Device *device, void *memory, int64_t bytes)
@@ -173,7 +182,7 @@ static void copy_lines(Device *device, void *to, int64_t to_stride, const void *
     if (line_bytes > 0 && lines > 0)
         check(device->id,
               cudaMemcpy2DAsync(to, (size_t)to_stride, from, (size_t)line_bytes, (size_t)line_bytes,
-                                (size_t)lines, cudaMemcpyDeviceToDevice, device->stream));
+                                (size_t)lines, cudaMemcpyDefault, device->stream));
 }
 
 static void follow(Device *device, Device *leader)
@@ -201,6 +210,7 @@ const Backend *cuda_backend(void)
         .release = release,
         .pin = pin,
         .unpin = unpin,
+        .reach = reach,
         .zero = zero,
         .copy = copy,
         .copy_lines = copy_lines,

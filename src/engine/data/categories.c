@@ -238,9 +238,9 @@ void release_categories(Dataset *data)
 void upload_column(Dataset *data, int32_t feature, const uint8_t *bins)
 {
     FOR_MEMBERS (member, data->team)
-        data->team->backend->copy(member->device,
-                                  member->shard.columns + (int64_t)feature * member->shard.rows,
-                                  bins + member->first_row, member->shard.rows);
+        data->team->backend->copy(
+            member->device, member->shard.bins.columns + (int64_t)feature * member->shard.rows,
+            bins + member->first_row, member->shard.rows);
 }
 
 static void upload_by_code(Dataset *data, const Categories *categories, int32_t feature,

@@ -42,6 +42,7 @@ typedef struct Dataset {
     Model *model;
     Team *team;
     Store *store;
+    Spill spill;  /* of the store, once it is gone */
     Texts *texts; /* one for each of the job's fields */
     Buffers on_shards;
 

@@ -207,8 +207,8 @@ void build_features(Dataset *data, int32_t max_bin, int32_t cell_words)
 
     FOR_MEMBERS (member, data->team)
         member->shard.feature_count = data->feature_count;
-    store_bin(data->store, data->rules, data->rule_count, &data->on_shards);
-    store_destroy(data->store);
+    store_bin(data->store, data->rules, data->rule_count);
+    data->spill = store_destroy(data->store);
     data->store = NULL;
 
     FOR_MEMBERS (member, data->team)
@@ -223,11 +223,10 @@ void prepare_features(Dataset *data, const uint8_t *mask, uint64_t seed)
 
     FOR_MEMBERS (member, team) {
         Shard *shard = &member->shard;
-        if (shard->row_bins && !changed)
+        if (shard->bins.rows && !changed)
             continue;
-        if (!shard->row_bins)
-            shard->row_bins = team_allocate(team, &data->on_shards, member,
-                                            (int64_t)shard->rows * shard->row_stride);
+        if (!shard->bins.rows)
+            team_allocate_bin_rows(team, member);
         team->backend->transpose_bins(member->device, shard);
     }
 }

@@ -56,10 +56,15 @@ static void number_copies(uint64_t *hashes, int64_t rows)
     memory_release(slots);
 }
 
-static void draw_sample(Dataset *data)
+int64_t expected_sample_rows(const Dataset *data)
 {
     const int64_t fitting = SAMPLE_CELLS / GREATER(data->job->header.field_count, 1);
-    const int64_t wanted = LESSER(GREATER(fitting, LEAST_SAMPLE_ROWS), MOST_SAMPLE_ROWS);
+    return LESSER(LESSER(GREATER(fitting, LEAST_SAMPLE_ROWS), MOST_SAMPLE_ROWS), data->rows);
+}
+
+static void draw_sample(Dataset *data)
+{
+    const int64_t wanted = expected_sample_rows(data);
     const uint64_t limit =
         wanted >= data->rows ? UINT64_MAX : UINT64_MAX / (uint64_t)data->rows * (uint64_t)wanted;
     const int parts = threads_for(data->rows);

@@ -11,4 +11,7 @@
 /* Fills in the identities and the sample. */
 void identify_rows(Dataset *data);
 
+/* The draw gives about this many. */
+int64_t expected_sample_rows(const Dataset *data);
+
 #endif

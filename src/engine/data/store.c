@@ -6,116 +6,57 @@
 #include "engine/support/outlet.h"
 #include "engine/support/sort.h"
 
-/* The row count is unknown until the scan ends, so each slab is as large as all before it. */
-#define LEAST_SLAB_BYTES MEGABYTE
-#define MOST_SLAB_BYTES (256 * MEGABYTE)
-
 /* Until there is this much, each chunk is cut up, so that a small table reaches every shard. */
 #define SMALL_TABLE_BYTES (64 * MEGABYTE)
 
-typedef struct Slab {
-    RawRows rows;
-    int32_t capacity;
-    int32_t first_row; /* within its shard */
-    Buffers memory;
-} Slab;
-
-typedef struct Pile {
-    Slab *slabs;
-    int32_t slab_count;
-    int64_t rows;
-    int64_t room; /* the rows that its device is expected to have memory for */
-} Pile;
+/* What an allocation takes beyond its own bytes, at most. */
+#define BOOKKEEPING_BYTES 4096
 
 struct Store {
     Team *team;
     int32_t row_bytes;
     Field together;
     int64_t rows;
-    Pile piles[MAX_SHARDS];
+    int64_t room[MAX_SHARDS]; /* the rows that each device is expected to have memory for */
+    Slabs slabs;
 };
 
-static Pile *pile_of(Store *store, const Member *member)
-{
-    return &store->piles[member - store->team->members];
-}
-
-#define FOR_SLABS(slab, pile)                                                               \
-    for (Slab *slab = (pile)->slabs; (slab) && (slab) < (pile)->slabs + (pile)->slab_count; \
-         (slab)++)
-
-Store *store_create(Team *team, int32_t row_bytes, Field together)
+Store *store_create(Team *team, int32_t row_bytes, Field together, const TempSpace *temp_space)
 {
     Store *store = ALLOCATE(Store, 1);
 
     store->team = team;
     store->row_bytes = row_bytes;
     store->together = together;
+    slabs_init(&store->slabs, team, row_bytes, temp_space);
 
     /* A row needs its raw bytes and a few arrays at first, and its bins and scores later. */
     FOR_MEMBERS (member, team)
-        pile_of(store, member)->room =
+        store->room[member - team->members] =
             team->backend->available(member->device) / 10 * 8 / (row_bytes + 48);
     return store;
 }
 
-void store_destroy(Store *store)
+Spill store_destroy(Store *store)
 {
-    FOR_MEMBERS (member, store->team) {
-        FOR_SLABS (slab, pile_of(store, member))
-            team_release(store->team, &slab->memory);
-        memory_release(pile_of(store, member)->slabs);
-    }
+    const Spill spill = {store->slabs.farthest, store->slabs.file.bytes};
+
+    slabs_clear(&store->slabs);
     memory_release(store);
-}
-
-static Slab *open_slab(Store *store, const Member *member)
-{
-    Pile *pile = pile_of(store, member);
-    Slab *last = pile->slab_count > 0 ? &pile->slabs[pile->slab_count - 1] : NULL;
-    if (last && last->rows.count < last->capacity)
-        return last;
-
-    const int64_t wanted = LESSER(pile->rows * store->row_bytes, MOST_SLAB_BYTES);
-    const int64_t spare = store->team->backend->available(member->device) / 8;
-    const int64_t bytes = GREATER(LESSER(wanted, spare), LEAST_SLAB_BYTES);
-
-    RESERVE(pile->slabs, pile->slab_count + 1);
-    Slab *slab = &pile->slabs[pile->slab_count++];
-    slab->capacity = (int32_t)(bytes / store->row_bytes);
-    slab->first_row = (int32_t)pile->rows;
-    slab->rows.row_bytes = store->row_bytes;
-    slab->rows.bytes = team_allocate(store->team, &slab->memory, member, bytes);
-    return slab;
-}
-
-static void append_to(Store *store, const Member *member, const uint8_t *rows, int64_t count)
-{
-    while (count > 0) {
-        Slab *slab = open_slab(store, member);
-        const int64_t taken = LESSER(count, slab->capacity - slab->rows.count);
-
-        store->team->backend->copy(member->device,
-                                   slab->rows.bytes + (int64_t)slab->rows.count * store->row_bytes,
-                                   rows, taken * store->row_bytes);
-        slab->rows.count += (int32_t)taken;
-        pile_of(store, member)->rows += taken;
-        rows += taken * store->row_bytes;
-        count -= taken;
-    }
+    return spill;
 }
 
 /* Equal shares are quickest, so only a shard that is short of memory gets fewer rows. */
-static const Member *next_member(Store *store)
+static Member *next_member(Store *store)
 {
-    const Member *best = NULL;
+    Member *best = NULL;
     double least = INFINITY;
 
     FOR_MEMBERS (member, store->team) {
-        const Pile *pile = pile_of(store, member);
-        const double load = pile->rows < pile->room
-                                ? (double)pile->rows / MAX_ROWS
-                                : (double)(pile->rows + 1) / (double)(pile->room + 1);
+        const int64_t rows = pile_of(&store->slabs, member)->rows;
+        const int64_t room = store->room[member - store->team->members];
+        const double load =
+            rows < room ? (double)rows / MAX_ROWS : (double)(rows + 1) / (double)(room + 1);
         best = load < least ? member : best;
         least = LESSER(load, least);
     }
@@ -139,8 +80,8 @@ static void deal_by_hash(Store *store, uint8_t *rows, int32_t count)
     for (int32_t row = 0, first = 0; row < count; row++) {
         memcpy(rows + row * row_bytes, unsorted + order[row] * row_bytes, (size_t)row_bytes);
         if (row + 1 == count || shards[row + 1] != shards[row]) {
-            append_to(store, &store->team->members[shards[row]], rows + first * row_bytes,
-                      row + 1 - first);
+            slabs_append(&store->slabs, &store->team->members[shards[row]],
+                         rows + first * row_bytes, row + 1 - first);
             first = row + 1;
         }
     }
@@ -164,8 +105,8 @@ void store_append(Store *store, uint8_t *rows, int32_t count)
         return;
     }
     for (int64_t first = 0; first < count; first += piece)
-        append_to(store, next_member(store), rows + first * store->row_bytes,
-                  LESSER(piece, count - first));
+        slabs_append(&store->slabs, next_member(store), rows + first * store->row_bytes,
+                     LESSER(piece, count - first));
 }
 
 int64_t store_close(Store *store)
@@ -174,10 +115,18 @@ int64_t store_close(Store *store)
 
     FOR_MEMBERS (member, store->team) {
         member->first_row = first_row;
-        member->shard.rows = (int32_t)pile_of(store, member)->rows;
+        member->shard.rows = (int32_t)pile_of(&store->slabs, member)->rows;
         first_row += member->shard.rows;
     }
     return store->rows;
+}
+
+void store_leave_room(Store *store, int64_t host_bytes)
+{
+    /* A pass over the rows has a slab's worth of results. */
+    const int64_t results = (int64_t)store->slabs.most_rows * (store->row_bytes + 4);
+
+    slabs_make_host_room(&store->slabs, host_bytes + results, false);
 }
 
 /* One word from each row: its hash over `fields`, or else the bits of the one field. */
@@ -185,28 +134,25 @@ static uint64_t *read_words(Store *store, const Field *fields, int32_t field_cou
 {
     Team *team = store->team;
     uint64_t *words = memory_allocate_touched(store->rows, sizeof(uint64_t));
-    uint64_t *on_device[MAX_SHARDS];
     Buffers buffers = {0};
 
     FOR_MEMBERS (member, team) {
+        const int64_t most_rows = LESSER(member->shard.rows, store->slabs.most_rows);
         const Field *layout =
             team_upload(team, &buffers, member, fields, field_count * (int64_t)sizeof(Field));
-        uint64_t *out = team_allocate(team, &buffers, member, member->shard.rows * INT64_C(8));
+        uint64_t *out = team_allocate(team, &buffers, member, most_rows * 8);
 
-        on_device[member - team->members] = out;
-        FOR_SLABS (slab, pile_of(store, member)) {
+        FOR_SLABS (slab, pile_of(&store->slabs, member)) {
+            const RawRows rows = slabs_fetch(&store->slabs, member, slab);
             if (hashed)
-                team->backend->hash_rows(member->device, slab->rows, layout, field_count,
-                                         out + slab->first_row);
+                team->backend->hash_rows(member->device, rows, layout, field_count, out);
             else
-                team->backend->read_field(member->device, slab->rows, *fields,
-                                          out + slab->first_row);
+                team->backend->read_field(member->device, rows, *fields, out);
+            team->backend->copy(member->device, words + member->first_row + slab->first_row, out,
+                                rows.count * INT64_C(8));
         }
+        team_release(team, &buffers);
     }
-    FOR_MEMBERS (member, team)
-        team->backend->copy(member->device, words + member->first_row,
-                            on_device[member - team->members], member->shard.rows * INT64_C(8));
-    team_release(team, &buffers);
     return words;
 }
 
@@ -235,29 +181,28 @@ RawRows store_gather(Store *store, const int32_t *rows, int32_t count)
     int32_t next = 0;
 
     FOR_MEMBERS (member, team) {
-        const int32_t first = next;
-        int32_t end = first;
-        while (end < count && rows[end] < member->first_row + member->shard.rows)
-            end++;
+        const int64_t most_rows = LESSER(LESSER(count, member->shard.rows), store->slabs.most_rows);
+        int32_t *device_picks = team_allocate(team, &buffers, member, most_rows * 4);
+        uint8_t *picked = team_allocate(team, &buffers, member, most_rows * row_bytes);
 
-        int32_t *device_picks = team_allocate(team, &buffers, member, (end - first) * INT64_C(4));
-        uint8_t *picked = team_allocate(team, &buffers, member, (end - first) * row_bytes);
-        FOR_SLABS (slab, pile_of(store, member)) {
+        FOR_SLABS (slab, pile_of(&store->slabs, member)) {
             const int64_t slab_start = member->first_row + slab->first_row;
-            const int32_t from = next;
-            for (; next < end && rows[next] < slab_start + slab->rows.count; next++)
+            const int32_t first = next;
+            for (; next < count && rows[next] < slab_start + slab->rows.count; next++)
                 picks[next] = (int32_t)(rows[next] - slab_start);
+            if (next == first)
+                continue;
 
-            team->backend->copy(member->device, device_picks + (from - first), picks + from,
-                                (next - from) * INT64_C(4));
-            team->backend->gather_rows(
-                member->device, slab->rows, device_picks + (from - first),
-                (RawRows){picked + (from - first) * row_bytes, next - from, store->row_bytes});
+            team->backend->copy(member->device, device_picks, picks + first,
+                                (next - first) * INT64_C(4));
+            team->backend->gather_rows(member->device, slabs_fetch(&store->slabs, member, slab),
+                                       device_picks,
+                                       (RawRows){picked, next - first, store->row_bytes});
+            team->backend->copy(member->device, gathered.bytes + first * row_bytes, picked,
+                                (next - first) * row_bytes);
         }
-        team->backend->copy(member->device, gathered.bytes + first * row_bytes, picked,
-                            (end - first) * row_bytes);
+        team_release(team, &buffers);
     }
-    team_release(team, &buffers);
     memory_release(picks);
     return gathered;
 }
@@ -296,8 +241,9 @@ void store_census(Store *store, const Field *fields, int32_t field_count, int32_
         census.fields =
             team_upload(team, &buffers, member, fields, field_count * (int64_t)sizeof(Field));
         census.tables = team_allocate_zeroed(team, &buffers, member, bytes);
-        FOR_SLABS (slab, pile_of(store, member))
-            team->backend->take_census(member->device, slab->rows, census);
+        FOR_SLABS (slab, pile_of(&store->slabs, member))
+            team->backend->take_census(member->device, slabs_fetch(&store->slabs, member, slab),
+                                       census);
         team->backend->copy(member->device, tables, census.tables, bytes);
         team_release(team, &buffers);
 
@@ -308,49 +254,68 @@ void store_census(Store *store, const Field *fields, int32_t field_count, int32_
 }
 
 /*
- * Raw rows and bins together would be the job's peak of memory. So the first slabs are binned into
- * small pieces and freed, which makes room for the columns.
+ * Raw rows and bins together would be the job's peak of memory. So slabs in the device's own memory
+ * are binned into small pieces and freed, until that has made room for the columns.
  */
-static void bin_pile(Store *store, Member *member, const BinRule *rules, int32_t rule_count,
-                     Buffers *buffers)
+static uint8_t **bin_into_pieces(Store *store, Member *member, const BinRule *rules,
+                                 int32_t rule_count, Buffers *scratch)
+{
+    Team *team = store->team;
+    Pile *pile = pile_of(&store->slabs, member);
+    const int64_t column_bytes = (int64_t)member->shard.feature_count * member->shard.rows;
+    uint8_t **pieces = ALLOCATE(uint8_t *, pile->slab_count);
+    int64_t freed = 0;
+
+    for (int32_t i = 0; i < pile->slab_count && rule_count < store->row_bytes; i++) {
+        Slab *slab = &pile->slabs[i];
+        const int64_t bytes = (int64_t)rule_count * slab->rows.count;
+
+        if (freed >= column_bytes && team_has_room(team, member, column_bytes))
+            break;
+        if (slab->tier != store->slabs.home || !team_has_room(team, member, 2 * bytes))
+            continue;
+        pieces[i] = team_allocate(team, scratch, member, bytes);
+        team->backend->bin_rows(member->device, slab->rows, rules, rule_count, pieces[i],
+                                slab->rows.count);
+        slabs_free(&store->slabs, slab);
+        freed += (int64_t)slab->rows.count * store->row_bytes;
+    }
+    return pieces;
+}
+
+static void bin_pile(Store *store, Member *member, const BinRule *rules, int32_t rule_count)
 {
     Team *team = store->team;
     Shard *shard = &member->shard;
-    Pile *pile = pile_of(store, member);
+    Pile *pile = pile_of(&store->slabs, member);
     const int64_t column_bytes = (int64_t)shard->feature_count * shard->rows;
-    uint8_t **pieces = ALLOCATE(uint8_t *, pile->slab_count);
     Buffers scratch = {0};
-    int64_t freed = 0;
-    int32_t waiting = 0;
 
     rules = team_upload(team, &scratch, member, rules, rule_count * (int64_t)sizeof(BinRule));
-    for (; waiting < pile->slab_count && freed < column_bytes; waiting++) {
-        Slab *slab = &pile->slabs[waiting];
-        pieces[waiting] =
-            team_allocate(team, &scratch, member, (int64_t)rule_count * slab->rows.count);
-        team->backend->bin_rows(member->device, slab->rows, rules, rule_count, pieces[waiting],
-                                slab->rows.count);
-        team_release(team, &slab->memory);
-        freed += (int64_t)slab->rows.count * store->row_bytes;
-    }
+    uint8_t **pieces = bin_into_pieces(store, member, rules, rule_count, &scratch);
 
-    shard->columns = team_allocate(team, buffers, member, column_bytes);
+    if (team->backend->computes_on_host || !team_has_room(team, member, column_bytes))
+        slabs_make_host_room(&store->slabs, column_bytes + BOOKKEEPING_BYTES, true);
+    team_allocate_bin_columns(team, member);
     for (int32_t i = 0; i < pile->slab_count; i++) {
-        const Slab *slab = &pile->slabs[i];
-        uint8_t *place = shard->columns + slab->first_row;
-        if (i < waiting)
-            team->backend->copy_lines(member->device, place, shard->rows, pieces[i],
-                                      slab->rows.count, rule_count);
-        else
-            team->backend->bin_rows(member->device, slab->rows, rules, rule_count, place,
-                                    shard->rows);
+        Slab *slab = &pile->slabs[i];
+        if (pieces[i]) {
+            team->backend->copy_lines(member->device, shard->bins.columns + slab->first_row,
+                                      shard->rows, pieces[i], slab->rows.count, rule_count);
+            continue;
+        }
+        const RawRows rows = slabs_fetch(&store->slabs, member, slab);
+        team->backend->bin_rows(member->device, rows, rules, rule_count,
+                                shard->bins.columns + slab->first_row, shard->rows);
     }
+    FOR_SLABS (slab, pile)
+        slabs_free(&store->slabs, slab);
     team_release(team, &scratch);
     memory_release(pieces);
 }
 
-void store_bin(Store *store, const BinRule *rules, int32_t rule_count, Buffers *buffers)
+void store_bin(Store *store, const BinRule *rules, int32_t rule_count)
 {
     FOR_MEMBERS (member, store->team)
-        bin_pile(store, member, rules, rule_count, buffers);
+        bin_pile(store, member, rules, rule_count);
 }

@@ -1,5 +1,5 @@
 /*
- * The raw rows, held on the shards from the scan until they are binned.
+ * The raw rows, dealt to the shards and held from the scan until they are binned.
  *
  * Once the store is closed its rows are numbered shard by shard. That order is an accident of the
  * scan, so nothing that reaches the model may depend on it.
@@ -7,19 +7,28 @@
 #ifndef BONSAI_STORE_H
 #define BONSAI_STORE_H
 
-#include "engine/team.h"
+#include "engine/data/slabs.h"
 
 typedef struct Store Store;
 
+/* How far from the devices the rows had to go. */
+typedef struct Spill {
+    Tier tier;
+    int64_t temp_bytes;
+} Spill;
+
 /* Unless `together` is absent, rows with equal values of it go to the same shard. */
-Store *store_create(Team *team, int32_t row_bytes, Field together);
-void store_destroy(Store *store);
+Store *store_create(Team *team, int32_t row_bytes, Field together, const TempSpace *temp_space);
+Spill store_destroy(Store *store);
 
 /* May reorder the rows. If they are in pinned memory, they must stay until team_wait. */
 void store_append(Store *store, uint8_t *rows, int32_t count);
 
 /* Tells each member its rows, and returns their total. */
 int64_t store_close(Store *store);
+
+/* Moves rows to disk, as far as that is allowed, until this much host memory is free. */
+void store_leave_room(Store *store, int64_t host_bytes);
 
 /* Each of these returns a new array with an item for each row. */
 uint64_t *store_hashes(Store *store, const Field *fields, int32_t field_count);
@@ -39,9 +48,9 @@ void store_census(Store *store, const Field *fields, int32_t field_count, int32_
                   Distinct *found);
 
 /*
- * Gives each shard room for the columns of all its features, in `buffers`, and fills the first
+ * Gives each shard room for the columns of all its features, and fills the first
  * `rule_count`. Raw rows are freed on the way, so only store_destroy may follow.
  */
-void store_bin(Store *store, const BinRule *rules, int32_t rule_count, Buffers *buffers);
+void store_bin(Store *store, const BinRule *rules, int32_t rule_count);
 
 #endif

@@ -11,9 +11,6 @@
 #define MAX_LABEL 1e24
 #define MAX_WEIGHT 1e12
 
-/* The raw rows that are brought to the host at once, to be scored by a continued model. */
-#define SCORED_BYTES (64 * MEGABYTE)
-
 typedef struct Range {
     double least;
     double most;

@@ -149,8 +149,11 @@ TreeGrower *grower_create(Team *team, const TreeRules *shape, Objective objectiv
 void grower_destroy(TreeGrower *grower)
 {
     team_release(grower->team, &grower->buffers);
-    FOR_MEMBERS (member, grower->team)
-        member->shard = grower->bare[member - grower->team->members];
+    FOR_MEMBERS (member, grower->team) {
+        Shard *bare = &grower->bare[member - grower->team->members];
+        bare->bins = member->shard.bins;
+        member->shard = *bare;
+    }
     memory_release(grower);
 }
 

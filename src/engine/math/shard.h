@@ -137,6 +137,14 @@ typedef struct Selection {
 #define LEVEL_PARTS 16
 #define CHOICES (2 * BIN_LIMIT)
 
+/* A shard's bins, twice. Kernels stream a copy that the GPU has no room for from the host. */
+typedef struct Bins {
+    uint8_t *columns; /* [feature][row], for routing */
+    uint8_t *rows; /* [row][row_stride], for histograms; the order in a strip is the back end's */
+    bool columns_on_host;
+    bool rows_on_host;
+} Bins;
+
 typedef struct Shard {
     int32_t rows;
     int32_t outputs;
@@ -147,9 +155,7 @@ typedef struct Shard {
     int64_t histogram_words; /* of one leaf */
 
     BinnedFeature *features;
-    uint8_t *columns; /* [feature][row], for routing */
-    uint8_t
-        *row_bins; /* [row][row_stride], for histograms; the order in a strip is the back end's */
+    Bins bins;
     double *labels;
     double *weights;      /* or NULL */
     uint64_t *identities; /* NULL unless rows are sampled */
@@ -250,7 +256,7 @@ PORTABLE bool has_bin(const uint32_t *bins, unsigned bin)
 
 PORTABLE const uint8_t *feature_column(const Shard *shard, int32_t feature)
 {
-    return shard->columns + (int64_t)feature * shard->rows;
+    return shard->bins.columns + (int64_t)feature * shard->rows;
 }
 
 #endif

@@ -139,6 +139,11 @@ void memory_set_limit(int64_t bytes)
     limit = bytes > 0 ? bytes : memory_room("") / 10 * 8;
 }
 
+int64_t memory_limit(void)
+{
+    return limit;
+}
+
 int64_t memory_available(void)
 {
     return limit - used;

@@ -11,6 +11,7 @@ int64_t memory_room(const char *root);
 
 /* 0 means most of the room that there is. */
 void memory_set_limit(int64_t bytes);
+int64_t memory_limit(void);
 int64_t memory_available(void);
 int64_t memory_peak(void);
 

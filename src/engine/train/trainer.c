@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <omp.h>
 
+#include "engine/data/budget.h"
 #include "engine/data/categories.h"
 #include "engine/data/features.h"
 #include "engine/data/hold_out.h"
@@ -19,6 +20,7 @@
 
 struct Trainer {
     Dataset data;
+    Budget budget;
     Progress *progress;
     double phase_start;
     double seconds[PHASE_COUNT];
@@ -54,7 +56,9 @@ Trainer *trainer_create(const Job *job, Progress *progress)
     data->continues = job->model->output_count > 0;
     data->texts = ALLOCATE(Texts, job->header.field_count + ROLE_COUNT);
     data->team = team_create(execution);
-    data->store = store_create(data->team, job->header.row_bytes, role_field(job, ROLE_GROUP));
+    data->store = store_create(data->team, job->header.row_bytes, role_field(job, ROLE_GROUP),
+                               &execution->temp_space);
+    trainer->budget = budget_create(data);
     enter_phase(trainer, PHASE_READING);
     return trainer;
 }
@@ -92,6 +96,7 @@ void trainer_pin(Trainer *trainer, void *buffers, int32_t count, int64_t bytes_e
 
 void trainer_add_rows(Trainer *trainer, uint8_t *rows, int32_t count)
 {
+    budget_check(&trainer->budget, &trainer->data, trainer->progress->rows + count);
     store_append(trainer->data.store, rows, count);
     trainer->progress->rows += count;
 }
@@ -126,6 +131,7 @@ void trainer_train(Trainer *trainer)
         fail(FAILURE_DATA, "Check the source's filters, and that the label is not always NULL.",
              "the source has no rows with a value in label column \"%s\"", data->model->label);
 
+    store_leave_room(data->store, budget_for_preparing(data));
     read_target(data);
     identify_rows(data);
     if (data->model->objective == OBJECTIVE_LAMBDARANK)
@@ -148,6 +154,25 @@ void trainer_train(Trainer *trainer)
     outcome_destroy(&outcome);
     memory_release(mask);
     enter_phase(trainer, PHASE_RETURNING);
+}
+
+static void report_tiers(const Dataset *data, Text *text)
+{
+    static const char *const names[] = {
+        [TIER_DEVICE] = "device", [TIER_HOST] = "host", [TIER_DISK] = "disk"};
+    bool columns_on_host = false;
+    bool rows_on_host = data->team->backend->computes_on_host;
+
+    FOR_MEMBERS (member, data->team) {
+        columns_on_host |= member->shard.bins.columns_on_host;
+        rows_on_host |= member->shard.bins.rows_on_host;
+    }
+    text_append(text, ",\"raw_tier\":\"%s\",\"bins_tier\":\"%s\",\"temp_bytes\":%" PRId64,
+                names[data->spill.tier],
+                rows_on_host      ? "host"
+                : columns_on_host ? "split"
+                                  : "device",
+                data->spill.temp_bytes);
 }
 
 char *trainer_report(const Trainer *trainer)
@@ -176,12 +201,14 @@ char *trainer_report(const Trainer *trainer)
                 "],\"reduce\":%s,\"bytes_reduced\":%" PRId64 ",\"bytes_broadcast\":%" PRId64
                 ",\"exchanges\":%" PRId64 ",\"host_waits\":%" PRId64
                 ",\"seconds_waited\":%.4f,\"pinned_buffers\":%d,\"peak_host_bytes\":%" PRId64
-                ",\"peak_device_bytes\":%" PRId64 "}",
+                ",\"peak_device_bytes\":%" PRId64,
                 team->count == 1 ? "null"
                 : team->by_peer  ? "\"peer\""
                                  : "\"host\"",
                 traffic->bytes_reduced, traffic->bytes_broadcast, traffic->exchanges,
                 traffic->host_waits, traffic->seconds_waited, trainer->pinned_count, memory_peak(),
                 device_peak);
+    report_tiers(&trainer->data, &text);
+    text_append(&text, "}");
     return text.chars;
 }

@@ -24,14 +24,14 @@ enum cudaFuncAttribute {
 };
 
 enum cudaMemcpyKind {
-    cudaMemcpyDeviceToDevice,
     cudaMemcpyDefault
 };
 
 enum {
     cudaStreamNonBlocking = 1,
     cudaEventDisableTiming = 2,
-    cudaHostRegisterPortable = 1
+    cudaHostRegisterPortable = 1,
+    cudaHostRegisterMapped = 2
 };
 
 struct cudaDeviceProp {
@@ -65,6 +65,7 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags);
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes);
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
+cudaError_t cudaHostGetDevicePointer(void **address, void *memory, unsigned flags);
 cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags);
 cudaError_t cudaHostUnregister(void *memory);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);

@@ -66,6 +66,12 @@ cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags)
     return cudaSuccess;
 }
 
+cudaError_t cudaHostGetDevicePointer(void **address, void *memory, unsigned flags)
+{
+    *address = memory;
+    return cudaSuccess;
+}
+
 cudaError_t cudaHostUnregister(void *memory)
 {
     return cudaSuccess;

@@ -1,0 +1,21 @@
+/* What a job's rows will need of memory, reckoned before it is allocated. */
+#ifndef BONSAI_BUDGET_H
+#define BONSAI_BUDGET_H
+
+#include "engine/data/dataset.h"
+
+/* The rows that there is memory to boost on, at the very most. */
+typedef struct Budget {
+    int64_t device_bytes; /* of all the GPUs */
+    int64_t bin_bytes;    /* of a row, at least */
+} Budget;
+
+Budget budget_create(const Dataset *data);
+
+/* Fails the job if this many rows can never be boosted, before they fill a disk for nothing. */
+void budget_check(const Budget *budget, const Dataset *data, int64_t rows);
+
+/* Generously, the host memory that is needed between the scan and binning. */
+int64_t budget_for_preparing(const Dataset *data);
+
+#endif
