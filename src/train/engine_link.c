@@ -36,13 +36,26 @@ static void stop_open_links(int code, Datum argument)
         engine_stop(dlist_head_element(EngineLink, node, &open_links));
 }
 
+/*
+ * The exit callback that drops temporary tables aborts the transaction, which frees the links. It
+ * runs before ours if the session made its first such table after its first training.
+ */
+static void stop_before_links_are_freed(void *argument)
+{
+    if (proc_exit_inprogress)
+        stop_open_links(0, 0);
+}
+
 static void open_link(EngineLink *engine)
 {
     static bool registered = false;
+    MemoryContextCallback *on_reset = palloc(sizeof *on_reset);
 
     if (!registered)
         before_shmem_exit(stop_open_links, 0);
     registered = true;
+    *on_reset = (MemoryContextCallback){.func = stop_before_links_are_freed};
+    MemoryContextRegisterResetCallback(CurrentMemoryContext, on_reset);
 
     channel_init(&engine->channel);
     engine->worker = NULL;

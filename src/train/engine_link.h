@@ -15,8 +15,8 @@ typedef struct EngineLink {
 } EngineLink;
 
 /*
- * The link must start out zeroed. The caller must see to engine_stop on every error; only the
- * exit of the backend is taken care of here.
+ * The link must start out zeroed, in the current memory context. The caller must see to engine_stop
+ * on every error; only the exit of the backend is taken care of here.
  */
 void engine_start(EngineLink *engine, int slot_count, int progress_slot);
 
