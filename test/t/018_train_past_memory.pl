@@ -27,7 +27,7 @@ sub train_with
 
     return $caller->query(
         qq{BEGIN; $set
-           SELECT md5(bonsai_train('$source', 'y', '{"n_estimators": 1, "max_depth": 2, "device": "$device"}'));
+           SELECT md5(bonsai_train('$source', 'y', '{"n_estimators": 1, "max_depth": 2, $device}'));
            SELECT r ->> 'raw_tier', r ->> 'bins_tier', (r ->> 'temp_bytes')::bigint > 0
            FROM bonsai_last_run() AS r;
            ROLLBACK});
@@ -50,31 +50,32 @@ sub stop
     return;
 }
 
+my $cpu = '"device": "cpu"';
 my %tight = ('bonsai.max_host_memory' => '56MB');
 my %tighter = ('bonsai.max_host_memory' => '24MB');
 
 start('cpu');
-my ($model, $tiers) = split /\n/, train_with('copies', 'cpu');
+my ($model, $tiers) = split /\n/, train_with('copies', $cpu);
 is($tiers, 'host|host|f', 'with room, nothing goes to disk');
-is(train_with('copies', 'cpu', %tight), "$model\ndisk|host|t", 'without, the model is the same');
+is(train_with('copies', $cpu, %tight), "$model\ndisk|host|t", 'without, the model is the same');
 like(
-    train_with('copies', 'cpu', %tighter, temp_file_limit => '4MB'),
+    train_with('copies', $cpu, %tighter, temp_file_limit => '4MB'),
     qr/ERROR:  53400: beyond its 24 MB of host memory, training needs at least \d+ MB of temporary files, and temp_file_limit allows 4 MB/,
     'temp_file_limit holds');
 like(
-    train_with('endless', 'cpu', %tighter),
+    train_with('endless', $cpu, %tighter),
     qr/ERROR:  53200: training needs at least 2\d MB of host memory for the first \d+ rows, and 24 MB is allowed/,
     'a source whose bins can never fit is refused as soon as that is known');
 like(
-    train_with('long_texts', 'cpu', %tighter),
+    train_with('long_texts', $cpu, %tighter),
     qr/ERROR:  53200: training needs at least \d+ MB of host memory, and 24 MB is allowed/,
     'so is a column whose texts do not fit');
 
 my $elsewhere = PostgreSQL::Test::Utils::tempdir();
 $caller->query("CREATE TABLESPACE elsewhere LOCATION '$elsewhere'");
-train_with('copies', 'cpu', temp_tablespaces => 'elsewhere');
+train_with('copies', $cpu, temp_tablespaces => 'elsewhere');
 is(scalar(() = glob "$elsewhere/*/pgsql_tmp"), 0, 'a training that fits does not touch temporary space');
-train_with('copies', 'cpu', %tight, temp_tablespaces => 'elsewhere');
+train_with('copies', $cpu, %tight, temp_tablespaces => 'elsewhere');
 is(scalar(() = glob "$elsewhere/*/pgsql_tmp"), 1, 'one that does not uses temp_tablespaces');
 stop();
 
@@ -91,7 +92,7 @@ for my $engine (qw(emulated real)) {
             [ '5MB',  '56MB', 'disk|host|t' ])
         {
             my ($gpu, $host, $expected) = @$_;
-            is( train_with('copies', 'cuda',
+            is( train_with('copies', '"device_id": 0',
                     'bonsai.max_gpu_memory' => $gpu, 'bonsai.max_host_memory' => $host),
                 "$model\n$expected",
                 "$engine: $gpu on the GPU and $host on the host give the CPU's model");
