@@ -179,4 +179,10 @@ SELECT bonsai_evaluate(model, t) FROM models, t;
 SELECT bonsai_evaluate(bonsai_with_label(model('ranking'), ''), t) FROM t;
 SELECT bonsai_with_label(model('binary'), 'churned', "group" => 'q');
 
+-- Weights whose sum overflows, on more distinct scores than fit.
+SET work_mem = '64kB';
+SELECT bonsai_evaluate(m, ROW(0, 0, 'c0', i / 1e4, i % 2 = 0, 1e308))
+FROM fit('churned', '{"weight": "w", "offset": "o"}') m, generate_series(1, 6000) i;
+RESET work_mem;
+
 DROP SCHEMA judge_evaluate CASCADE;

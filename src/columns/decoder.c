@@ -48,7 +48,7 @@ void column_set_missing(const ModelColumn *column, FieldValue *fields)
         fields[i].number = NAN;
 }
 
-void column_check_array_length(const ModelColumn *column, int64 length)
+static void check_array_length(const ModelColumn *column, int64 length)
 {
     if (length != column->field_count)
         ereport(ERROR, (errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
@@ -75,7 +75,7 @@ void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fie
     } else if (column->kind == COLUMN_CATEGORY) {
         fields[0].key = key_of(decoder, canonical_double_text(number, decoder->scratch));
     } else if (column->kind == COLUMN_NUMBER || column->kind == COLUMN_ARRAY) {
-        column_check_array_length(column, 1);
+        check_array_length(column, 1);
         fields[0].number = column_at_precision(column, number);
     } else {
         moment_to_fields(moment_from_seconds(number, column->kind == COLUMN_TIMESTAMPTZ), column,
@@ -102,7 +102,7 @@ static bool parse_array(const ModelColumn *column, char *string, FieldValue *fie
         if (count < column->field_count)
             fields[count].number = column_at_precision(column, number);
     }
-    column_check_array_length(column, count);
+    check_array_length(column, count);
     return true;
 }
 
@@ -199,7 +199,7 @@ static void decode_array(ColumnDecoder *decoder, Datum value, FieldValue *fields
     const bits8 *present = ARR_NULLBITMAP(array);
     const char *cursor = array_elements(array);
 
-    column_check_array_length(column, count_elements(decoder, array));
+    check_array_length(column, count_elements(decoder, array));
     for (int32 i = 0; i < column->field_count; i++) {
         if (present != NULL && att_isnull(i, present)) {
             fields[i].number = NAN;
@@ -217,7 +217,7 @@ static void decode_vector(ColumnDecoder *decoder, Datum value, FieldValue *field
 {
     const Vector *vector = (const Vector *)PG_DETOAST_DATUM(value);
 
-    column_check_array_length(&decoder->column, vector->length);
+    check_array_length(&decoder->column, vector->length);
     for (int32 i = 0; i < vector->length; i++)
         fields[i].number = vector->elements[i];
 }

@@ -84,7 +84,4 @@ void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fie
 void column_decode_text(ColumnDecoder *decoder, const char *text, size_t length,
                         FieldValue *fields);
 
-/* Raises the error for an array of another length than the column's. */
-void column_check_array_length(const ModelColumn *column, int64 length);
-
 #endif

@@ -146,6 +146,11 @@ static void settle(Curve *curve)
 
     merge_pending(curve);
     while (curve->count > curve->limit - pending_limit(curve)) {
+        /* A run this wide would have taken every point, unless the sums have overflowed. */
+        if (widest > 4)
+            ereport(ERROR, (errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+                            errmsg("the sum of the weights is out of range"),
+                            errhint("Divide the weights by a constant.")));
         join_runs(curve, widest);
         widest *= 1.25;
     }

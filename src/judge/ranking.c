@@ -127,6 +127,9 @@ void ranking_absorb(Ranking *ranking, StringInfo message)
         row.query = (uint64)pq_getmsgint64(message);
         row.score = pq_getmsgfloat8(message);
         row.relevance = pq_getmsgbyte(message);
+        if (row.relevance > MAX_RELEVANCE)
+            ereport(ERROR, (errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+                            errmsg("part of an evaluation has relevance %d", row.relevance)));
         ranking_add(ranking, row);
     }
 }

@@ -71,7 +71,7 @@ def real_tables() -> list[tuple[str, str]]:
 def read_real_table(name: str) -> Table:
     if not DATA:
         pytest.skip("BONSAI_DATA does not name a folder of real tables")
-    frame = pd.read_csv(Path(DATA) / f"{name}.csv.gz", float_precision="round_trip")
+    frame = pd.read_csv(Path(DATA) / f"{name}.csv.gz")
     frame = frame.drop(columns="is_test").sample(min(len(frame), 50_000), random_state=1)
     for line in (Path(DATA) / f"{name}.sql").read_text().splitlines()[1:-2]:
         column, sql_type = line.strip(" ,").replace('"', "").split(maxsplit=1)

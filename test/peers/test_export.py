@@ -19,7 +19,7 @@ CALENDAR = {
     "": lambda at: (at - pd.Timestamp(0)).dt.total_seconds(),
     "month": lambda at: at.dt.month,
     "day": lambda at: at.dt.day,
-    "weekday": lambda at: at.dt.weekday + 1,
+    "weekday": lambda at: at.dt.day_of_week + 1,
     "hour": lambda at: at.dt.hour,
 }
 
@@ -100,7 +100,7 @@ def test_sets_statistics_and_calendar_parts() -> None:
     at = pd.Series(pd.Timestamp(2023, 1, 1) + pd.to_timedelta(random.integers(0, 9000, rows), "h"))
     features = pd.DataFrame({"town": [f"t{i}" for i in town], "size": size, "at": at})
     features.loc[::17, "town"] = None
-    label = np.sin(town) + size % 3 + at.dt.hour % 12 / 6 + (at.dt.weekday > 4) + at.dt.day / 20
+    label = np.sin(town) + size % 3 + at.dt.hour % 12 / 6 + (at.dt.day_of_week > 4) + at.dt.day / 20
     train(features, label, {"n_estimators": 40, "categorical": ["size"]})
     assert split_parts() >= {"town:statistic", "size:set", "at:hour", "at:weekday", "at:day"}
 

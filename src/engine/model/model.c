@@ -3,7 +3,6 @@
 
 #include <stdalign.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "engine/math/portable.h"
 
@@ -77,15 +76,6 @@ void *model_allocate(Model *model, size_t count, size_t size)
     }
     block->used += wanted;
     return block->bytes + block->used - wanted;
-}
-
-const char *model_copy_text(Model *model, const char *text, size_t length)
-{
-    char *copy = model_allocate(model, length + 1, 1);
-
-    if (copy != NULL && length > 0)
-        memcpy(copy, text, length);
-    return copy;
 }
 
 size_t model_memory(const Model *model)

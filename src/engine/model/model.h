@@ -168,9 +168,8 @@ typedef struct Model {
 Model *model_create(void);
 void model_destroy(Model *model);
 
-/* Zeroed memory, and a terminated copy of a text, that last as long as the model; or NULL. */
+/* Zeroed memory that lasts as long as the model, or NULL. */
 void *model_allocate(Model *model, size_t count, size_t size);
-const char *model_copy_text(Model *model, const char *text, size_t length);
 
 /* The code of a category that is not missing. */
 int32_t dictionary_code(const Dictionary *dictionary, uint64_t key);
