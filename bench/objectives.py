@@ -14,7 +14,7 @@ from bench.common import figure, markdown_table
 from bench.peers import OBJECTIVE_NAMES
 
 ROWS = 2**23
-ROUNDS = 20
+ROUNDS = 100
 QUERY_ROWS = 100
 
 # In the order of the engine's numbers.

@@ -4,6 +4,7 @@
 #include "engine/support/exact_sum.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
+#include "engine/support/threads.h"
 
 #define NEWTON_STEPS 12
 
@@ -60,9 +61,12 @@ static double loss_term(const void *context, int64_t row)
 {
     const Rows *rows = context;
     const Model *model = rows->data->model;
-    return weight_term(context, row) * row_loss(model->objective, rows->metric,
-                                                model->objective_parameter, rows->data->labels[row],
-                                                score_of(rows, row));
+    const double weight = weight_term(context, row);
+
+    if (weight == 0.0)
+        return 0.0;
+    return weight * row_loss(model->objective, rows->metric, model->objective_parameter,
+                             rows->data->labels[row], score_of(rows, row));
 }
 
 double label_quantile(const Dataset *data, const uint8_t *mask, double alpha, const double *centre)
@@ -108,6 +112,7 @@ static void class_priors(const Rows *rows, double weight, double *scores)
     const double scale = scale_within(weight, 61);
     int64_t weights[MAX_CLASSES] = {0};
 
+#pragma omp parallel for reduction(+ : weights) num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++)
         weights[(int)data->labels[row]] += (int64_t)(weight_term(rows, row) * scale);
     for (int32_t i = 0; i < data->model->output_count; i++)

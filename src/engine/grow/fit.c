@@ -115,7 +115,6 @@ static void equip_shards(Booster *booster, const uint8_t *mask)
     Dataset *data = booster->data;
     const uint64_t *identities = booster->round.keep_rate < 1.0 ? data->identities : NULL;
 
-    prepare_features(data, mask, draw_seed(booster->parameters->seed, DRAW_STATISTIC_ORDER));
     booster->grower = grower_create(data->team, &booster->tree, data->model->objective);
     FOR_MEMBERS (member, data->team) {
         Shard *shard = &member->shard;
@@ -290,6 +289,8 @@ Fit *fit_create(Dataset *data, const Parameters *parameters, const uint8_t *mask
                        .progress = progress,
                        .fit = ALLOCATE(Fit, 1)};
 
+    /* The devices lay out their bins while the host sums the labels. */
+    prepare_features(data, mask, draw_seed(parameters->seed, DRAW_STATISTIC_ORDER));
     set_round_rules(&booster, mask);
     set_tree_rules(&booster);
     equip_shards(&booster, mask);

@@ -2,6 +2,11 @@
 
 #include "engine/support/threads.h"
 
+#define FRACTION_BITS 52
+#define LEADING_ONE (INT64_C(1) << FRACTION_BITS)
+#define EXPONENTS 2048
+#define EXPONENT_BIAS 1023
+
 double scale_within(double size, int bits)
 {
     int exponent;
@@ -17,23 +22,30 @@ int bits_to_count(int64_t count)
     return bits;
 }
 
+/* Terms with the same exponent add up as integers, without any rounding. */
 double exact_sum(Term term, const void *context, int64_t count)
 {
-    double largest = 0.0;
-#pragma omp parallel for reduction(max : largest) num_threads(threads_for(count))
-    for (int64_t i = 0; i < count; i++) {
-        const double size = fabs(term(context, i));
-        largest = GREATER(size, largest);
+    __int128 totals[EXPONENTS] = {0};
+    double sum = 0.0;
+
+#pragma omp parallel num_threads(threads_for(count))
+    {
+        __int128 own[EXPONENTS] = {0};
+
+#pragma omp for nowait
+        for (int64_t i = 0; i < count; i++) {
+            const uint64_t bits = double_bits(term(context, i));
+            const int64_t digits = (int64_t)(bits & (LEADING_ONE - 1)) | LEADING_ONE;
+            own[bits >> FRACTION_BITS & (EXPONENTS - 1)] += bits >> 63 ? -digits : digits;
+        }
+#pragma omp critical(exact_sum)
+        for (int exponent = 0; exponent < EXPONENTS; exponent++)
+            totals[exponent] += own[exponent];
     }
 
-    const double scale = scale_within(largest, 62);
-    int64_t high = 0;
-    int64_t low = 0;
-#pragma omp parallel for reduction(+ : high, low) num_threads(threads_for(count))
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t fixed = (int64_t)(term(context, i) * scale);
-        high += fixed / 0x80000000;
-        low += fixed % 0x80000000;
-    }
-    return ((double)high * 0x1p31 + (double)low) / scale;
+    /* Exponent 0 holds the zeros, and numbers too small to matter. */
+    for (int exponent = 1; exponent < EXPONENTS; exponent++)
+        if (totals[exponent] != 0)
+            sum += ldexp((double)totals[exponent], exponent - EXPONENT_BIAS - FRACTION_BITS);
+    return sum;
 }

@@ -6,7 +6,6 @@
 
 typedef double (*Term)(const void *context, int64_t index);
 
-/* Each term is rounded to about 2^-62 of the largest. */
 double exact_sum(Term term, const void *context, int64_t count);
 
 /* The greatest power of two by which `size` stays under 2^bits. */
