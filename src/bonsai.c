@@ -1,10 +1,13 @@
-/* The library's entry point. It needs no preloading, and does the same when it is preloaded. */
+/* The library's entry point. It needs preloading only to score the tables of Citus. */
 #include "postgres.h"
 
 #include "fmgr.h"
 #include "utils/guc.h"
 
 #include "score/model_cache.h"
+#include "shards/citus_scoring.h"
+#include "shards/foreign.h"
+#include "shards/packing.h"
 #include "train/feed.h"
 #include "train/settings.h"
 
@@ -15,7 +18,10 @@ PGDLLEXPORT void _PG_init(void);
 void _PG_init(void)
 {
     model_cache_define_setting();
+    packing_define_setting();
     settings_define();
     MarkGUCPrefixReserved("bonsai");
     feed_register();
+    foreign_install_hook();
+    citus_scoring_install_hook();
 }

@@ -114,10 +114,11 @@ BEGIN
 END
 $$;
 
--- The random part keeps the deed of a dropped name from standing for the next one.
+-- The random part keeps the deed of a dropped name from standing for the next one. Citus would
+-- copy the view to every node, so that saving would need them all.
 CREATE FUNCTION bonsai_registry.create_deed(model_name text, owner oid)
 RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET citus.enable_ddl_propagation = off AS $$
 DECLARE
     new_deed name := right(gen_random_uuid()::text, 12) || ' ' || model_name;
 BEGIN

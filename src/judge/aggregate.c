@@ -4,6 +4,7 @@
 #include "libpq/pqformat.h"
 #include "utils/memutils.h"
 
+#include "judge/aggregate.h"
 #include "judge/metrics.h"
 #include "score/jsonb_builder.h"
 
@@ -32,13 +33,13 @@ typedef struct CallSite {
     KeptExaminer kept[KEPT_EXAMINERS];
 } CallSite;
 
-static CallSite *call_site(FunctionCallInfo fcinfo)
+static CallSite *call_site(FunctionCallInfo fcinfo, int model_argument)
 {
     if (unlikely(fcinfo->flinfo->fn_extra == NULL)) {
         CallSite *site = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof *site);
 
-        site->handle = model_handle_for_argument(fcinfo, 1);
-        site->form = row_form_of_argument(fcinfo, 2);
+        site->handle = model_handle_for_argument(fcinfo, model_argument);
+        site->form = row_form_of_argument(fcinfo, model_argument + 1);
         fcinfo->flinfo->fn_extra = site;
     }
     return fcinfo->flinfo->fn_extra;
@@ -73,25 +74,41 @@ static void release_ranking(Datum ranking)
     ranking_release_files((Ranking *)DatumGetPointer(ranking));
 }
 
-/* The first argument, which is made if it is still NULL. */
-static Evaluation *group_state(FunctionCallInfo fcinfo, const Yardstick *yardstick)
+Answer aggregate_examine(FunctionCallInfo fcinfo, int model_argument, const Yardstick **yardstick)
+{
+    CallSite *site = call_site(fcinfo, model_argument);
+    CachedModel *cached = model_handle_get(site->handle, PG_GETARG_DATUM(model_argument));
+    const Examiner *examiner = examiner_for(site, cached);
+
+    *yardstick = examiner->yardstick;
+    return examine(examiner, cached, site->form, PG_GETARG_DATUM(model_argument + 1));
+}
+
+Evaluation *aggregate_begin_group(FunctionCallInfo fcinfo, const Yardstick *yardstick)
 {
     MemoryContext context;
 
-    if (!PG_ARGISNULL(0)) {
-        Evaluation *evaluation = (Evaluation *)PG_GETARG_POINTER(0);
-
-        yardstick_require_same(evaluation->yardstick, yardstick);
-        return evaluation;
-    }
     if (AggCheckCallContext(fcinfo, &context) != AGG_CONTEXT_AGGREGATE)
-        elog(ERROR, "part of bonsai_evaluate was called outside an aggregate");
+        ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                        errmsg("part of bonsai_evaluate was called outside an aggregate"),
+                        errhint("Call bonsai_evaluate, with GROUP BY in place of a window.")));
 
     MemoryContext outer = MemoryContextSwitchTo(context);
     Evaluation *evaluation = evaluation_create(yardstick);
     MemoryContextSwitchTo(outer);
     if (evaluation->ranking != NULL)
         AggRegisterCallback(fcinfo, release_ranking, PointerGetDatum(evaluation->ranking));
+    return evaluation;
+}
+
+/* The first argument, which is made if it is still NULL. */
+static Evaluation *group_state(FunctionCallInfo fcinfo, const Yardstick *yardstick)
+{
+    if (PG_ARGISNULL(0))
+        return aggregate_begin_group(fcinfo, yardstick);
+
+    Evaluation *evaluation = (Evaluation *)PG_GETARG_POINTER(0);
+    yardstick_require_same(evaluation->yardstick, yardstick);
     return evaluation;
 }
 
@@ -106,36 +123,88 @@ Datum bonsai_evaluate_step(PG_FUNCTION_ARGS)
     if (PG_ARGISNULL(1) || PG_ARGISNULL(2))
         return unchanged_state(fcinfo);
 
-    CallSite *site = call_site(fcinfo);
-    CachedModel *cached = model_handle_get(site->handle, PG_GETARG_DATUM(1));
-    const Examiner *examiner = examiner_for(site, cached);
-    Evaluation *evaluation = group_state(fcinfo, examiner->yardstick);
+    const Yardstick *yardstick;
+    const Answer answer = aggregate_examine(fcinfo, 1, &yardstick);
+    Evaluation *evaluation = group_state(fcinfo, yardstick);
 
-    evaluation_add(evaluation, examine(examiner, cached, site->form, PG_GETARG_DATUM(2)));
+    evaluation_add(evaluation, answer);
     PG_RETURN_POINTER(evaluation);
+}
+
+void aggregate_require_sound(bool is_sound)
+{
+    if (!is_sound)
+        ereport(ERROR, (errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+                        errmsg("value is not part of an evaluation"),
+                        errhint("Call bonsai_evaluate, and install the same release of bonsai on "
+                                "every node.")));
+}
+
+void aggregate_send_yardstick(StringInfo message, const Yardstick *yardstick)
+{
+    pq_sendint32(message, yardstick->size);
+    pq_sendbytes(message, (const char *)yardstick, yardstick->size);
+}
+
+static bool yardstick_is_sound(const Yardstick *yardstick)
+{
+    const int32 count = yardstick->class_count;
+    const Objective objective = yardstick->objective;
+    const bool count_suits = objective == OBJECTIVE_MULTICLASS
+                                 ? count > 0 && count <= MAX_CLASSES
+                                 : count == (objective == OBJECTIVE_BINARY ? 2 : 0);
+    int32 names = 0;
+
+    if (!count_suits || (unsigned)objective >= OBJECTIVE_COUNT || yardstick->ndcg_at < 1 ||
+        yardstick->ndcg_at > MAX_NDCG_AT)
+        return false;
+    for (size_t i = offsetof(Yardstick, class_weights) + count * sizeof(double);
+         i < (size_t)yardstick->size; i++)
+        names += ((const char *)yardstick)[i] == '\0';
+    return names == count;
+}
+
+Yardstick *aggregate_receive_yardstick(StringInfo message)
+{
+    const int size = (int)pq_getmsgint(message, sizeof(int32));
+
+    aggregate_require_sound(size >= (int)offsetof(Yardstick, class_weights) &&
+                            size <= message->len - message->cursor);
+
+    Yardstick *yardstick = palloc(size);
+    pq_copymsgbytes(message, (char *)yardstick, size);
+    aggregate_require_sound(yardstick->size == size && yardstick_is_sound(yardstick));
+    return yardstick;
+}
+
+bytea *aggregate_store(Evaluation *evaluation)
+{
+    StringInfoData message;
+
+    pq_begintypsend(&message);
+    aggregate_send_yardstick(&message, evaluation->yardstick);
+    evaluation_store(evaluation, &message);
+    return pq_endtypsend(&message);
+}
+
+StringInfo aggregate_open_message(const bytea *bytes)
+{
+    StringInfo message = palloc0(sizeof *message);
+
+    message->data = (char *)VARDATA_ANY(bytes);
+    message->len = (int)VARSIZE_ANY_EXHDR(bytes);
+    return message;
 }
 
 Datum bonsai_evaluate_serialize(PG_FUNCTION_ARGS)
 {
-    Evaluation *evaluation = (Evaluation *)PG_GETARG_POINTER(0);
-    StringInfoData message;
-
-    pq_begintypsend(&message);
-    pq_sendint32(&message, evaluation->yardstick->size);
-    pq_sendbytes(&message, (const char *)evaluation->yardstick, evaluation->yardstick->size);
-    evaluation_store(evaluation, &message);
-    PG_RETURN_BYTEA_P(pq_endtypsend(&message));
+    PG_RETURN_BYTEA_P(aggregate_store((Evaluation *)PG_GETARG_POINTER(0)));
 }
 
-/* The result only ever goes to bonsai_evaluate_combine, which reads the bytes where they are. */
+/* The result only ever goes to bonsai_evaluate_combine. */
 Datum bonsai_evaluate_deserialize(PG_FUNCTION_ARGS)
 {
-    bytea *stored = PG_GETARG_BYTEA_PP(0);
-    StringInfo message = palloc0(sizeof *message);
-
-    message->data = VARDATA_ANY(stored);
-    message->len = (int)VARSIZE_ANY_EXHDR(stored);
-    PG_RETURN_POINTER(message);
+    PG_RETURN_POINTER(aggregate_open_message(PG_GETARG_BYTEA_PP(0)));
 }
 
 Datum bonsai_evaluate_combine(PG_FUNCTION_ARGS)
@@ -144,12 +213,8 @@ Datum bonsai_evaluate_combine(PG_FUNCTION_ARGS)
         return unchanged_state(fcinfo);
 
     StringInfo message = (StringInfo)PG_GETARG_POINTER(1);
-    const int size = (int)pq_getmsgint(message, sizeof(int32));
-    Yardstick *yardstick = palloc(size);
+    Evaluation *evaluation = group_state(fcinfo, aggregate_receive_yardstick(message));
 
-    pq_copymsgbytes(message, (char *)yardstick, size);
-
-    Evaluation *evaluation = group_state(fcinfo, yardstick);
     evaluation_absorb(evaluation, message);
     PG_RETURN_POINTER(evaluation);
 }
@@ -171,9 +236,8 @@ static void add_confusion(JsonbBuilder *builder, const Evaluation *evaluation)
     builder_close_object(builder);
 }
 
-Datum bonsai_evaluate_final(PG_FUNCTION_ARGS)
+Jsonb *aggregate_result(Evaluation *evaluation)
 {
-    Evaluation *evaluation = PG_ARGISNULL(0) ? NULL : (Evaluation *)PG_GETARG_POINTER(0);
     JsonbBuilder builder = {0};
 
     builder_open_object(&builder, NULL);
@@ -187,5 +251,11 @@ Datum bonsai_evaluate_final(PG_FUNCTION_ARGS)
         if (evaluation->confusion != NULL)
             add_confusion(&builder, evaluation);
     }
-    PG_RETURN_JSONB_P(builder_finish(&builder));
+    return builder_finish(&builder);
+}
+
+Datum bonsai_evaluate_final(PG_FUNCTION_ARGS)
+{
+    PG_RETURN_JSONB_P(
+        aggregate_result(PG_ARGISNULL(0) ? NULL : (Evaluation *)PG_GETARG_POINTER(0)));
 }

@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -23,6 +24,9 @@
 #include "registry/store.h"
 
 #define LIVE_VERSION PG_INT64_MIN
+
+/* How Citus names its connections to other nodes. */
+#define CITUS_SESSION "citus_internal"
 
 /*
  * What decides which rows are seen. Below one xmax, transactions can only end, so their number
@@ -90,9 +94,14 @@ static NullableDatum column_of(const StoredRow *row, const char *name)
 
 static void refuse_unknown_name(const text *name)
 {
+    const bool on_shard = strncmp(application_name, CITUS_SESSION, strlen(CITUS_SESSION)) == 0;
+
     ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
                     errmsg("model \"%s\" does not exist", text_to_cstring(name)),
-                    errhint("The view bonsai_models lists the models.")));
+                    on_shard ? errhint("The registry is only on the coordinator. Add bonsai to its "
+                                       "shared_preload_libraries, and fetch a model whose name "
+                                       "depends on the row in WITH ... AS MATERIALIZED.")
+                             : errhint("The view bonsai_models lists the models.")));
 }
 
 /* Returns the live version. */

@@ -2,18 +2,20 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "executor/executor.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "shards/catalog.h"
+#include "shards/citus_scan.h"
+#include "shards/foreign.h"
 #include "train/array_lengths.h"
+#include "train/execute.h"
 #include "train/scan_plan.h"
 #include "train/settings.h"
 
@@ -30,7 +32,7 @@
 static PlannedStmt *plan_copy(const Query *query, const Source *source, int cursor_options)
 {
     PlannedStmt *statement =
-        pg_plan_query((Query *)copyObject(query), source->query, cursor_options, NULL);
+        foreign_plan_query((Query *)copyObject(query), source->query, cursor_options);
 
     /* Compiling takes each process longer than most scans do. */
     statement->jitFlags = PGJIT_NONE;
@@ -80,6 +82,17 @@ static void check_statement(PlannedStmt *statement, const Source *source)
         refuse_query("It locks rows.");
 }
 
+static void plan_for_citus(ScanPlan *plan, const Query *query)
+{
+    if (!citus_plan_is_scan(plan->statement))
+        return;
+    plan->expected_rows = citus_expected_rows(plan->statement, plan->text);
+
+    PlannedStmt *packed = citus_plan_packed(query, plan->text);
+    if (packed != NULL)
+        plan->statement = packed;
+}
+
 ScanPlan scan_plan(const Options *options, RowLayout *layout, int cores)
 {
     const Source *source = options->source;
@@ -92,6 +105,11 @@ ScanPlan scan_plan(const Options *options, RowLayout *layout, int cores)
     ScanPlan plan = {.statement = plan_copy(query, source, 0), .text = source->query};
     check_statement(plan.statement, source);
     plan.expected_rows = plan.statement->planTree->plan_rows;
+    plan.reads_citus = reads_citus_table(query);
+    if (plan.reads_citus) {
+        plan_for_citus(&plan, query);
+        return plan;
+    }
 
     if (layout_has_unknown_lengths(layout))
         probe_array_lengths(layout, &plan, query);
@@ -111,6 +129,7 @@ ScanPlan scan_plan(const Options *options, RowLayout *layout, int cores)
         }
         plan.workers = plan.feeds.parallel_count > 0 ? workers : 0;
     }
+    foreign_tune_scans(plan.statement);
     return plan;
 }
 
@@ -152,14 +171,10 @@ void scan_plan_execute(const ScanPlan *plan, DestReceiver *receiver, Producer *p
     ExecutorStart(query, 0);
     if (plan->feeds.count > 0)
         feeds_attach(&plan->feeds, query, producer);
-#if PG_VERSION_NUM >= 180000
-    ExecutorRun(query, ForwardScanDirection, 0);
-#else
-    ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-    ExecutorFinish(query);
-    ExecutorEnd(query);
-    FreeQueryDesc(query);
+    if (plan->reads_citus)
+        citus_execute_to_end(query);
+    else
+        execute_to_end(query);
     PopActiveSnapshot();
 }
 

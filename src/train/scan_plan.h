@@ -10,6 +10,7 @@ typedef struct ScanPlan {
     const char *text;
     Feeds feeds;
     int workers; /* that will be asked for, to feed the engine beside the caller */
+    bool reads_citus;
     double expected_rows;
 } ScanPlan;
 
