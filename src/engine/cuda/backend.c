@@ -167,12 +167,23 @@ static void zero(Device *device, void *memory, int64_t bytes)
         check(device->id, cudaMemsetAsync(memory, 0, (size_t)bytes, device->stream));
 }
 
+static bool is_pageable(const Device *device, const void *memory)
+{
+    struct cudaPointerAttributes attributes;
+
+    check(device->id, cudaPointerGetAttributes(&attributes, memory));
+    return attributes.type == cudaMemoryTypeUnregistered;
+}
+
+/* CUDA usually has done with pageable memory when the call returns, but does not promise it. */
 static void copy(Device *device, void *to, const void *from, int64_t bytes)
 {
     enter(device);
-    if (bytes > 0)
-        check(device->id,
-              cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, device->stream));
+    if (bytes == 0)
+        return;
+    check(device->id, cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, device->stream));
+    if (is_pageable(device, to) || is_pageable(device, from))
+        wait_for(device);
 }
 
 static void copy_lines(Device *device, void *to, int64_t to_stride, const void *from,

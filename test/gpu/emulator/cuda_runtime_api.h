@@ -23,6 +23,14 @@ enum cudaFuncAttribute {
     cudaFuncAttributeMaxDynamicSharedMemorySize
 };
 
+enum cudaMemoryType {
+    cudaMemoryTypeUnregistered
+};
+
+struct cudaPointerAttributes {
+    enum cudaMemoryType type;
+};
+
 enum cudaMemcpyKind {
     cudaMemcpyDefault
 };
@@ -65,6 +73,7 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags);
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes);
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *memory);
 cudaError_t cudaHostGetDevicePointer(void **address, void *memory, unsigned flags);
 cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags);
 cudaError_t cudaHostUnregister(void *memory);

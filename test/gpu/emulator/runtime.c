@@ -66,6 +66,12 @@ cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags)
     return cudaSuccess;
 }
 
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *memory)
+{
+    attributes->type = cudaMemoryTypeUnregistered;
+    return cudaSuccess;
+}
+
 cudaError_t cudaHostGetDevicePointer(void **address, void *memory, unsigned flags)
 {
     *address = memory;
