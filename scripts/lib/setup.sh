@@ -45,6 +45,7 @@ is_installed() {
     build-essential) have cc && have c++ && have make ;;
     libxxhash-dev) cc -E -include xxhash.h - </dev/null ;;
     libipc-run-perl) perl -MIPC::Run -e 1 ;;
+    libio-pty-perl) perl -MIO::Pty -e 1 ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     postgresql-MAJOR) [[ -x $(pg_config_says --bindir)/postgres ]] ;;
     postgresql-server-dev-MAJOR) [[ -f $(pg_config_says --includedir-server)/postgres.h ]] ;;
