@@ -10,13 +10,14 @@ import json
 import os
 import shutil
 import socket
-import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 from bench import database
 from bench.common import CORES, figure, markdown_table
@@ -33,17 +34,25 @@ class Server:
     def run(self, script: str) -> str:
         return database.run(f"\\connect postgres postgres {HOST} {self.port}\n{script}")
 
-    def time(self, statement: str, repeats: int) -> float:
-        """The median seconds of the runs after a first."""
-        output = self.run("\\timing on\n" + f"{statement};\n" * (repeats + 1))
-        return statistics.median(database.elapsed(output)[1:])
+    def time(self, statement: str, repeats: int, training: bool = False) -> tuple[float, float]:
+        """Median seconds of the runs after a first: by the clock, and of this backend's CPU.
 
-    def time_scan(self, table: str, packed: bool, repeats: int) -> float:
-        training = f"""SELECT bonsai_train('{table}', 'y', '{SCAN_ONLY}') AS model \\gset
-                       SELECT bonsai_last_run();\n"""
-        output = self.run(f"SET bonsai.pack_rows = {packed};\n" + training * (repeats + 1))
-        runs = [json.loads(line) for line in output.splitlines()]
-        return float(statistics.median(run["scan_seconds"] for run in runs[1:]))
+        A training's clock counts until the engine has every row.
+        """
+        counters = "SELECT jsonb_build_array(pg_read_file('/proc/self/stat'), bonsai_last_run());"
+        timed = f"\\timing on\n{statement} \\g /dev/null\n\\timing off\n{counters}\n"
+        output = self.run(timed * (repeats + 1))
+        readings = [json.loads(line) for line in output.splitlines() if line.startswith("[")]
+        used = [cpu_seconds(stat) for stat, _ in readings]
+        clock = (
+            [run["scan_seconds"] for _, run in readings] if training else database.elapsed(output)
+        )
+        return median(clock[1:]), median(after - before for before, after in pairwise(used))
+
+
+def cpu_seconds(stat: str) -> float:
+    user, system = stat.rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def has_citus() -> bool:
@@ -128,13 +137,16 @@ def reading_table(coordinator: Server, citus: bool, repeats: int) -> str:
         tables["Citus"] = "citus_rows"
     lines = []
     for name, table in tables.items():
-        seconds = (
+        train = f"SELECT bonsai_train('{table}', 'y', '{SCAN_ONLY}')"
+        unpacked = f"SET bonsai.pack_rows = off \\; {train}"
+        times = (
             coordinator.time(f"DO 'BEGIN PERFORM * FROM {table}; END'", repeats),
-            coordinator.time_scan(table, False, repeats),
-            coordinator.time_scan(table, True, repeats),
+            coordinator.time(unpacked, repeats, training=True),
+            coordinator.time(train, repeats, training=True),
         )
-        lines.append([name, *map(figure, seconds)])
-    return markdown_table(("Seconds", "SELECT", "Training, unpacked", "Training"), lines)
+        lines.append([name, *(f"{clock:.2f} ({cpu:.2f})" for clock, cpu in times)])
+    header = ("Seconds (coordinator's CPU)", "SELECT", "Training, unpacked", "Training")
+    return markdown_table(header, lines)
 
 
 def scoring_table(coordinator: Server, repeats: int) -> str:
@@ -144,7 +156,7 @@ def scoring_table(coordinator: Server, repeats: int) -> str:
         SELECT pg_size_pretty(bytes::bigint) FROM bonsai_models""")
     calls = ("max(bonsai_predict(bonsai_model('m'), t))", "bonsai_evaluate(bonsai_model('m'), t)")
     lines = [
-        [name, *(figure(coordinator.time(f"SELECT {c} FROM {table} t", repeats)) for c in calls)]
+        [name, *(figure(coordinator.time(f"SELECT {c} FROM {table} t", repeats)[0]) for c in calls)]
         for name, table in (("Plain table", "plain_rows"), ("Citus", "citus_rows"))
     ]
     return markdown_table((f"Seconds, model of {size}", "bonsai_predict", "bonsai_evaluate"), lines)
@@ -152,7 +164,7 @@ def scoring_table(coordinator: Server, repeats: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--rows", type=int, default=300_000)
     parser.add_argument("--columns", type=int, default=32, help="of type real; at least 3")
     parser.add_argument("--servers", type=int, default=2, help="beside the coordinator")
     parser.add_argument("--repeats", type=int, default=3)

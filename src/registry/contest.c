@@ -68,7 +68,12 @@ void contest_check(Request *request, const Incumbent *incumbent)
     select_inputs(rule_training_options(&rule, request), NULL);
 }
 
-static bool under_same_rule(const Contest *contest, const Incumbent *incumbent)
+bool contest_rescores(const Contest *contest)
+{
+    return contest->comparison == COMPARED_SAME_ROWS || contest->comparison == COMPARED_SEEN_ROWS;
+}
+
+bool contest_has_same_rule(const Contest *contest, const Incumbent *incumbent)
 {
     return contest->stored_rule != NULL && incumbent->rule != NULL &&
            compareJsonbContainers(&contest->stored_rule->root, &incumbent->rule->root) == 0;
@@ -85,7 +90,7 @@ static Comparison choose_comparison(const Request *request, const Contest *conte
 
     const bool can_rescore =
         rule_has_key(&contest->rule) && scores_comparable(request, contest->challenger.model, live);
-    if (can_rescore && under_same_rule(contest, incumbent))
+    if (can_rescore && contest_has_same_rule(contest, incumbent))
         return COMPARED_SAME_ROWS;
     if (!isnan(score_of(incumbent->live.scores, contest->metric)))
         return COMPARED_STORED_SCORES;
@@ -99,7 +104,7 @@ static Comparison choose_comparison(const Request *request, const Contest *conte
 static void measure(const Request *request, Contest *contest, const Incumbent *incumbent)
 {
     const Comparison comparison = contest->comparison;
-    const bool rescored = comparison == COMPARED_SAME_ROWS || comparison == COMPARED_SEEN_ROWS;
+    const bool rescored = contest_rescores(contest);
     Contestant live = incumbent->live;
 
     if (rule_has_key(&contest->rule))
@@ -125,7 +130,7 @@ Contest *contest_run(Request *request, const Incumbent *incumbent)
 
     /* The live model was trained on the rows before its own boundary. */
     rule_find_boundary(&contest->rule, request,
-                       under_same_rule(contest, incumbent) ? incumbent->boundary : NAN);
+                       contest_has_same_rule(contest, incumbent) ? incumbent->boundary : NAN);
 
     Options *options = rule_training_options(&contest->rule, request);
     const int32 metric = options->parameters.metric;

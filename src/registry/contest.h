@@ -40,4 +40,9 @@ void contest_check(Request *request, const Incumbent *incumbent);
 
 Contest *contest_run(Request *request, const Incumbent *incumbent);
 
+/* Whether the live version is scored again, on the challenger's held-out rows. */
+bool contest_rescores(const Contest *contest);
+
+bool contest_has_same_rule(const Contest *contest, const Incumbent *incumbent);
+
 #endif

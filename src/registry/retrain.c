@@ -34,8 +34,7 @@ typedef struct Attempt {
     const char *reason;
 } Attempt;
 
-/* The lock lasts until the transaction ends, which is when the next run can see this one's result.
- */
+/* The lock lasts until the transaction ends, when the next run can see this one's result. */
 static bool lock_name(const char *name, bool wait)
 {
     const uint64 hash = category_key(name, strlen(name));

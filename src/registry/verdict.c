@@ -98,8 +98,7 @@ static const char *inversion(Jsonb *live_now, Jsonb *before, double tolerance)
 static const char *data_change(const Contest *contest, const Incumbent *incumbent, bool worse,
                                double tolerance)
 {
-    const bool rescored =
-        contest->comparison == COMPARED_SAME_ROWS || contest->comparison == COMPARED_SEEN_ROWS;
+    const bool rescored = contest_rescores(contest);
     Jsonb *before = incumbent->live.scores != NULL ? incumbent->live.scores
                                                    : scores_in_training(incumbent->live.model);
 
@@ -117,8 +116,7 @@ static const char *why_stored_scores(const Contest *contest, const Incumbent *in
         return "";
     if (contest->stored_rule == NULL)
         return ", since the source has no key";
-    if (incumbent->rule == NULL ||
-        compareJsonbContainers(&contest->stored_rule->root, &incumbent->rule->root) != 0)
+    if (!contest_has_same_rule(contest, incumbent))
         return ", since that version was made under another hold-out rule";
     return ", since that version needs other columns";
 }

@@ -56,8 +56,7 @@ static void add_line(ResultSet *result, const char *class_name, const char *feat
     result_add_double(result, contribution);
 }
 
-/* Lets the bias take up the rounding of float_sums, so that the lines still sum to the raw score.
- */
+/* Lets the bias take up the rounding of float_sums, so that the lines sum to the raw score. */
 static void absorb_rounding(CachedModel *cached, const Row *row, double *contributions)
 {
     const Model *model = cached_model(cached);

@@ -5,8 +5,7 @@
  * - A TOAST pointer that has been verified names the same bytes for the rest of the statement. In a
  *   later one, its first stored bytes are read again, since the identifier may have been reused.
  * - A value in memory is taken for the last one if it has the same address, length and first bytes
- *   within one statement. The address alone would not do: a plpgsql loop reuses it for other
- * models.
+ *   within one statement. The address alone would not do: a plpgsql loop reuses it.
  * - Anything else is compared in full with the cached model that has its header. The hash is not
  *   relied on for that, as it does not resist forgery and roles may share a backend.
  *
@@ -308,7 +307,8 @@ static void let_go(void *argument)
     handle->cached = NULL;
 }
 
-ModelHandle *model_handle_create(MemoryContext context)
+/* The handle lets go of its model when `context` is reset or deleted. */
+static ModelHandle *model_handle_create(MemoryContext context)
 {
     ModelHandle *handle = MemoryContextAllocZero(context, sizeof *handle);
 

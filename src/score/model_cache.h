@@ -15,10 +15,7 @@ typedef struct ModelHandle ModelHandle;
 /* For _PG_init. */
 void model_cache_define_setting(void);
 
-/* The handle lets go of its model when `context` is reset or deleted. */
-ModelHandle *model_handle_create(MemoryContext context);
-
-/* The same, for a function's argument. It lasts as long as the FmgrInfo. */
+/* It lasts, and holds its model, as long as the FmgrInfo. */
 ModelHandle *model_handle_for_argument(FunctionCallInfo fcinfo, int argument);
 
 /*

@@ -20,6 +20,7 @@
 #include "optimizer/tlist.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
+#include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 
 #include "shards/catalog.h"
@@ -171,6 +172,14 @@ void citus_scoring_install_hook(void)
 {
     if (!citus_is_loaded() || planner_hook == NULL)
         return;
+
+    /* A statement loads the library only after it has been planned, so it has missed the hook. */
+    if (debug_query_string != NULL)
+        ereport(WARNING,
+                (errmsg("bonsai is not preloaded on a server with Citus"),
+                 errdetail("A session's first query that scores a distributed table may "
+                           "fail, or match a view's columns by position."),
+                 errhint("Set shared_preload_libraries = 'citus, bonsai' on every node.")));
     next_planner = planner_hook;
     planner_hook = plan;
 }

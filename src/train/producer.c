@@ -98,10 +98,15 @@ static void write_wide(Producer *producer, InputWriter *writer, Datum value, cha
     writer->decoder.decode(&writer->decoder, value, (FieldValue *)(row + writer->offset));
 }
 
-/* The commonest case, a number at full precision, needs nothing of the decoder but its type. */
+/* The commonest case, a number, needs nothing of the decoder but its type. */
 static void write_number(Producer *producer, InputWriter *writer, Datum value, char *row)
 {
     *(double *)(row + writer->offset) = writer->decoder.type->read_number(value);
+}
+
+static void write_float(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    *(float *)(row + writer->offset) = (float)writer->decoder.type->read_number(value);
 }
 
 static void store_numbers(Field first, const FieldValue *fields, int count, char *row)
@@ -148,10 +153,10 @@ static void init_writer(InputWriter *writer, const Input *input, const char *tim
     const bool needs_text = input->role == ROLE_FEATURE || input->role == ROLE_LABEL;
     if (input->kind == COLUMN_CATEGORY && needs_text && given != COLUMN_ARRAY)
         writer->write = input->role == ROLE_LABEL ? write_class : write_category;
+    else if (input->kind == COLUMN_NUMBER && given == COLUMN_NUMBER)
+        writer->write = input->first.type == FIELD_FLOAT ? write_float : write_number;
     else if (input->field_count != 1 || input->first.type == FIELD_FLOAT)
         writer->write = write_fields;
-    else if (input->kind == COLUMN_NUMBER && given == COLUMN_NUMBER)
-        writer->write = write_number;
     else
         writer->write = write_wide;
 }

@@ -24,8 +24,7 @@
 #define SPARE_SLOTS 4
 #define MAX_SCAN_WORKERS ((MAX_RING_SLOTS - SPARE_SLOTS) / SLOTS_PER_PRODUCER - 1)
 
-/* In the planner's units. A worker takes some 10 ms to start, so each should have that much to do.
- */
+/* In the planner's units. A worker takes some 10 ms to start, so each needs that much to do. */
 #define COST_PER_CELL 0.0025
 #define COST_PER_WORKER 5000
 

@@ -17,8 +17,7 @@ typedef struct ScanPlan {
 /* Raises an error if the caller may not read the inputs. May fill in the lengths of arrays. */
 ScanPlan scan_plan(const Options *options, RowLayout *layout, int cores);
 
-/* Under the caller's snapshot. The producer is for the plan's feeds, and may be NULL without any.
- */
+/* Under the caller's snapshot. The producer may be NULL if the plan has no feeds. */
 void scan_plan_execute(const ScanPlan *plan, DestReceiver *receiver, Producer *producer);
 
 int scan_ring_slots(const ScanPlan *plan);

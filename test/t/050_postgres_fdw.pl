@@ -80,6 +80,7 @@ my %queries = (
     'a join with a local table' => "SELECT $numbers, code FROM T JOIN cities USING (city)",
     'a union' => "SELECT $numbers FROM T WHERE id < 9 UNION ALL SELECT $numbers FROM T",
     'an order and a limit' => "SELECT $numbers FROM T ORDER BY id LIMIT 1500",
+    'a shard pruned at the start' => "SELECT $numbers FROM T WHERE id > 1500 + length(user)",
     'a whole row' => "SELECT $numbers, length(t::text) FROM T AS t",
     'a correlated subquery' => "SELECT (SELECT max(real_1 + real_2 + real_3 + real_4 + random() * 0)
                                 FROM T WHERE id = code), code AS y FROM cities",
@@ -103,6 +104,11 @@ $shards[0]->safe_psql('postgres', 'ALTER FUNCTION "ML".hidden RENAME TO bonsai_p
 sql(q{ALTER SERVER shard1 OPTIONS (ADD fetch_size '777')});
 like(log_of_statement($shards[1], $coordinator, $train), qr/FETCH 777 /, 'a set fetch_size is kept');
 sql('ALTER SERVER shard1 OPTIONS (DROP fetch_size)');
+
+my $retrain = q{SELECT outcome, score::real, rows FROM bonsai_retrain('T', 'T', 'y',
+    '{"n_estimators": 3, "validation": {"fraction": 0.2, "by": "id"}}')};
+my ($retrained, $wanted) = map { sql($retrain =~ s/'T'/'$_'/gr) } qw(sharded plain);
+is($retrained, $wanted =~ s/^\w+/promoted/r, 'retraining scores as on a plain table');
 
 # Permissions
 like(error_of($coordinator, "SET ROLE analyst; $train"), qr/42501/, 'training needs SELECT');

@@ -223,4 +223,8 @@ for my $copies (1, 2) {
 }
 $session->quit;
 
+$coordinator->append_conf('postgresql.conf', 'shared_preload_libraries = citus');
+$coordinator->restart;
+like(error_of($coordinator, $train), qr/WARNING: .*not preloaded/, 'a server that lacks the hook says so');
+
 done_testing();
