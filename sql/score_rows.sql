@@ -70,6 +70,23 @@ SELECT bool_and(bonsai_predict(m, t) = bonsai_predict(m, ROW(a, 12))) AS default
 FROM models, altered t;
 ROLLBACK;
 
+-- A row from before a change of its type is refused where the server itself can tell.
+CREATE TABLE stale AS SELECT 9::bigint a, 9::bigint b;
+CREATE FUNCTION stale_row() RETURNS stale LANGUAGE sql AS 'TABLE stale';
+CREATE FUNCTION retype() RETURNS void LANGUAGE sql AS 'ALTER TABLE stale ALTER a TYPE float8';
+CREATE FUNCTION outcome(input text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    prediction text;
+BEGIN
+    EXECUTE format('SELECT bonsai_predict(m, %s) FROM models, (SELECT stale_row() r, retype()) s',
+                   input) INTO prediction;
+    RAISE '%', prediction;
+EXCEPTION WHEN OTHERS THEN
+    RETURN SQLERRM;
+END
+$$;
+SELECT outcome('r') = outcome('to_jsonb(r)') AS as_the_server_does;
+
 -- Classes come back as the user's own, and the offset is added.
 CREATE TABLE kinds AS
     SELECT a, b / 10 AS shift, (ARRAY[-1, 10, 40])[a::int % 3 + 1] AS number,

@@ -92,7 +92,7 @@ static NullableDatum column_of(const StoredRow *row, const char *name)
     return column;
 }
 
-static void refuse_unknown_name(const text *name)
+static _Noreturn void refuse_unknown_name(const text *name)
 {
     const bool on_shard = strncmp(application_name, CITUS_SESSION, strlen(CITUS_SESSION)) == 0;
 

@@ -245,6 +245,15 @@ static void deform(const Layout *layout, HeapTupleHeader record)
     heap_deform_tuple(&tuple, layout->row_type, layout->values, layout->nulls);
 }
 
+/* Servers that can tell a row from before a change of its type do so as they read an attribute. */
+static void let_server_check(const Layout *layout, HeapTupleHeader record)
+{
+    HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(record), .t_data = record};
+    bool is_null;
+
+    (void)heap_getattr(&tuple, 1, layout->row_type, &is_null);
+}
+
 static inline void widen_reals(const float *reals, int32 count, FieldValue *fields)
 {
 #pragma GCC unroll 4
@@ -276,6 +285,7 @@ void record_read(const RowShape *shape, RecordState **state, Datum record, Field
 
     if (layout->has_fixed_offsets && (header->t_infomask & HEAP_HASNULL) == 0 &&
         HeapTupleHeaderGetNatts(header) >= layout->row_type->natts) {
+        let_server_check(layout, header);
         read_in_place(layout, (const char *)header + header->t_hoff, fields);
         return;
     }
