@@ -110,7 +110,9 @@ class Training:
     model_bytes: int
 
 
-def train(source: str, label: str, options: Options, store_as: str | None = None, settings: str = "") -> Training:
+def train(
+    source: str, label: str, options: Options, store_as: str | None = None, settings: str = ""
+) -> Training:
     arguments = f"{literal(source)}, {literal(label)}, {literal(json.dumps(options))}::jsonb"
     script = f"""
         {settings}

@@ -20,7 +20,12 @@ USE_EVERY_CORE = f"""
 
 
 def time_bonsai(
-    source: str, label: str, options: Options, plan: Plan, store_as: str | None = None, settings: str = ""
+    source: str,
+    label: str,
+    options: Options,
+    plan: Plan,
+    store_as: str | None = None,
+    settings: str = "",
 ) -> Record:
     trainings = []
     with GpuMemory(plan.device) as memory:
