@@ -39,7 +39,8 @@ choose_cuda_flags() {
 # The lock keeps two scripts in one checkout from writing the same object. DATA is our folder of
 # tables, which PGXS would take for files to install.
 run_make() {
-    [[ -v cuda_flags ]] || choose_cuda_flags
+    # An empty array is a choice too, though -v calls it unset.
+    declare -p cuda_flags &>/dev/null || choose_cuda_flags
     flock "$repo/Makefile" env -u MAKEFLAGS -u MAKELEVEL -u DATA \
         make -s -C "$repo" -j"$(nproc)" -l"$(nproc)" "${cuda_flags[@]}" "$@"
 }

@@ -18,6 +18,7 @@ from bench import database  # noqa: E402
 Parameters = dict[str, Any]
 FEATURES = support.synthetic_features()
 ROUNDS = 12
+LIGHTGBM_SETTINGS = {"verbose": -1, "num_threads": 1, "min_data_per_group": 10}
 
 
 def matrix(features: Any, label: Any = None) -> Any:
@@ -29,11 +30,10 @@ def train_xgboost(features: Any, label: Any, parameters: Parameters, rounds: int
 
 
 def train_lightgbm(features: Any, label: Any, parameters: Parameters, rounds: int = ROUNDS) -> Any:
-    quiet = {"verbose": -1, "num_threads": 1, "min_data_per_group": 10}
     ranks = parameters.get("objective") == "lambdarank"
     group = np.diff([*range(0, len(label), 20), len(label)]) if ranks else None
     return lightgbm.train(
-        quiet | parameters, lightgbm.Dataset(features, label, group=group), rounds
+        LIGHTGBM_SETTINGS | parameters, lightgbm.Dataset(features, label, group=group), rounds
     )
 
 
@@ -143,7 +143,7 @@ def test_arrays_without_names_have_codes_for_categories() -> None:
     training.set_label(label)
     first = xgboost.train({"nthread": 1}, training, ROUNDS)
     data = lightgbm.Dataset(values, label, categorical_feature=[1])
-    second = lightgbm.train({"verbose": -1, "min_data_per_group": 10}, data, ROUNDS)
+    second = lightgbm.train(LIGHTGBM_SETTINGS, data, ROUNDS)
     for peer, text, expected in (
         ("xgboost", first.save_raw("json").decode(), first.predict(typed(rows))),
         ("lightgbm", second.model_to_string(), second.predict(rows)),
