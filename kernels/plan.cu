@@ -113,11 +113,18 @@ static __global__ void start_tree(ARGUMENT Shard shard, ARGUMENT TreeRules rules
         plant_root(&shard, &rules, total);
 }
 
+/* The blocks that share a multiprocessor, which holds only 1,024 threads on sm_75. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr int SEARCH_BLOCKS = 4;
+#else
+constexpr int SEARCH_BLOCKS = 5;
+#endif
+
 /*
  * Gives the smaller child its histogram, leaves the larger one's in its parent's place, and unless
  * the tree is oblivious searches both.
  */
-static __global__ void __launch_bounds__(BLOCK, 5)
+static __global__ void __launch_bounds__(BLOCK, SEARCH_BLOCKS)
     search_children(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
 {
     const int32_t feature = (int32_t)blockIdx.x;
@@ -163,7 +170,7 @@ static __device__ __forceinline__ double *level_gains(const Shard &shard, int32_
     return shard.level_gains + ((int64_t)feature * LEVEL_PARTS + part) * CHOICES + 2 * threadIdx.x;
 }
 
-static __global__ void __launch_bounds__(BLOCK, 5)
+static __global__ void __launch_bounds__(BLOCK, SEARCH_BLOCKS)
     search_level_part(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
 {
     const int32_t feature = (int32_t)blockIdx.x;
