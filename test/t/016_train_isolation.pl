@@ -74,12 +74,16 @@ $standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = 0');
 $standby->start;
 
 $caller = session($standby);
-my $held = holdings($standby, $caller);
 wait_for_phase($standby, $caller->begin("SELECT bonsai_train('t', 'y', '{$ENDLESS}')"), 'boosting');
+my $engine = engine_of($standby, $caller);
 $node->safe_psql('postgres', 'TRUNCATE t');
 like($caller->result, qr/ERROR:  40001: canceling statement due to conflict with recovery/,
     'a training does not hold up a standby');
-is(holdings($standby, $caller), $held, 'and leaves nothing');
+is(join(' ', workers_of($standby), grep { is_running($_) } $engine), '', 'and leaves no process');
+
+# Recovery repeats its signal while the engine is being stopped. Before 17, that ends the session.
+$caller->vanish;
+$caller = session($standby);
 
 my $gate = close_gate($standby);
 wait_for_event($standby, $caller->begin(q{SELECT rows_seen('gated', 0)}), 'advisory');
