@@ -4,6 +4,9 @@ use strict;
 use warnings;
 use TAP::Harness;
 
+# A run that is cut short must still show which tests had passed.
+$| = 1;
+
 my ($tally, $jobs, @tests) = @ARGV;
 my $harness = TAP::Harness->new(
     {
