@@ -3,10 +3,10 @@
  *
  * One block on each multiprocessor counts a *strip* of WIDTH features in shared memory, in 32-bit
  * cells, the only kind with a native atomic add. Cells lie [word][bin][feature], so a cell's bank
- * depends on its feature and not on its bin. A lane loads four bytes of a row, and the rows that
- * share a warp take their bytes in different orders: the 32 lanes then always add to 32 different
- * banks, whatever the data. Before a cell can overflow, the block adds its cells to the leaf's
- * 64-bit histogram and clears them.
+ * depends on its feature and not on its bin. A lane loads eight bytes of a row, and the rows that
+ * share a warp take their bytes in different orders: with 32 features or more, the lanes then add
+ * to 32 different banks, whatever the data. Before a cell can overflow, the block adds its cells to
+ * the leaf's 64-bit histogram and clears them.
  *
  * Leaves differ greatly in size, and only the device knows their sizes. So the step's work is laid
  * end to end, strip by strip and leaf by leaf, and each block takes an equal stretch of it.
@@ -14,10 +14,12 @@
 #include "engine/math/gradient.h"
 #include "engine/math/split.h"
 #include "launch.cuh"
-#include "strip.cuh"
 
 constexpr int THREADS = 1024;
-constexpr int ROWS_IN_FLIGHT = 8;
+constexpr int ROWS_IN_FLIGHT = 4;
+
+/* The features of a row that one lane counts. */
+constexpr int PART = 8;
 
 /* A flush takes about as long as counting this many rows. */
 constexpr int64_t FLUSH_ROWS = 1024;
@@ -31,38 +33,43 @@ struct Stretch {
     int32_t output;
     int32_t entry;
     int32_t strip;
+    const uint32_t *gradients;
     const ListedRow *list; /* null at the root, where every row is visited */
     int32_t first;
     int32_t end;
 };
 
+/* Past its end a stretch repeats its last row, so that no load needs a branch. */
 template <bool ROOT>
 static __device__ __forceinline__ ListedRow stretch_row(const Stretch &stretch, int32_t index)
 {
-    if (index >= stretch.end)
-        return {0, GRADIENT_SKIPPED};
+    const uint32_t at = LESSER(index, stretch.end - 1);
     if (ROOT)
-        return {index, __ldg(stretch.shard->gradients +
-                             (int64_t)stretch.output * stretch.shard->rows + index)};
+        return {(int32_t)at, __ldg(stretch.gradients + at)};
 
-    const uint2 listed = __ldg((const uint2 *)(stretch.list + index));
+    const uint2 listed = __ldg((const uint2 *)(stretch.list + at));
     return {(int32_t)listed.x, listed.y};
 }
 
-/* Adds one word of a row's strip to the 64-bit cells. */
-static __device__ __noinline__ void add_directly(const Shard *shard, int32_t output, int32_t entry,
-                                                 int32_t strip, ListedRow row, int word)
+/* The first of this lane's features, within a strip. */
+template <int WIDTH> static __device__ __forceinline__ unsigned own_part()
 {
-    const Sums sums = row_sums(shard, output, row.row, row.gradient);
-    const int32_t first = strip * shard->strip_width;
-    const uint8_t *bins = shard->bins.rows + (int64_t)row.row * shard->row_stride + first;
+    return threadIdx.x % (WIDTH / PART) * PART;
+}
 
-    for (int byte = 0; byte < 4; byte++) {
-        const int32_t feature = first + feature_in_strip(shard->strip_width, word, byte);
-        if (feature >= shard->feature_count)
-            break;
-        int64_t *cell = shard->fresh + feature_words(shard, entry, &shard->features[feature]) +
-                        (int64_t)bins[4 * word + byte] * shard->cell_words;
+/* Adds a part of a row to the 64-bit cells. */
+static __device__ __forceinline__ void add_directly(const Stretch &stretch, int32_t first,
+                                                    ListedRow row)
+{
+    const Shard *shard = stretch.shard;
+    const Sums sums = row_sums(shard, stretch.output, row.row, row.gradient);
+    const uint8_t *bins = shard->bins.rows + (int64_t)row.row * shard->row_stride;
+
+    ROLLED
+    for (int32_t feature = first; feature < LESSER(first + PART, shard->feature_count); feature++) {
+        int64_t *cell = shard->fresh +
+                        feature_words(shard, stretch.entry, &shard->features[feature]) +
+                        (int64_t)bins[feature] * shard->cell_words;
         shared_add(&cell[WORD_GRADIENT], sums.gradient);
         shared_add(&cell[WORD_COUNT], 1);
         if (shard->cell_words == 3)
@@ -70,62 +77,78 @@ static __device__ __noinline__ void add_directly(const Shard *shard, int32_t out
     }
 }
 
-/* Adds the wide rows among the `count` that start at `index`, or all of them. */
+/* Adds the wide rows among this lane's `count` that start at `index`, or all of them. */
 template <int WIDTH, bool ROOT>
 static __device__ __forceinline__ void add_rows_directly(const Stretch &stretch, int32_t index,
                                                          int count, bool all)
 {
-    constexpr int LANES = WIDTH / 4;
-    for (int i = 0; i < count; i++) {
-        const ListedRow row = stretch_row<ROOT>(stretch, index + i * (THREADS / LANES));
+    ROLLED
+    for (; count > 0 && index < stretch.end; count--, index += THREADS / (WIDTH / PART)) {
+        const ListedRow row = stretch_row<ROOT>(stretch, index);
         if (all ? row.gradient != GRADIENT_SKIPPED : row.gradient == GRADIENT_WIDE)
-            add_directly(stretch.shard, stretch.output, stretch.entry, stretch.strip, row,
-                         (int)threadIdx.x % LANES);
+            add_directly(stretch, stretch.strip * WIDTH + (int32_t)own_part<WIDTH>(), row);
     }
 }
 
+/* A row that is not narrow adds zeros. */
+template <int WIDTH, int WORDS>
+static __device__ __forceinline__ void count_part(uint2 bins, uint32_t packed)
+{
+    constexpr int PLANE = BIN_LIMIT * WIDTH;
+    const unsigned twist = threadIdx.x / (WARP / PART) % PART;
+    const uint32_t twisted[2] = {__byte_perm(bins.x, bins.y, 0x3210 ^ twist * 0x1111),
+                                 __byte_perm(bins.x, bins.y, 0x7654 ^ twist * 0x1111)};
+    const bool narrow = is_narrow(packed);
+    const int32_t gradient = narrow ? narrow_gradient(packed) : 0;
+    const int32_t hessian = narrow ? (int32_t)narrow_hessian(packed) : 0;
+
+    UNROLLED
+    for (unsigned i = 0; i < PART; i++) {
+        const uint32_t bin = __byte_perm(twisted[i / 4], 0, 0x4440 + i % 4);
+        /* Reckoned in bytes, a cell's address takes one instruction. */
+        const uint32_t offset = bin * (WIDTH * 4) + (own_part<WIDTH>() + (i ^ twist)) * 4;
+        int32_t *cell = (int32_t *)((char *)dynamic_shared + offset);
+
+        atomicAdd(cell + WORD_GRADIENT * PLANE, gradient);
+        atomicAdd(cell + WORD_COUNT * PLANE, (int32_t)narrow);
+        if (WORDS == 3)
+            atomicAdd(cell + WORD_HESSIAN * PLANE, hessian);
+    }
+}
+
+/* The list is read a turn ahead of the bins, so that a turn waits for memory only once. */
 template <int WIDTH, int WORDS, bool ROOT>
 static __device__ __forceinline__ void count_rows(const Stretch &stretch)
 {
-    constexpr int LANES = WIDTH / 4;
+    constexpr int LANES = WIDTH / PART;
     constexpr int ROWS = THREADS / LANES;
-    constexpr int PLANE = BIN_LIMIT * WIDTH;
-    const int word = (int)threadIdx.x % LANES;
-    const int turn = (int)threadIdx.x / LANES;
-    const uint8_t *strips = stretch.shard->bins.rows + stretch.strip * WIDTH + 4 * word;
+    constexpr int TURN = ROWS * ROWS_IN_FLIGHT;
+    const uint8_t *parts = stretch.shard->bins.rows + stretch.strip * WIDTH + own_part<WIDTH>();
     const uint32_t stride = stretch.shard->row_stride;
+    int32_t index = stretch.first + (int)(threadIdx.x / LANES);
+    ListedRow next[ROWS_IN_FLIGHT];
 
-    for (int32_t index = stretch.first + turn; index < stretch.end;
-         index += ROWS * ROWS_IN_FLIGHT) {
-        ListedRow rows[ROWS_IN_FLIGHT];
-        uint32_t bins[ROWS_IN_FLIGHT];
+    UNROLLED
+    for (int i = 0; i < ROWS_IN_FLIGHT; i++)
+        next[i] = stretch_row<ROOT>(stretch, index + i * ROWS);
+    for (; index < stretch.end; index += TURN) {
+        uint2 bins[ROWS_IN_FLIGHT];
+        uint32_t packed[ROWS_IN_FLIGHT];
         bool any_wide = false;
 
         UNROLLED
-        for (int i = 0; i < ROWS_IN_FLIGHT; i++)
-            rows[i] = stretch_row<ROOT>(stretch, index + i * ROWS);
+        for (int i = 0; i < ROWS_IN_FLIGHT; i++) {
+            bins[i] = __ldg((const uint2 *)(parts + (uint64_t)(uint32_t)next[i].row * stride));
+            packed[i] = next[i].gradient;
+        }
         UNROLLED
         for (int i = 0; i < ROWS_IN_FLIGHT; i++)
-            bins[i] = __ldg((const uint32_t *)(strips + (uint64_t)(uint32_t)rows[i].row * stride));
+            next[i] = stretch_row<ROOT>(stretch, index + TURN + i * ROWS);
         UNROLLED
         for (int i = 0; i < ROWS_IN_FLIGHT; i++) {
-            const uint32_t packed = rows[i].gradient;
-            const bool narrow = is_narrow(packed);
-            const int32_t gradient = narrow ? narrow_gradient(packed) : 0;
-            const int32_t hessian = narrow ? (int32_t)narrow_hessian(packed) : 0;
-
-            any_wide |= packed == GRADIENT_WIDE;
-            UNROLLED
-            for (int step = 0; step < 4; step++) {
-                const int byte = (step + turn) % 4;
-                const uint32_t bin = __byte_perm(bins[i], 0, 0x4440 + byte);
-                int32_t *cell = dynamic_shared + bin * WIDTH + feature_in_strip(WIDTH, word, byte);
-
-                atomicAdd(cell + WORD_GRADIENT * PLANE, gradient);
-                atomicAdd(cell + WORD_COUNT * PLANE, (int32_t)narrow);
-                if (WORDS == 3)
-                    atomicAdd(cell + WORD_HESSIAN * PLANE, hessian);
-            }
+            any_wide |= packed[i] == GRADIENT_WIDE;
+            count_part<WIDTH, WORDS>(bins[i],
+                                     index + i * ROWS < stretch.end ? packed[i] : GRADIENT_SKIPPED);
         }
         if (any_wide)
             add_rows_directly<WIDTH, ROOT>(stretch, index, ROWS_IN_FLIGHT, false);
@@ -166,7 +189,7 @@ static __device__ __forceinline__ void count_stretch(Stretch stretch)
     const int32_t first = stretch.first;
     const int32_t length = stretch.end - first;
     if (length < DIRECT_ROWS) {
-        add_rows_directly<WIDTH, ROOT>(stretch, first + (int)threadIdx.x / (WIDTH / 4), 1, true);
+        add_rows_directly<WIDTH, ROOT>(stretch, first + (int)threadIdx.x / (WIDTH / PART), 1, true);
         return;
     }
 
@@ -221,7 +244,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
         at += allowance(rows);
         if (at + rows > begin && at < end)
             count_stretch<WIDTH, WORDS, ROOT>(
-                {&shard, output, entry, strip,
+                {&shard, output, entry, strip, shard.gradients + output_start(&shard, output),
                  ROOT ? nullptr : shard.listed + shard.batch[entry].list_start,
                  (int32_t)GREATER(begin - at, 0), (int32_t)LESSER(end - at, rows)});
         at += rows;
@@ -269,19 +292,15 @@ void gpu_build_histograms(Device *device, const Shard *shard, int32_t output, St
 /* A thread writes 32 bytes of a row, a whole sector, or all of a row that is shorter. */
 static __global__ void transpose_bins(ARGUMENT Shard shard)
 {
-    const int width = shard.strip_width;
     const int32_t first = (int32_t)blockIdx.y * 32;
 
     FOR_EACH (row, shard.rows)
         for (int32_t at = first; at < LESSER(first + 32, shard.row_stride); at += 16) {
             uint32_t words[4] = {};
             UNROLLED
-            for (int i = 0; i < 16; i++) {
-                const int32_t feature =
-                    at / width * width + feature_in_strip(width, (at % width + i) / 4, i % 4);
-                if (feature < shard.feature_count)
-                    words[i / 4] |= (uint32_t)feature_column(&shard, feature)[row] << (i % 4 * 8);
-            }
+            for (int i = 0; i < 16; i++)
+                if (at + i < shard.feature_count)
+                    words[i / 4] |= (uint32_t)feature_column(&shard, at + i)[row] << (i % 4 * 8);
             *(uint4 *)(shard.bins.rows + row * shard.row_stride + at) = {words[0], words[1],
                                                                          words[2], words[3]};
         }

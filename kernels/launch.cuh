@@ -9,6 +9,13 @@
 /* A structure passed by value, whose address can be taken without making a copy. */
 #define ARGUMENT const __grid_constant__
 
+/* For a rare loop inside a hot one, whose registers it would take if it were unrolled. */
+#ifdef __CUDACC__
+#define ROLLED _Pragma("unroll 1")
+#else
+#define ROLLED
+#endif
+
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffU;
 constexpr int BLOCK = 256;

@@ -7,70 +7,128 @@
  */
 #include "engine/math/gradient.h"
 #include "launch.cuh"
-#include "strip.cuh"
 
 constexpr int THREADS = 512;
-constexpr int ROWS_A_THREAD = 8;
-constexpr int TILE = THREADS * ROWS_A_THREAD;
-constexpr int BLOCKS_EACH = 3;
+constexpr int BLOCKS_EACH = 2;
+
+/* A thread takes its rows in groups of ROW_GROUP neighbours, with one load for each group. */
+constexpr int GROUPS = 2;
+constexpr int GROUP_STRIDE = THREADS * ROW_GROUP;
+constexpr int TILE = GROUPS * GROUP_STRIDE;
 
 /* With more leaves than this, the routes stay in global memory. */
 constexpr int32_t CACHED_LEAVES = 1024;
 
+template <class T> struct alignas(ROW_GROUP * sizeof(T)) Group {
+    T of[ROW_GROUP];
+};
+
+/* What a thread knows of a group of rows. */
+struct Rows {
+    uint32_t first;
+    Group<uint16_t> leaves;
+    Group<uint32_t> gradients;
+    uint32_t bins[ROW_GROUP];
+    int32_t
+        entries[ROW_GROUP]; /* in the batch; -1 once a row is known to stay, or not to be listed */
+    int32_t places[ROW_GROUP]; /* among the tile's rows of the same entry */
+};
+
+/*
+ * In the first step every row is at the root, whatever the last tree left behind. The leaves stay
+ * in one word, or the compiler would wait for the load in order to part them.
+ */
+static __device__ __forceinline__ uint64_t load_leaves(const Shard &shard, int32_t step,
+                                                       uint32_t first)
+{
+    static_assert(sizeof(Group<uint16_t>) == sizeof(uint64_t), "a word of leaves");
+    if (step == 0 || first >= (uint32_t)shard.rows)
+        return 0;
+    return *(const uint64_t *)(shard.leaf_of_row + first);
+}
+
 /* BY_ROW costs a whole sector for each row, but far less than reading columns from the host. */
 template <bool BY_ROW>
 static __device__ __forceinline__ uint32_t load_bin(const Shard &shard, int32_t feature,
-                                                    int32_t row)
+                                                    uint32_t row)
 {
-    return __ldg(BY_ROW ? shard.bins.rows + (int64_t)row * shard.row_stride +
-                              place_in_row(shard.strip_width, feature)
+    return __ldg(BY_ROW ? shard.bins.rows + (int64_t)row * shard.row_stride + feature
                         : feature_column(&shard, feature) + row);
 }
 
-/* Relabels this thread's rows of a tile, and gives the batch entry of each that moved, or -1. */
+/* `gradients` is null if no list is wanted. */
 template <bool BY_ROW>
-static __device__ __forceinline__ void move_rows(const Shard &shard, const Route *routes,
-                                                 int32_t first_new_leaf, int32_t first,
-                                                 int32_t entries[ROWS_A_THREAD])
+static __device__ __forceinline__ void load_rows(const Shard &shard, const Route *routes,
+                                                 const uint32_t *gradients, Rows &rows)
 {
-    int32_t leaves[ROWS_A_THREAD];
-    uint32_t bins[ROWS_A_THREAD];
+    bool any_split = false;
 
     UNROLLED
-    for (int i = 0; i < ROWS_A_THREAD; i++) {
-        const int32_t row = first + i * THREADS;
-        leaves[i] = row < shard.rows && first_new_leaf > 1 ? shard.leaf_of_row[row] : 0;
+    for (int i = 0; i < ROW_GROUP; i++) {
+        const RouteHead head = routes[rows.leaves.of[i]].head;
+        const bool split = rows.first + i < (uint32_t)shard.rows && head.entry >= 0;
+
+        rows.entries[i] = split ? head.entry : -1;
+        rows.bins[i] = split ? load_bin<BY_ROW>(shard, head.feature, rows.first + i) : 0;
+        any_split |= split;
     }
+    if (gradients && any_split)
+        rows.gradients = *(const Group<uint32_t> *)(gradients + rows.first);
+}
+
+static __device__ __forceinline__ void move_rows(const Shard &shard, const Route *routes,
+                                                 int32_t step, int32_t first_new_leaf, Rows &rows)
+{
+    bool changed = step == 0 && rows.first < (uint32_t)shard.rows;
+
     UNROLLED
-    for (int i = 0; i < ROWS_A_THREAD; i++) {
-        const int32_t row = first + i * THREADS;
-        const Route *route = &routes[leaves[i]];
-        entries[i] = row < shard.rows ? route->entry : -1;
-        bins[i] = entries[i] >= 0 ? load_bin<BY_ROW>(shard, route->feature, row) : 0;
+    for (int i = 0; i < ROW_GROUP; i++) {
+        uint16_t &leaf = rows.leaves.of[i];
+
+        rows.entries[i] = has_bin(routes[leaf].moving_bins, rows.bins[i]) ? rows.entries[i] : -1;
+        leaf = rows.entries[i] >= 0 ? (uint16_t)(first_new_leaf + rows.entries[i]) : leaf;
+        changed |= rows.entries[i] >= 0;
     }
+    if (changed)
+        *(Group<uint16_t> *)(shard.leaf_of_row + rows.first) = rows.leaves;
+}
+
+static __device__ __forceinline__ void take_places(int32_t *counts, Rows &rows)
+{
     UNROLLED
-    for (int i = 0; i < ROWS_A_THREAD; i++) {
-        if (entries[i] >= 0 && has_bin(routes[leaves[i]].moving_bins, bins[i]))
-            shard.leaf_of_row[first + i * THREADS] = (uint16_t)(first_new_leaf + entries[i]);
+    for (int i = 0; i < ROW_GROUP; i++) {
+        if (rows.entries[i] >= 0 && rows.gradients.of[i] != GRADIENT_SKIPPED)
+            rows.places[i] = atomicAdd(&counts[rows.entries[i]], 1);
         else
-            entries[i] = -1;
+            rows.entries[i] = -1;
     }
 }
 
+static __device__ __forceinline__ void list_rows(const Shard &shard, const int32_t *starts,
+                                                 const Rows &rows)
+{
+    UNROLLED
+    for (int i = 0; i < ROW_GROUP; i++)
+        if (rows.entries[i] >= 0)
+            shard.listed[starts[rows.entries[i]] + rows.places[i]] = {(int32_t)(rows.first + i),
+                                                                      rows.gradients.of[i]};
+}
+
 template <bool CACHED, bool BY_ROW>
-static __global__ void __launch_bounds__(THREADS, 2)
+static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
     route_rows(ARGUMENT Shard shard, int32_t output, int32_t step)
 {
     const Plan plan = *shard.plan;
     const int32_t first_new_leaf = plan.leaf_count - plan.split_count;
-    if (plan.split_count == 0)
+    if (plan.split_count == 0 && step > 0)
         return;
 
     int32_t *counts = dynamic_shared;
     int32_t *starts = counts + plan.split_count;
     int32_t *cached = starts + plan.split_count;
     const Route *routes = CACHED ? (const Route *)cached : shard.routes;
-    const uint32_t *gradients = shard.gradients + (int64_t)output * shard.rows;
+    const uint32_t *gradients =
+        plan.build_count > 0 ? shard.gradients + output_start(&shard, output) : nullptr;
     int32_t *lengths = step_list_lengths(&shard, step + 1);
 
     for (unsigned i = threadIdx.x; CACHED && i < first_new_leaf * sizeof(Route) / 4; i += THREADS)
@@ -79,27 +137,36 @@ static __global__ void __launch_bounds__(THREADS, 2)
         counts[entry] = 0;
     __syncthreads();
 
-    for (int64_t tile = blockIdx.x; tile * TILE < shard.rows; tile += gridDim.x) {
-        const int32_t first = (int32_t)(tile * TILE + threadIdx.x);
-        int32_t entries[ROWS_A_THREAD];
-        uint32_t packed[ROWS_A_THREAD];
-        int32_t places[ROWS_A_THREAD];
+    /* Leaves are read a tile ahead, since the bins to read depend on them. */
+    const uint32_t own = threadIdx.x * ROW_GROUP;
+    const uint32_t leap = gridDim.x * TILE;
+    uint64_t next[GROUPS];
+
+    UNROLLED
+    for (int group = 0; group < GROUPS; group++)
+        next[group] = load_leaves(shard, step, blockIdx.x * TILE + group * GROUP_STRIDE + own);
+
+    for (uint32_t tile = blockIdx.x * TILE; tile < (uint32_t)shard.rows; tile += leap) {
+        Rows groups[GROUPS] = {};
 
         UNROLLED
-        for (int i = 0; i < ROWS_A_THREAD; i++)
-            packed[i] = plan.build_count > 0 && first + i * THREADS < shard.rows
-                            ? __ldg(gradients + first + i * THREADS)
-                            : GRADIENT_SKIPPED;
-        move_rows<BY_ROW>(shard, routes, first_new_leaf, first, entries);
+        for (int group = 0; group < GROUPS; group++) {
+            groups[group].first = tile + group * GROUP_STRIDE + own;
+            memcpy(&groups[group].leaves, &next[group], sizeof(uint64_t));
+            load_rows<BY_ROW>(shard, routes, gradients, groups[group]);
+            next[group] = load_leaves(shard, step, groups[group].first + leap);
+        }
+        UNROLLED
+        for (Rows &rows : groups)
+            move_rows(shard, routes, step, first_new_leaf, rows);
         if (plan.build_count == 0)
             continue;
 
         UNROLLED
-        for (int i = 0; i < ROWS_A_THREAD; i++)
-            places[i] = entries[i] >= 0 && packed[i] != GRADIENT_SKIPPED
-                            ? atomicAdd(&counts[entries[i]], 1)
-                            : -1;
+        for (Rows &rows : groups)
+            take_places(counts, rows);
         __syncthreads();
+        ROLLED
         for (int32_t entry = (int32_t)threadIdx.x; entry < plan.build_count; entry += THREADS) {
             if (counts[entry] > 0)
                 starts[entry] =
@@ -108,9 +175,8 @@ static __global__ void __launch_bounds__(THREADS, 2)
         }
         __syncthreads();
         UNROLLED
-        for (int i = 0; i < ROWS_A_THREAD; i++)
-            if (places[i] >= 0)
-                shard.listed[starts[entries[i]] + places[i]] = {first + i * THREADS, packed[i]};
+        for (const Rows &rows : groups)
+            list_rows(shard, starts, rows);
     }
 }
 
@@ -119,8 +185,8 @@ void gpu_route_rows(Device *device, const Shard *shard, int32_t output, Step ste
     const bool cached = step.max_leaves <= CACHED_LEAVES;
     const size_t lists = 2 * sizeof(int32_t) * LESSER(step.max_leaves, shard->max_batch);
     const Shape shape = {
-        dim3(LESSER(CEIL_DIV(shard->rows, TILE), device->multiprocessors * 2 * BLOCKS_EACH)),
-        THREADS, lists + (cached ? step.max_leaves * sizeof(Route) : 0)};
+        dim3(LESSER(CEIL_DIV(shard->rows, TILE), device->multiprocessors * BLOCKS_EACH)), THREADS,
+        lists + (cached ? step.max_leaves * sizeof(Route) : 0)};
 
     const auto by_column = cached ? route_rows<true, false> : route_rows<false, false>;
     const auto by_row = cached ? route_rows<true, true> : route_rows<false, true>;

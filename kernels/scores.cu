@@ -12,7 +12,7 @@ static __global__ void fill_scores(double *scores, int32_t rows, double score)
 void gpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score)
 {
     launch(device, fill_scores, spread(device, shard->rows),
-           shard->scores + (int64_t)output * shard->rows, shard->rows, score);
+           shard->scores + output_start(shard, output), shard->rows, score);
 }
 
 static __device__ __forceinline__ LossSum block_loss(LossSum own)
@@ -40,9 +40,15 @@ static __global__ void compute_gradients(ARGUMENT Shard shard, ARGUMENT RoundRul
     for (int size = (int)threadIdx.x; size < SIZES; size += BLOCK)
         sizes[size] = 0;
     __syncthreads();
-    FOR_EACH (row, shard.rows)
+    FOR_EACH (row, shard.rows) {
+        /* Read before the score is stored, so that the loads overlap. */
+        const double label = shard.labels[row];
+
+        if (rules.owed_factor != 0.0)
+            add_leaf_value(&shard, shard.scores, (int32_t)row, rules.owed_factor);
         visit_row(&shard, &rules, OBJECTIVE == OBJECTIVE_COUNT ? rules.objective : OBJECTIVE,
-                  (int32_t)row, &tally);
+                  (int32_t)row, label, &tally);
+    }
     __syncthreads();
     for (int size = (int)threadIdx.x; size < SIZES; size += BLOCK)
         if (sizes[size])
@@ -129,22 +135,16 @@ void gpu_tally_residuals(Device *device, const Shard *shard, const RoundRules *r
     launch(device, tally_residuals, spread(device, shard->rows), *shard, *rules, pass);
 }
 
-static __global__ void add_leaf_values(double *__restrict__ scores,
-                                       uint16_t *__restrict__ leaf_of_row,
-                                       const double *__restrict__ values, int32_t rows,
-                                       double factor)
+static __global__ void add_leaf_values(ARGUMENT Shard shard, double *scores, double factor)
 {
-    FOR_EACH (row, rows) {
-        scores[row] += values[leaf_of_row[row]] * factor;
-        leaf_of_row[row] = 0;
-    }
+    FOR_EACH (row, shard.rows)
+        add_leaf_value(&shard, scores, (int32_t)row, factor);
 }
 
 void gpu_add_leaf_values(Device *device, const Shard *shard, int32_t output, double factor)
 {
-    launch(device, add_leaf_values, spread(device, shard->rows),
-           shard->scores + (int64_t)output * shard->rows, shard->leaf_of_row, shard->leaf_values,
-           shard->rows, factor);
+    launch(device, add_leaf_values, spread(device, shard->rows), *shard,
+           shard->scores + output_start(shard, output), factor);
 }
 
 static __global__ void add_tree(ARGUMENT Shard shard, double *scores, double factor)
@@ -156,5 +156,5 @@ static __global__ void add_tree(ARGUMENT Shard shard, double *scores, double fac
 void gpu_add_tree(Device *device, const Shard *shard, int32_t output, double factor)
 {
     launch(device, add_tree, spread(device, shard->rows), *shard,
-           shard->scores + (int64_t)output * shard->rows, factor);
+           shard->scores + output_start(shard, output), factor);
 }

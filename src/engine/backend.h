@@ -30,7 +30,7 @@ typedef struct Backend {
     void (*release)(Device *device, void *memory, int64_t bytes);
     bool (*pin)(Device *device, void *host, int64_t bytes);
     void (*unpin)(Device *device, void *host);
-    /* The address at which kernels read and write pinned memory, or NULL if they cannot. */
+    /* On a GPU alone: the address at which kernels reach pinned memory, or NULL if they cannot. */
     void *(*reach)(Device *device, void *pinned);
     void (*zero)(Device *device, void *memory, int64_t bytes);
     void (*copy)(Device *device, void *to, const void *from, int64_t bytes);
@@ -62,9 +62,10 @@ typedef struct Backend {
     void (*rank_queries)(Device *device, const Shard *shard, const RoundRules *rules);
     void (*compute_gradients)(Device *device, const Shard *shard, const RoundRules *rules);
     void (*build_histograms)(Device *device, const Shard *shard, int32_t output, Step step);
+    /* In a tree's first step, it takes every row from the root. */
     void (*route_rows)(Device *device, const Shard *shard, int32_t output, Step step);
     void (*tally_residuals)(Device *device, const Shard *shard, const RoundRules *rules, int pass);
-    /* Adds to each row's score its leaf's value, and returns the row to the root. */
+    /* Adds to each row's score its leaf's value. */
     void (*add_leaf_values)(Device *device, const Shard *shard, int32_t output, double factor);
     /* The same for an earlier tree, which is in shard->nodes. */
     void (*add_tree)(Device *device, const Shard *shard, int32_t output, double factor);

@@ -32,7 +32,7 @@ static BinCopy by_column(Member *member)
 {
     Shard *shard = &member->shard;
     return (BinCopy){&shard->bins.columns, &shard->bins.columns_on_host, &member->bin_columns,
-                     (int64_t)shard->rows * shard->feature_count};
+                     column_bytes(shard)};
 }
 
 static BinCopy by_row(Member *member)

@@ -112,29 +112,31 @@ static bool multiclass_derivatives_match(void)
     uint32_t sizes[GRADIENT_SIZES + HESSIAN_SIZES] = {0};
     double label = 2;
     double scores[CLASSES];
-    uint32_t packed[CLASSES];
-    WideGradient wide[CLASSES];
+    double padded_scores[CLASSES * ROW_GROUP];
+    uint32_t packed[CLASSES * ROW_GROUP];
+    WideGradient wide[CLASSES * ROW_GROUP];
     const Shard shard = {.rows = 1,
                          .outputs = CLASSES,
                          .cell_words = 3,
                          .labels = &label,
-                         .scores = scores,
+                         .scores = padded_scores,
                          .gradients = packed,
                          .wide = wide};
     bool match = true;
 
     for (int k = 0; k < CLASSES; k++)
-        scores[k] = noise(&random_state);
+        padded_scores[output_start(&shard, k)] = scores[k] = noise(&random_state);
     visit_multiclass_row(&shard, &rules, 0, &(RowTally){.sizes = sizes});
     for (int k = 0; k < CLASSES; k++) {
+        const WideGradient found = wide[output_start(&shard, k)];
         const double step = 1e-3;
         double losses[3];
         scores[k] -= step;
         for (int i = 0; i < 3; i++, scores[k] += step)
             losses[i] = softmax_loss(scores, CLASSES, (int)label);
         scores[k] -= 2 * step;
-        match &= near(wide[k].gradient / scale, (losses[2] - losses[0]) / (2 * step), 1e-6);
-        match &= near(wide[k].hessian / scale,
+        match &= near(found.gradient / scale, (losses[2] - losses[0]) / (2 * step), 1e-6);
+        match &= near(found.hessian / scale,
                       (losses[2] - 2 * losses[1] + losses[0]) / (step * step), 1e-6);
     }
     return match;

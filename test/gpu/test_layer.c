@@ -143,6 +143,30 @@ static void check_small_shared_memory(void)
     check(agree && wide_jobs >= 2, "a card with little shared memory gives the CPU's bytes");
 }
 
+/* A tree that draws only the second column cannot split, and must forget the last one's leaves. */
+static void check_unsplit_trees(void)
+{
+    RandomJob job = {.table = table_create(1001, "dd", "d"),
+                     .header = job_for(OBJECTIVE_REGRESSION, 10)};
+    int unsplit_after_split = 0;
+
+    job.header.parameters.max_depth = 2;
+    job.header.parameters.colsample_bytree = 0.5;
+    for (int32_t row = 0; row < job.table->rows; row++) {
+        table_set(job.table, row, 0, row);
+        table_set(job.table, row, 1, row == 0);
+        table_set(job.table, row, table_role(job.table, ROLE_LABEL), sqrt(row));
+    }
+    job.header.parameters.min_samples_leaf = 2;
+    job.reference = table_train(job.table, job.header);
+    for (int32_t tree = 1; tree < job.reference->tree_count; tree++)
+        unsplit_after_split += job.reference->trees[tree].node_count == 1 &&
+                               job.reference->trees[tree - 1].node_count > 1;
+    check(unsplit_after_split > 0 && random_job_agrees(&job, way_execution(ways)),
+          "trees without a split, among others, give the CPU's bytes");
+    random_job_destroy(&job);
+}
+
 static bool has_card(void)
 {
     DeviceInfo devices[MAX_DEVICES];
@@ -171,6 +195,7 @@ int main(void)
                emulated ? emulated_size : real_size);
     check_uneven_cards();
     check_empty_shards();
+    check_unsplit_trees();
     check_budgets(by_peer, 40000, 61);
     if (emulated)
         check_small_shared_memory();

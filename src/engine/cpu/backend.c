@@ -60,11 +60,6 @@ static void unpin(Device *device, void *host)
 {
 }
 
-static void *reach(Device *device, void *pinned)
-{
-    return pinned;
-}
-
 static void zero(Device *device, void *memory, int64_t bytes)
 {
     memset(memory, 0, (size_t)bytes);
@@ -129,7 +124,6 @@ const Backend cpu_backend = {
     .release = release,
     .pin = pin,
     .unpin = unpin,
-    .reach = reach,
     .zero = zero,
     .copy = copy,
     .copy_lines = copy_lines,

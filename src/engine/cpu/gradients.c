@@ -95,10 +95,10 @@ PORTABLE void visit_multiclass_block(const Pass *pass, int32_t first, int32_t co
     }
     for (int64_t k = 0; k < shard->outputs; k++)
         for (int32_t i = 0; i < count; i++)
-            tops[i] = GREATER(shard->scores[k * shard->rows + first + i], tops[i]);
+            tops[i] = GREATER(shard->scores[output_start(shard, k) + first + i], tops[i]);
     for (int64_t k = 0; k < shard->outputs; k++)
         for (int32_t i = 0; i < count; i++)
-            totals[i] += keep_class_share(shard, k * shard->rows + first + i, tops[i]);
+            totals[i] += keep_class_share(shard, output_start(shard, k) + first + i, tops[i]);
     for (int32_t i = 0; i < count; i++) {
         judge_multiclass_row(shard, &pass->rules, first + i, tops[i], totals[i], tally);
         inverses[i] = 1.0 / totals[i];
@@ -131,7 +131,8 @@ PORTABLE void visit_any_block(const Pass *pass, int32_t first, int32_t count, Ro
         break;
     default:
         for (int32_t row = first; row < first + count; row++)
-            visit_row(&pass->shard, &pass->rules, pass->rules.objective, row, tally);
+            visit_row(&pass->shard, &pass->rules, pass->rules.objective, row,
+                      pass->shard.labels[row], tally);
     }
 }
 
@@ -141,8 +142,14 @@ VECTORISED static void visit_span(void *context, Span span)
     uint32_t sizes[GRADIENT_SIZES + HESSIAN_SIZES] = {0};
     RowTally tally = {.sizes = sizes};
 
-    for (int32_t first = span.first; first < span.end; first += BLOCK_ROWS)
-        visit_any_block(&pass, first, LESSER(BLOCK_ROWS, span.end - first), &tally);
+    for (int32_t first = span.first; first < span.end; first += BLOCK_ROWS) {
+        const int32_t count = LESSER(BLOCK_ROWS, span.end - first);
+
+        if (pass.rules.owed_factor != 0.0)
+            for (int32_t row = first; row < first + count; row++)
+                add_leaf_value(&pass.shard, pass.shard.scores, row, pass.rules.owed_factor);
+        visit_any_block(&pass, first, count, &tally);
+    }
     publish_losses(pass.shard.tally, &tally);
     for (int size = 0; size < GRADIENT_SIZES + HESSIAN_SIZES; size++)
         if (sizes[size])

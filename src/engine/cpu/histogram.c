@@ -69,7 +69,7 @@ PORTABLE ListedRow task_row(const Task *task, int32_t index)
     if (task->list)
         return task->list[index];
     return (ListedRow){index,
-                       task->shard->gradients[(int64_t)task->output * task->shard->rows + index]};
+                       task->shard->gradients[output_start(task->shard, task->output) + index]};
 }
 
 PORTABLE const uint8_t *task_strip(const Task *task, int32_t row)

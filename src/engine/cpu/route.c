@@ -28,10 +28,10 @@ static void prepare_turns(const Router *router)
 
         memset(turn->moves, 0, sizeof turn->moves);
         turn->column = router->shard->bins.columns;
-        if (route->entry < 0)
+        if (route->head.entry < 0)
             continue;
-        turn->column = feature_column(router->shard, route->feature);
-        for (int32_t bin = 0; bin < router->shard->features[route->feature].bins; bin++)
+        turn->column = feature_column(router->shard, route->head.feature);
+        for (int32_t bin = 0; bin < router->shard->features[route->head.feature].bins; bin++)
             turn->moves[bin] = has_bin(route->moving_bins, (unsigned)bin);
     }
 }
@@ -54,7 +54,7 @@ static void move_rows(void *context, Span span)
     }
     for (int64_t i = 0; i < moved_count; i++) {
         const int32_t row = moved[i];
-        const int32_t entry = routes[leaf_of_row[row]].entry;
+        const int32_t entry = routes[leaf_of_row[row]].head.entry;
         const bool listed = router.gradients[row] != GRADIENT_SKIPPED;
 
         leaf_of_row[row] = (uint16_t)(router.first_new_leaf + entry);
@@ -95,12 +95,15 @@ static void list_rows(void *context, Span span)
 void cpu_route_rows(Device *device, const Shard *shard, int32_t output, Step step)
 {
     const Plan *plan = shard->plan;
+
+    if (step.index == 0)
+        memset(shard->leaf_of_row, 0, (size_t)shard->rows * sizeof *shard->leaf_of_row);
     if (plan->split_count == 0)
         return;
 
     const int32_t parts = crew_parts(shard->rows);
     Router router = {.shard = shard,
-                     .gradients = shard->gradients + (int64_t)output * shard->rows,
+                     .gradients = shard->gradients + output_start(shard, output),
                      .stride = ROUND_UP(plan->split_count + 1, 16) + 16,
                      .first_new_leaf = plan->leaf_count - plan->split_count};
     const int64_t place_count = parts * router.stride;

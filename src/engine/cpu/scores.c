@@ -7,7 +7,7 @@
 void cpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score)
 {
     for (int32_t row = 0; row < shard->rows; row++)
-        shard->scores[(int64_t)output * shard->rows + row] = score;
+        shard->scores[output_start(shard, output) + row] = score;
 }
 
 typedef struct Renewal {
@@ -49,18 +49,15 @@ typedef struct Update {
 static void add_leaf_values(void *context, Span span)
 {
     const Update update = *(const Update *)context;
-    const double *values = update.shard->leaf_values;
-    uint16_t *leaf_of_row = update.shard->leaf_of_row;
 
     for (int32_t row = span.first; row < span.end; row++)
-        update.scores[row] += values[leaf_of_row[row]] * update.factor;
-    memset(leaf_of_row + span.first, 0, (size_t)(span.end - span.first) * sizeof *leaf_of_row);
+        add_leaf_value(update.shard, update.scores, row, update.factor);
 }
 
 void cpu_add_leaf_values(Device *device, const Shard *shard, int32_t output, double factor)
 {
     crew_run(shard->rows, crew_parts(shard->rows / 2), add_leaf_values,
-             &(Update){shard, shard->scores + (int64_t)output * shard->rows, factor});
+             &(Update){shard, shard->scores + output_start(shard, output), factor});
 }
 
 static void add_tree(void *context, Span span)
@@ -74,5 +71,5 @@ static void add_tree(void *context, Span span)
 void cpu_add_tree(Device *device, const Shard *shard, int32_t output, double factor)
 {
     crew_run(shard->rows, crew_parts((int64_t)shard->rows * 20), add_tree,
-             &(Update){shard, shard->scores + (int64_t)output * shard->rows, factor});
+             &(Update){shard, shard->scores + output_start(shard, output), factor});
 }

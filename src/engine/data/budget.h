@@ -4,7 +4,6 @@
 
 #include "engine/data/dataset.h"
 
-/* The rows that there is memory to boost on, at the very most. */
 typedef struct Budget {
     int64_t device_bytes; /* of all the GPUs */
     int64_t bin_bytes;    /* of a row, at least */

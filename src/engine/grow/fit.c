@@ -104,7 +104,7 @@ static void start_scores(const Booster *booster, const Member *member)
         }
         for (int32_t row = 0; row < shard->rows; row++)
             scores[row] = base + data->head_starts[output * data->rows + member->first_row + row];
-        backend->copy(member->device, shard->scores + output * shard->rows, scores,
+        backend->copy(member->device, shard->scores + output_start(shard, output), scores,
                       shard->rows * (int64_t)sizeof(double));
     }
     memory_release(scores);

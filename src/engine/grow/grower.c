@@ -15,6 +15,8 @@ struct TreeGrower {
     Buffers buffers;
     Exchange exchange;
     bool renews_leaves;
+    bool may_owe;       /* a row's gradient needs no score but its own, so one pass can do both */
+    double owed_factor; /* of the last tree's leaf values, while the scores lack them */
     Shard bare[MAX_SHARDS]; /* the shards as they were, so that none keeps a freed pointer */
 
     /* The host cannot see how a tree grows, so it queues the steps of the largest that could. */
@@ -86,14 +88,14 @@ static int64_t histogram_bytes(const TreeGrower *grower, int32_t count)
 static void equip_shard(TreeGrower *grower, Member *member, int64_t all_rows)
 {
     Shard *shard = &member->shard;
-    const int64_t scores = (int64_t)shard->outputs * shard->rows;
+    const int64_t scores = output_start(shard, shard->outputs);
 
     grower->bare[member - grower->team->members] = *shard;
     ITEMS(shard->scores, scores);
     ITEMS(shard->gradients, scores);
     ITEMS(shard->wide, scores);
     ZEROED(shard->tally, sizeof(Tally));
-    ZEROED(shard->leaf_of_row, shard->rows * (int64_t)sizeof(uint16_t));
+    ITEMS(shard->leaf_of_row, padded_rows(shard));
 
     /* The coordinator places the lists by their lengths over all shards: at most half the rows. */
     ITEMS(shard->listed, all_rows / 2);
@@ -133,6 +135,7 @@ TreeGrower *grower_create(Team *team, const TreeRules *shape, Objective objectiv
 
     grower->team = team;
     grower->renews_leaves = objective_table[objective].renews_leaves;
+    grower->may_owe = last->shard.outputs == 1 && objective != OBJECTIVE_LAMBDARANK;
     schedule_steps(grower, shape);
     FOR_MEMBERS (member, team)
         equip_shard(grower, member, last->first_row + last->shard.rows);
@@ -163,11 +166,14 @@ const Tally *grower_measure(TreeGrower *grower, const RoundRules *rules)
     const Member *coordinator = grower->team->members;
     const int64_t bytes =
         rules->metrics[SIDE_HELD_OUT] == METRIC_AUC ? sizeof(Tally) : offsetof(Tally, auc);
+    RoundRules owing = *rules;
 
+    owing.owed_factor = grower->owed_factor;
+    grower->owed_factor = 0.0;
     FOR_MEMBERS (member, grower->team) {
         if (rules->objective == OBJECTIVE_LAMBDARANK)
             backend->rank_queries(member->device, &member->shard, rules);
-        backend->compute_gradients(member->device, &member->shard, rules);
+        backend->compute_gradients(member->device, &member->shard, &owing);
     }
     exchange_sum(&grower->exchange, SHARD_BUFFER(tally), bytes);
     backend->copy(coordinator->device, grower->tally, coordinator->shard.tally, bytes);
@@ -216,6 +222,15 @@ static void renew_leaves(TreeGrower *grower, const RoundRules *round, const Tree
     }
 }
 
+static void add_owed_values(TreeGrower *grower, int32_t output)
+{
+    if (grower->owed_factor != 0.0)
+        FOR_MEMBERS (member, grower->team)
+            grower->team->backend->add_leaf_values(member->device, &member->shard, output,
+                                                   grower->owed_factor);
+    grower->owed_factor = 0.0;
+}
+
 GrownTree grower_grow(TreeGrower *grower, const RoundRules *round, const TreeRules *rules,
                       double weight)
 {
@@ -233,10 +248,11 @@ GrownTree grower_grow(TreeGrower *grower, const RoundRules *round, const TreeRul
     exchange_broadcast(&grower->exchange, SHARD_BUFFER(leaf_values),
                        grower->max_leaves * (int64_t)sizeof(double));
     backend->copy(coordinator->device, grower->nodes, coordinator->shard.nodes, node_bytes(grower));
-    FOR_MEMBERS (member, grower->team) {
-        backend->add_leaf_values(member->device, &member->shard, rules->output, weight);
+    grower->owed_factor = weight;
+    if (!grower->may_owe)
+        add_owed_values(grower, rules->output);
+    FOR_MEMBERS (member, grower->team)
         backend->zero(member->device, member->shard.list_lengths, length_bytes(grower));
-    }
     grower_wait(grower);
 
     for (int32_t node = 0; node < tree.node_count; node++)
@@ -251,6 +267,7 @@ void grower_apply(TreeGrower *grower, const GrownTree *tree, double factor)
 {
     const Backend *backend = grower->team->backend;
 
+    add_owed_values(grower, 0);
     FOR_MEMBERS (member, grower->team) {
         backend->copy(member->device, member->shard.nodes, tree->nodes,
                       tree->node_count * (int64_t)sizeof(GrownNode));

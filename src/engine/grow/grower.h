@@ -21,7 +21,10 @@ void grower_destroy(TreeGrower *grower);
 const Tally *grower_measure(TreeGrower *grower, const RoundRules *rules);
 void grower_wait(TreeGrower *grower);
 
-/* Grows a tree on the last gradients, and adds it to the scores. The caller releases its nodes. */
+/*
+ * Grows a tree on the last gradients. The scores have it by the time that they are next used. The
+ * caller releases its nodes.
+ */
 GrownTree grower_grow(TreeGrower *grower, const RoundRules *round, const TreeRules *rules,
                       double weight);
 

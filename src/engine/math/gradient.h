@@ -39,7 +39,7 @@ PORTABLE Sums row_sums(const Shard *shard, int32_t output, int32_t row, uint32_t
 {
     Sums sums = {narrow_gradient(packed), narrow_hessian(packed), 1};
     if (!is_narrow(packed)) {
-        const WideGradient wide = shard->wide[(int64_t)output * shard->rows + row];
+        const WideGradient wide = shard->wide[output_start(shard, output) + row];
         sums.gradient = (int64_t)wide.gradient;
         sums.hessian = (int64_t)wide.hessian;
     }
@@ -129,13 +129,14 @@ PORTABLE void judge_multiclass_row(const Shard *shard, const RoundRules *rules, 
     const double *scores = shard->scores + row;
     const int64_t label = (int64_t)shard->labels[row];
     const double weight = shard_weight(shard, row);
-    const double logloss = portable_log(total_share) + (top_score - scores[label * shard->rows]);
+    const double logloss =
+        portable_log(total_share) + (top_score - scores[output_start(shard, label)]);
 
     if (!row_is_held_out(shard, row)) {
         add_loss(&tally->training, rules, SIDE_TRAINING, weight * logloss);
     } else if (rules->metrics[SIDE_HELD_OUT] == METRIC_ERROR) {
         int64_t likeliest = 0;
-        while (scores[likeliest * shard->rows] < top_score)
+        while (scores[output_start(shard, likeliest)] < top_score)
             likeliest++;
         add_loss(&tally->held_out, rules, SIDE_HELD_OUT, likeliest == label ? 0.0 : weight);
     } else {
@@ -146,7 +147,7 @@ PORTABLE void judge_multiclass_row(const Shard *shard, const RoundRules *rules, 
 PORTABLE void store_class_gradient(const Shard *shard, const RoundRules *rules, int32_t row,
                                    int32_t output, double inverse_total, RowTally *tally)
 {
-    const int64_t index = (int64_t)output * shard->rows + row;
+    const int64_t index = output_start(shard, output) + row;
     if (row_is_held_out(shard, row)) {
         shard->gradients[index] = GRADIENT_SKIPPED;
         return;
@@ -166,9 +167,9 @@ PORTABLE void visit_multiclass_row(const Shard *shard, const RoundRules *rules, 
     double total = 0.0;
 
     for (int64_t k = 0; k < shard->outputs; k++)
-        top = GREATER(shard->scores[k * shard->rows + row], top);
+        top = GREATER(shard->scores[output_start(shard, k) + row], top);
     for (int64_t k = 0; k < shard->outputs; k++)
-        total += keep_class_share(shard, k * shard->rows + row, top);
+        total += keep_class_share(shard, output_start(shard, k) + row, top);
     judge_multiclass_row(shard, rules, row, top, total, tally);
 
     const double inverse = 1.0 / total;
@@ -213,11 +214,15 @@ PORTABLE void settle_row(const Shard *shard, const RoundRules *rules, int32_t ro
     store_gradient(shard, rules, row, row, exact, tally->sizes);
 }
 
+PORTABLE void add_leaf_value(const Shard *shard, double *scores, int32_t row, double factor)
+{
+    scores[row] += shard->leaf_values[shard->leaf_of_row[row]] * factor;
+}
+
 /* Measures a row's loss and stores its gradients. A constant objective makes it quicker. */
 PORTABLE void visit_row(const Shard *shard, const RoundRules *rules, Objective objective,
-                        int32_t row, RowTally *tally)
+                        int32_t row, double label, RowTally *tally)
 {
-    const double label = shard->labels[row];
     const double score = shard->scores[row];
 
     if (objective == OBJECTIVE_MULTICLASS) {

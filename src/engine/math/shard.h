@@ -97,9 +97,14 @@ typedef struct BatchEntry {
     int32_t list_start; /* where its smaller child's rows are listed */
 } BatchEntry;
 
-typedef struct Route {
+/* Aligned, so that it takes one load. */
+typedef struct __attribute__((aligned(4))) RouteHead {
     uint16_t feature;
     int16_t entry; /* in the batch, or -1 if the leaf is not split */
+} RouteHead;
+
+typedef struct Route {
+    RouteHead head;
     uint32_t moving_bins[BIN_WORDS];
 } Route;
 
@@ -140,7 +145,7 @@ typedef struct Selection {
 /* A shard's bins, twice. Kernels stream a copy that the GPU has no room for from the host. */
 typedef struct Bins {
     uint8_t *columns; /* [feature][row], for routing */
-    uint8_t *rows; /* [row][row_stride], for histograms; the order in a strip is the back end's */
+    uint8_t *rows;    /* [row][row_stride], for histograms */
     bool columns_on_host;
     bool rows_on_host;
 } Bins;
@@ -169,9 +174,10 @@ typedef struct Shard {
     int32_t *top_rows; /* beside query_rows: the first of each query, best first */
     uint8_t *ranks;
 
-    double *scores;      /* [output][row] */
-    uint32_t *gradients; /* [output][row], packed */
-    WideGradient *wide;  /* [output][row] */
+    /* Each is [output][row]; see output_start. */
+    double *scores;
+    uint32_t *gradients; /* packed */
+    WideGradient *wide;
     Tally *tally;
 
     uint16_t *leaf_of_row;
@@ -211,6 +217,7 @@ typedef struct RoundRules {
     double keep_rate; /* of the rows whose gradient is under always_keep */
     double always_keep;
     double amplification; /* of those that are kept by chance */
+    double owed_factor;   /* unless 0, scores first gain their leaves' values times this */
 } RoundRules;
 
 /* The arguments of the steps that grow one tree. */
@@ -243,6 +250,24 @@ typedef struct Step {
     int32_t max_entries; /* the most histograms that it can have to build */
     bool is_last;
 } Step;
+
+/* Routing loads this many rows' leaves and gradients at once, so their arrays are padded to it. */
+#define ROW_GROUP 4
+
+PORTABLE int64_t padded_rows(const Shard *shard)
+{
+    return ROUND_UP(shard->rows, ROW_GROUP);
+}
+
+PORTABLE int64_t output_start(const Shard *shard, int64_t output)
+{
+    return output * padded_rows(shard);
+}
+
+PORTABLE int64_t column_bytes(const Shard *shard)
+{
+    return (int64_t)shard->feature_count * shard->rows;
+}
 
 PORTABLE int32_t *step_list_lengths(const Shard *shard, int32_t step)
 {

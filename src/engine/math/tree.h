@@ -119,8 +119,8 @@ PORTABLE void split_leaf(const Shard *shard, const TreeRules *rules, int32_t lea
     shard->leaves[right_moves ? leaf_count + entry : index] = right;
 
     Route *route = &shard->routes[index];
-    route->feature = (uint16_t)parent.split.feature;
-    route->entry = (int16_t)entry;
+    route->head.feature = (uint16_t)parent.split.feature;
+    route->head.entry = (int16_t)entry;
     for (int word = 0; word < BIN_WORDS; word++)
         route->moving_bins[word] = parent.split.left_bins[word] ^ (right_moves ? ~0U : 0U);
     shard->batch[entry].parent = index;
@@ -139,7 +139,7 @@ PORTABLE bool plan_leaf(const Shard *shard, const TreeRules *rules, const double
             return true;
         }
     }
-    shard->routes[leaf].entry = -1;
+    shard->routes[leaf].head.entry = -1;
     return false;
 }
 
