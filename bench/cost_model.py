@@ -33,21 +33,20 @@ class Parts:
         slope = (self.trees[ROWS] - self.trees[ROWS // 2]) / (ROWS // 2)
         return self.trees.get(rows, self.trees[ROWS] + slope * (rows - ROWS))
 
-    def exchange(self, shards: int, bandwidth: float, crossings: float) -> float:
-        """Copies, then the coordinator's sum, which reads each part and rewrites its own."""
-        copies = crossings * self.reduced / bandwidth
-        total = (shards + 1) * self.reduced / self.memory
-        return copies + total + self.exchanges * self.latency * (shards - 1)
+    def exchange(self, shards: int, turns: int, bandwidth: float, crossings: int) -> float:
+        """Half the exchanges are sums. Each turn of one copies a part, reads two and writes one."""
+        bulk = turns * self.reduced * (crossings / bandwidth + 3 / self.memory)
+        return bulk + self.exchanges / 2 * self.latency * (turns + shards - 1)
 
     def on_one_card(self, shards: int, reduce: int) -> float:
         link = self.memory if reduce == PEER else self.pcie
         work = shards * (self.tree(ROWS // shards) - self.serial) + self.serial
-        return work + self.exchange(shards, link, 2 * (shards - 1))
+        return work + self.exchange(shards, shards - 1, link, 2)
 
     def on_cards(self, rows: int, cards: int, link: str) -> float:
-        # Through the host the shards send side by side, and the coordinator then fetches each.
-        bandwidth, crossings = (NVLINK, cards - 1) if link == "NVLink" else (self.pcie, cards)
-        return self.tree(rows // cards) + self.exchange(cards, bandwidth, crossings)
+        bandwidth, crossings = (NVLINK, 1) if link == "NVLink" else (self.pcie, 2)
+        turns = (cards - 1).bit_length()
+        return self.tree(rows // cards) + self.exchange(cards, turns, bandwidth, crossings)
 
 
 def device_seconds(work: Callable[[], None], repeats: int) -> float:

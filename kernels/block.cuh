@@ -1,4 +1,5 @@
-/* Sums and maxima over the BLOCK threads of a block. Every thread must take part. */
+/* Sums and maxima over a warp, or over the BLOCK threads of a block. Every thread must take part.
+ */
 #ifndef BONSAI_BLOCK_CUH
 #define BONSAI_BLOCK_CUH
 
@@ -18,35 +19,39 @@ template <class T> __device__ __forceinline__ T warp_prefix(T value)
     return value;
 }
 
-/* The sum over this thread and those before it. With 2-word cells, hessians are the counts. */
-static __device__ __forceinline__ Sums block_prefix(Sums own, int cell_words, Sums *total)
+/* The sum over this lane and those before it. With 2-word cells, hessians are the counts. */
+static __device__ __forceinline__ Sums warp_prefix(Sums own, int cell_words)
 {
-    __shared__ Sums warp_totals[WARPS];
     Sums prefix;
 
     prefix.gradient = warp_prefix(own.gradient);
     prefix.count = warp_prefix((int32_t)own.count);
     prefix.hessian = cell_words == 2 ? prefix.count : warp_prefix(own.hessian);
+    return prefix;
+}
+
+static __device__ __forceinline__ Sums last_lanes_sums(Sums own, int cell_words)
+{
+    Sums last;
+
+    last.gradient = __shfl_sync(ALL_LANES, own.gradient, WARP - 1);
+    last.count = __shfl_sync(ALL_LANES, (int32_t)own.count, WARP - 1);
+    last.hessian = cell_words == 2 ? last.count : __shfl_sync(ALL_LANES, own.hessian, WARP - 1);
+    return last;
+}
+
+static __device__ __forceinline__ Sums block_total(Sums own, int cell_words)
+{
+    __shared__ Sums warp_totals[WARPS];
+    const Sums prefix = warp_prefix(own, cell_words);
+    Sums total = {};
 
     __syncthreads();
     if (threadIdx.x % WARP == WARP - 1)
         warp_totals[threadIdx.x / WARP] = prefix;
     __syncthreads();
-
-    for (unsigned warp = 0; warp < threadIdx.x / WARP; warp++)
-        prefix = sums_plus(prefix, warp_totals[warp]);
-    if (total) {
-        *total = warp_totals[0];
-        for (int warp = 1; warp < WARPS; warp++)
-            *total = sums_plus(*total, warp_totals[warp]);
-    }
-    return prefix;
-}
-
-static __device__ __forceinline__ Sums block_total(Sums own, int cell_words)
-{
-    Sums total;
-    block_prefix(own, cell_words, &total);
+    for (const Sums &part : warp_totals)
+        total = sums_plus(total, part);
     return total;
 }
 

@@ -313,19 +313,13 @@ void gpu_transpose_bins(Device *device, const Shard *shard)
     launch(device, transpose_bins, shape, *shard);
 }
 
-static __global__ void add_words(int64_t *total, const int64_t *parts, int32_t part_count,
-                                 int64_t words)
+static __global__ void add_words(int64_t *total, const int64_t *part, int64_t words)
 {
-    FOR_EACH (word, words) {
-        int64_t sum = total[word];
-        for (int32_t part = 0; part < part_count; part++)
-            sum += parts[part * words + word];
-        total[word] = sum;
-    }
+    FOR_EACH (word, words)
+        total[word] += part[word];
 }
 
-void gpu_add_words(Device *device, int64_t *total, const int64_t *parts, int32_t part_count,
-                   int64_t words)
+void gpu_add_words(Device *device, int64_t *total, const int64_t *part, int64_t words)
 {
-    launch(device, add_words, spread(device, words), total, parts, part_count, words);
+    launch(device, add_words, spread(device, words), total, part, words);
 }

@@ -31,8 +31,7 @@ void gpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t ru
 int32_t gpu_strip_width(Device *device, int32_t feature_count, int32_t cell_words);
 void gpu_transpose_bins(Device *device, const Shard *shard);
 void gpu_build_histograms(Device *device, const Shard *shard, int32_t output, Step step);
-void gpu_add_words(Device *device, int64_t *total, const int64_t *parts, int32_t part_count,
-                   int64_t words);
+void gpu_add_words(Device *device, int64_t *total, const int64_t *part, int64_t words);
 
 void gpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score);
 void gpu_rank_queries(Device *device, const Shard *shard, const RoundRules *rules);

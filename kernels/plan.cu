@@ -1,194 +1,127 @@
-/*
- * Split search, and the plan that follows from it. In the search a block takes one feature of one
- * leaf, and each thread one bin.
- */
-#include "block.cuh"
+/* Split search, and the plan that follows from it. */
 #include "engine/math/renewal.h"
+#include "search.cuh"
 
 static_assert(BLOCK == BIN_LIMIT, "a thread for each bin");
 
-/* This thread's bin of a histogram. */
-static __device__ __forceinline__ Sums own_sums(const Shard &shard, const int64_t *histograms,
-                                                int32_t index, const BinnedFeature *feature)
+/* A warp for each child of a split. */
+constexpr int PAIR = 2 * WARP;
+
+static __device__ __forceinline__ Candidate better_direction(int32_t feature, int32_t position,
+                                                             double left, double right)
 {
-    if ((int32_t)threadIdx.x >= feature->bins)
-        return {};
-    return cell_sums(histograms + feature_words(&shard, index, feature) +
-                         threadIdx.x * shard.cell_words,
-                     shard.cell_words);
-}
-
-static __device__ __forceinline__ void store_sums(const Shard &shard, int64_t *histograms,
-                                                  int32_t index, const BinnedFeature *feature,
-                                                  Sums sums)
-{
-    if ((int32_t)threadIdx.x >= feature->bins)
-        return;
-    int64_t *cell =
-        histograms + feature_words(&shard, index, feature) + threadIdx.x * shard.cell_words;
-    cell[WORD_GRADIENT] = sums.gradient;
-    cell[WORD_COUNT] = sums.count;
-    if (shard.cell_words == 3)
-        cell[WORD_HESSIAN] = sums.hessian;
-}
-
-static __device__ __forceinline__ int32_t order_categories(const TreeRules &rules,
-                                                           const BinnedFeature *feature, Sums own,
-                                                           Sums total)
-{
-    __shared__ double pulls[BIN_LIMIT];
-    const int32_t bin = (int32_t)threadIdx.x;
-
-    __syncthreads();
-    pulls[bin] = category_pull(&rules, own, total);
-    __syncthreads();
-    return bin < feature->bins ? category_position(pulls, feature->bins, bin) : bin;
-}
-
-/* Where this thread's bin stands in the order in which the feature is split. */
-static __device__ __forceinline__ int32_t own_position(const Shard &shard, const TreeRules &rules,
-                                                       int32_t leaf, int32_t feature, Sums own)
-{
-    if (!shard.features[feature].is_set)
-        return (int32_t)threadIdx.x;
-    if (rules.grower == GROWER_OBLIVIOUS)
-        return shard.level_order[feature * BIN_LIMIT + threadIdx.x];
-    return order_categories(rules, &shard.features[feature], own, shard.leaves[leaf].sums);
-}
-
-/* The gains of splitting after this thread's position, with missing values left and right. */
-struct Gains {
-    double by_direction[2];
-};
-
-static __device__ __forceinline__ Gains score_feature(const Shard &shard, const TreeRules &rules,
-                                                      Step step, int32_t leaf, int32_t feature,
-                                                      Sums own)
-{
-    __shared__ Sums ordered[BIN_LIMIT];
-    __shared__ SplitContext context;
-    __shared__ Mass missing;
-    const BinnedFeature *binned = &shard.features[feature];
-
-    if (binned->is_set) {
-        const int32_t place = own_position(shard, rules, leaf, feature, own);
-        __syncthreads();
-        ordered[place] = own;
-        __syncthreads();
-        own = ordered[threadIdx.x];
-    }
-    if (threadIdx.x == 0) {
-        context = split_context(&rules, &shard.leaves[leaf], shard.leaves[leaf].sums, binned);
-        missing = binned->is_set ? Mass{} : mass_of(&rules, own);
-    }
-
-    const Mass prefix = mass_of(&rules, block_prefix(own, shard.cell_words, nullptr));
-    const int32_t position = (int32_t)threadIdx.x;
-    const Grid grid = threshold_grid(&rules, &shard.leaves[leaf], step.index, binned);
-    Gains gains = {};
-
-    if (position < binned->bins && (position > 0 || binned->is_set) &&
-        grid_has(grid, position, own.count != 0 || rules.grower == GROWER_OBLIVIOUS)) {
-        gains.by_direction[0] = split_gain(&rules, &context, rules.plain_gain, prefix);
-        gains.by_direction[1] =
-            missing.count == 0.0
-                ? gains.by_direction[0]
-                : split_gain(&rules, &context, rules.plain_gain, mass_minus(prefix, missing));
-    }
-    return gains;
-}
-
-static __device__ __forceinline__ Candidate best_choice(int32_t feature, const double gains[2])
-{
-    const int direction = gains[1] > gains[0];
-    return block_best(
-        {direction ? gains[1] : gains[0], feature, 2 * (int32_t)threadIdx.x + direction});
+    const int direction = right > left;
+    return {direction ? right : left, feature, 2 * position + direction};
 }
 
 static __global__ void start_tree(ARGUMENT Shard shard, ARGUMENT TreeRules rules)
 {
-    const Sums total =
-        block_total(own_sums(shard, shard.fresh, 0, shard.features), shard.cell_words);
+    const Sums total = block_total(
+        bin_sums(cells_of(shard, shard.fresh, 0, 0), (int32_t)threadIdx.x), shard.cell_words);
     if (threadIdx.x == 0)
         plant_root(&shard, &rules, total);
 }
 
-/* The blocks that share a multiprocessor, which holds only 1,024 threads on sm_75. */
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-constexpr int SEARCH_BLOCKS = 4;
-#else
-constexpr int SEARCH_BLOCKS = 5;
-#endif
+/* Gives the smaller child its histogram, and leaves the larger one's in its parent's place. */
+static __device__ __forceinline__ void settle(const Shard &shard, int32_t entry, int32_t feature)
+{
+    constexpr int IN_FLIGHT = 4;
+    const BinnedFeature *binned = &shard.features[feature];
+    const int32_t words = binned->bins * shard.cell_words;
+    const int32_t parent = child_leaf(&shard, entry, 1);
+    int64_t *fresh = shard.fresh + feature_words(&shard, entry, binned);
+    int64_t *smaller =
+        shard.histograms + feature_words(&shard, child_leaf(&shard, entry, 0), binned);
+    int64_t *larger = shard.histograms + feature_words(&shard, GREATER(parent, 0), binned);
 
-/*
- * Gives the smaller child its histogram, leaves the larger one's in its parent's place, and unless
- * the tree is oblivious searches both.
- */
-static __global__ void __launch_bounds__(BLOCK, SEARCH_BLOCKS)
+    for (int32_t first = (int32_t)threadIdx.x; first < words; first += IN_FLIGHT * PAIR) {
+        int64_t parts[IN_FLIGHT];
+        int64_t wholes[IN_FLIGHT];
+
+        UNROLLED
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            const int32_t word = first + i * PAIR;
+            parts[i] = word < words ? fresh[word] : 0;
+            wholes[i] = word < words && parent >= 0 ? larger[word] : 0;
+        }
+        UNROLLED
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            const int32_t word = first + i * PAIR;
+            if (word >= words)
+                break;
+            if (parent >= 0)
+                larger[word] = wholes[i] - parts[i];
+            smaller[word] = parts[i];
+            fresh[word] = 0;
+        }
+    }
+}
+
+/* A block settles one feature of one batch entry, and unless the tree is oblivious searches it. */
+static __global__ void __launch_bounds__(PAIR, 12)
     search_children(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
 {
+    __shared__ Ordering rooms[2];
     const int32_t feature = (int32_t)blockIdx.x;
     const int32_t entry = (int32_t)blockIdx.y;
+    const int child = (int)(threadIdx.x / WARP);
     if (entry >= shard.plan->build_count)
         return;
 
-    const BinnedFeature *binned = &shard.features[feature];
-    const int32_t parent = child_leaf(&shard, entry, 1);
-    const Sums smaller = own_sums(shard, shard.fresh, entry, binned);
-    Sums larger = {};
-
-    if (parent >= 0) {
-        larger = sums_minus(own_sums(shard, shard.histograms, parent, binned), smaller);
-        store_sums(shard, shard.histograms, parent, binned, larger);
-    }
-    store_sums(shard, shard.histograms, child_leaf(&shard, entry, 0), binned, smaller);
-    store_sums(shard, shard.fresh, entry, binned, {});
+    const int32_t leaf = child_leaf(&shard, entry, child);
+    settle(shard, entry, feature);
+    __syncthreads();
+    if (leaf < 0)
+        return;
 
     if (rules.grower == GROWER_OBLIVIOUS) {
-        if (step.index == 0 && binned->is_set)
-            shard.level_order[feature * BIN_LIMIT + threadIdx.x] =
-                (uint8_t)order_categories(rules, binned, smaller, shard.leaves[0].sums);
+        if (step.index == 0 && shard.features[feature].is_set)
+            order_categories<WARP>(rules, cells_of(shard, shard.histograms, 0, feature),
+                                   shard.leaves[0].sums, rooms[0].pulls,
+                                   shard.level_order + (int64_t)feature * BIN_LIMIT);
         return;
     }
 
-    for (int child = 0; child < (parent < 0 ? 1 : 2); child++) {
-        const int32_t leaf = child_leaf(&shard, entry, child);
-        Candidate best = {0.0, feature, 0};
-
-        if (worth_searching(&shard, &rules, step, leaf, feature)) {
-            const Gains gains =
-                score_feature(shard, rules, step, leaf, feature, child ? larger : smaller);
-            best = best_choice(feature, gains.by_direction);
-        }
-        if (threadIdx.x == 0)
-            shard.candidates[(int64_t)(2 * entry + child) * shard.feature_count + feature] = best;
-    }
+    Candidate best = {0.0, feature, 0};
+    if (worth_searching(&shard, &rules, step, leaf, feature))
+        score_feature(shard, rules, step, leaf, feature, rooms[child],
+                      [&](int32_t position, double left, double right) {
+                          const Candidate own = better_direction(feature, position, left, right);
+                          best = own.gain > best.gain ? own : best;
+                      });
+    best = best_among_lanes(best, WARP);
+    if (threadIdx.x % WARP == 0)
+        shard.candidates[(int64_t)(2 * entry + child) * shard.feature_count + feature] = best;
 }
 
 static __device__ __forceinline__ double *level_gains(const Shard &shard, int32_t feature, int part)
 {
-    return shard.level_gains + ((int64_t)feature * LEVEL_PARTS + part) * CHOICES + 2 * threadIdx.x;
+    return shard.level_gains + ((int64_t)feature * LEVEL_PARTS + part) * CHOICES;
 }
 
-static __global__ void __launch_bounds__(BLOCK, SEARCH_BLOCKS)
-    search_level_part(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
+/* A block is one warp, which sums a feature's gains over a part of an oblivious level's leaves. */
+static __global__ void search_level_part(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
 {
+    __shared__ Ordering room;
+    __shared__ double sums[2][BIN_LIMIT];
     const int32_t feature = (int32_t)blockIdx.x;
-    double sums[2] = {0.0, 0.0};
+    double *gains = level_gains(shard, feature, (int)blockIdx.y);
     if (shard.plan->build_count == 0)
         return;
 
-    for (int32_t leaf = (int32_t)blockIdx.y; leaf < shard.plan->leaf_count; leaf += LEVEL_PARTS) {
-        if (!worth_searching(&shard, &rules, step, leaf, feature))
-            continue;
-        const Sums own = own_sums(shard, shard.histograms, leaf, &shard.features[feature]);
-        const Gains gains = score_feature(shard, rules, step, leaf, feature, own);
-        sums[0] += gains.by_direction[0];
-        sums[1] += gains.by_direction[1];
-        __syncthreads();
+    for (unsigned position = threadIdx.x; position < BIN_LIMIT; position += WARP)
+        sums[0][position] = sums[1][position] = 0.0;
+    for (int32_t leaf = (int32_t)blockIdx.y; leaf < shard.plan->leaf_count; leaf += LEVEL_PARTS)
+        if (worth_searching(&shard, &rules, step, leaf, feature))
+            score_feature(shard, rules, step, leaf, feature, room,
+                          [&](int32_t position, double left, double right) {
+                              sums[0][position] += left;
+                              sums[1][position] += right;
+                          });
+    for (unsigned position = threadIdx.x; position < BIN_LIMIT; position += WARP) {
+        gains[position] = sums[0][position];
+        gains[BIN_LIMIT + position] = sums[1][position];
     }
-    level_gains(shard, feature, (int)blockIdx.y)[0] = sums[0];
-    level_gains(shard, feature, (int)blockIdx.y)[1] = sums[1];
 }
 
 static __global__ void search_level(ARGUMENT Shard shard, int parts)
@@ -199,10 +132,11 @@ static __global__ void search_level(ARGUMENT Shard shard, int parts)
         return;
 
     for (int part = 0; part < parts; part++) {
-        totals[0] += level_gains(shard, feature, part)[0];
-        totals[1] += level_gains(shard, feature, part)[1];
+        totals[0] += level_gains(shard, feature, part)[threadIdx.x];
+        totals[1] += level_gains(shard, feature, part)[BIN_LIMIT + threadIdx.x];
     }
-    const Candidate best = best_choice(feature, totals);
+    const Candidate best =
+        block_best(better_direction(feature, (int32_t)threadIdx.x, totals[0], totals[1]));
     if (threadIdx.x == 0)
         shard.candidates[feature] = best;
 }
@@ -210,6 +144,7 @@ static __global__ void search_level(ARGUMENT Shard shard, int parts)
 /* A block takes the best of the features' candidates as one leaf's split. */
 static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
 {
+    __shared__ Ordering room;
     const bool oblivious = rules.grower == GROWER_OBLIVIOUS;
     const int32_t block = (int32_t)blockIdx.x;
     const int32_t bin = (int32_t)threadIdx.x;
@@ -232,14 +167,17 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeRules rul
         return;
     }
 
-    const BinnedFeature *feature = &shard.features[best.feature];
-    const Sums own = own_sums(shard, shard.histograms, index, feature);
-    const int32_t choice =
-        oblivious ? best.choice
-                  : centre_choice(feature, shard.histograms + feature_words(&shard, index, feature),
-                                  shard.cell_words, best.choice);
-    bool goes_left =
-        position_goes_left(feature, choice, own_position(shard, rules, index, best.feature, own));
+    const Cells cells = cells_of(shard, shard.histograms, index, best.feature);
+    const BinnedFeature *feature = cells.feature;
+    const Sums own = bin_sums(cells, bin);
+    const int32_t choice = oblivious
+                               ? best.choice
+                               : centre_choice(feature, cells.words, cells.cell_words, best.choice);
+    const uint8_t *positions =
+        feature->is_set ? category_positions<BLOCK>(shard, rules, index, best.feature, room)
+                        : nullptr;
+    bool goes_left = position_goes_left(feature, choice,
+                                        positions && bin < feature->bins ? positions[bin] : bin);
     const Sums left = block_total(goes_left ? own : Sums{}, shard.cell_words);
 
     if (bin_follows_heavier(feature, bin, own.count))
@@ -279,10 +217,10 @@ void gpu_plan_step(Device *device, const Shard *shard, const TreeRules *rules, S
 
     if (step.index == 0)
         launch(device, start_tree, {1}, *shard, *rules);
-    launch(device, search_children, {dim3(features, step.max_entries)}, *shard, *rules, step);
+    launch(device, search_children, {dim3(features, step.max_entries), PAIR}, *shard, *rules, step);
     if (rules->grower == GROWER_OBLIVIOUS) {
         const int parts = LESSER(step.max_leaves, LEVEL_PARTS);
-        launch(device, search_level_part, {dim3(features, parts)}, *shard, *rules, step);
+        launch(device, search_level_part, {dim3(features, parts), WARP}, *shard, *rules, step);
         launch(device, search_level, {features}, *shard, parts);
         searched_leaves = step.max_leaves;
     }

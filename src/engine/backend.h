@@ -69,10 +69,9 @@ typedef struct Backend {
     void (*add_leaf_values)(Device *device, const Shard *shard, int32_t output, double factor);
     /* The same for an earlier tree, which is in shard->nodes. */
     void (*add_tree)(Device *device, const Shard *shard, int32_t output, double factor);
+    void (*add_words)(Device *device, int64_t *total, const int64_t *part, int64_t words);
 
     /* On the coordinator. */
-    void (*add_words)(Device *device, int64_t *total, const int64_t *parts, int32_t part_count,
-                      int64_t words);
     /* Moves the fresh histograms to their leaves, finds splits and writes the plan. */
     void (*plan_step)(Device *device, const Shard *shard, const TreeRules *rules, Step step);
     void (*finish_leaves)(Device *device, const Shard *shard, const TreeRules *rules);

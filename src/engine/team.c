@@ -13,22 +13,21 @@ void team_wait(Team *team)
 
 /* Some virtual machines claim peer access and then lose the data, so a pattern goes there and back.
  */
-static bool peer_copies_work(Team *team, Member *member)
+static bool peer_copies_work(Team *team, Member *member, Member *other)
 {
     const Backend *backend = team->backend;
-    Member *coordinator = team->members;
     uint64_t sent[PROBE_WORDS];
     uint64_t received[PROBE_WORDS];
     Buffers buffers = {0};
 
-    if (!backend->connect(member->device, coordinator->device))
+    if (!backend->connect(member->device, other->device))
         return false;
     for (int word = 0; word < PROBE_WORDS; word++)
-        sent[word] = hash_pair((uint64_t)(member - coordinator), (uint64_t)word);
+        sent[word] = hash_pair((uint64_t)(member - team->members), (uint64_t)word);
 
-    void *there = team_allocate_zeroed(team, &buffers, coordinator, sizeof sent);
+    void *there = team_allocate_zeroed(team, &buffers, other, sizeof sent);
     void *here = team_upload(team, &buffers, member, sent, sizeof sent);
-    backend->follow(member->device, coordinator->device);
+    backend->follow(member->device, other->device);
     backend->copy(member->device, there, here, sizeof sent);
     backend->zero(member->device, here, sizeof sent);
     backend->copy(member->device, here, there, sizeof sent);
@@ -37,15 +36,24 @@ static bool peer_copies_work(Team *team, Member *member)
     return memcmp(sent, received, sizeof sent) == 0;
 }
 
+static void probe_link(Team *team, const Execution *execution, int32_t shard, int32_t other)
+{
+    if (!team->by_peer || peer_copies_work(team, &team->members[shard], &team->members[other]))
+        return;
+    if (execution->reduce == REDUCE_PEER)
+        fail(FAILURE_DEVICE, "Leave \"reduce\" out, or set it to \"host\".",
+             "GPUs %d and %d cannot copy to each other, which \"reduce\": \"peer\" needs",
+             execution->device_ids[other], execution->device_ids[shard]);
+    team->by_peer = false;
+}
+
 static void choose_path(Team *team, const Execution *execution)
 {
     team->by_peer = execution->reduce != REDUCE_HOST;
-    for (int32_t i = 1; team->by_peer && i < team->count; i++) {
-        team->by_peer = peer_copies_work(team, &team->members[i]);
-        if (!team->by_peer && execution->reduce == REDUCE_PEER)
-            fail(FAILURE_DEVICE, "Leave \"reduce\" out, or set it to \"host\".",
-                 "GPUs %d and %d cannot copy to each other, which \"reduce\": \"peer\" needs",
-                 execution->device_ids[0], execution->device_ids[i]);
+    for (int32_t shard = 1; shard < team->count; shard++) {
+        probe_link(team, execution, shard, 0);
+        if (parent_shard(shard) != 0)
+            probe_link(team, execution, shard, parent_shard(shard));
     }
 }
 

@@ -35,6 +35,12 @@ typedef struct Team {
     Traffic traffic;
 } Team;
 
+/* The shard to which another sends its sums, once it has those of its own children. */
+static inline int32_t parent_shard(int32_t shard)
+{
+    return shard & (shard - 1);
+}
+
 Team *team_create(const Execution *execution);
 void team_destroy(Team *team);
 

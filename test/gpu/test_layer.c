@@ -13,6 +13,8 @@ static const Way ways[] = {
     {"[0,1] without peer access gives the CPU's bytes", 2, {0, 1}, REDUCE_AUTO, "0"},
     {"[1,0,2] with peer access gives the CPU's bytes", 3, {1, 0, 2}, REDUCE_AUTO, "1"},
     {"[1,0,2] without peer access gives the CPU's bytes", 3, {1, 0, 2}, REDUCE_AUTO, "0"},
+    {"[0,0,1,2] with peer access gives the CPU's bytes", 4, {0, 0, 1, 2}, REDUCE_PEER, "1"},
+    {"[0,0,1,2] without peer access gives the CPU's bytes", 4, {0, 0, 1, 2}, REDUCE_AUTO, "0"},
     {"[2,2] gives the CPU's bytes", 2, {2, 2}, REDUCE_AUTO, "0"},
     {"[0,1] with falsely claimed peer access gives the CPU's bytes", 2, {0, 1}, REDUCE_AUTO, "2"},
 };
@@ -59,7 +61,7 @@ static void pass_foreign_memory_to_a_kernel(void)
     Device *first = backend->open(0, 0);
     Device *second = backend->open(1, 0);
 
-    backend->add_words(second, backend->allocate(first, 8), backend->allocate(second, 8), 1, 1);
+    backend->add_words(second, backend->allocate(first, 8), backend->allocate(second, 8), 1);
 }
 
 static void record_a_foreign_event(void)

@@ -92,12 +92,10 @@ static int32_t strip_width(Device *device, int32_t feature_count, int32_t cell_w
     return CPU_TILE;
 }
 
-static void add_words(Device *device, int64_t *total, const int64_t *parts, int32_t part_count,
-                      int64_t words)
+static void add_words(Device *device, int64_t *total, const int64_t *part, int64_t words)
 {
-    for (int32_t part = 0; part < part_count; part++)
-        for (int64_t word = 0; word < words; word++)
-            total[word] += parts[part * words + word];
+    for (int64_t word = 0; word < words; word++)
+        total[word] += part[word];
 }
 
 static void finish_leaves(Device *device, const Shard *shard, const TreeRules *rules)

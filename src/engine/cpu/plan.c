@@ -66,8 +66,12 @@ VECTORISED static void order_categories(const TreeRules *rules, Cells cells, Sum
     double pulls[BIN_LIMIT];
     for (int32_t bin = 0; bin < cells.feature->bins; bin++)
         pulls[bin] = category_pull(rules, bin_sums(cells, bin), total);
-    for (int32_t bin = 0; bin < cells.feature->bins; bin++)
-        positions[bin] = (uint8_t)category_position(pulls, cells.feature->bins, bin);
+    for (int32_t bin = 0; bin < cells.feature->bins; bin++) {
+        int32_t position = 0;
+        for (int32_t other = 0; other < cells.feature->bins; other++)
+            position += category_precedes(pulls[other], other, pulls[bin], bin);
+        positions[bin] = (uint8_t)position;
+    }
 }
 
 /* Each category's position, in `own` or in the tree's shared order; NULL for a number. */

@@ -37,7 +37,8 @@ void cpu_tally_residuals(Device *device, const Shard *shard, const RoundRules *r
                        cpu_scratch(device, parts * words * (int64_t)sizeof(int64_t))};
 
     crew_run(shard->rows, parts, tally_span, &renewal);
-    cpu_backend.add_words(device, shard->digits, renewal.tallies, parts, words);
+    for (int32_t part = 0; part < parts; part++)
+        cpu_backend.add_words(device, shard->digits, renewal.tallies + part * words, words);
 }
 
 typedef struct Update {

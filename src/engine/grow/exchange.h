@@ -13,14 +13,18 @@
 
 typedef struct Exchange {
     Team *team;
-    int64_t *inbox;  /* on the coordinator: a part from each other shard */
-    uint8_t *bounce; /* the same in pinned host memory, unless shards copy to each other */
+    int64_t room;
+    int64_t *inboxes[MAX_SHARDS]; /* on each shard that is a parent */
+    uint8_t *bounce;              /* room for each in pinned memory, unless shards copy directly */
 } Exchange;
 
 /* For buffers of at most `bytes`. */
 Exchange exchange_open(Team *team, Buffers *buffers, int64_t bytes);
 
-/* Adds every shard's 64-bit words to the coordinator's, and leaves the others' zero. */
+/*
+ * Adds every shard's 64-bit words to the coordinator's, and leaves the others' zero. Shards add in
+ * pairs, side by side, so that of 2^n shards only n wait their turn on the coordinator's link.
+ */
 void exchange_sum(const Exchange *exchange, size_t buffer, int64_t bytes);
 
 void exchange_broadcast(const Exchange *exchange, size_t buffer, int64_t bytes);

@@ -197,7 +197,7 @@ typedef struct Shard {
     int64_t *histograms; /* [leaf] */
     Leaf *leaves;
     Candidate *candidates; /* [entry][2][feature] */
-    double *level_gains;   /* [feature][LEVEL_PARTS][CHOICES] */
+    double *level_gains;   /* [feature][LEVEL_PARTS][direction][position] */
     uint8_t *level_order;  /* [feature][bin]: each category's position at the root */
 } Shard;
 

@@ -130,13 +130,10 @@ PORTABLE double category_pull(const TreeRules *rules, Sums category, Sums leaf)
            (part.hessian + CATEGORY_SMOOTHING * (total.hessian / total.count));
 }
 
-PORTABLE int32_t category_position(const double *pulls, int32_t bins, int32_t bin)
+/* 1 or 0, without a branch. */
+PORTABLE int category_precedes(double pull, int32_t bin, double later_pull, int32_t later_bin)
 {
-    int32_t position = 0;
-    for (int32_t other = 0; other < bins; other++)
-        position += (int)(pulls[other] < pulls[bin]) |
-                    ((int)(pulls[other] == pulls[bin]) & (int)(other < bin));
-    return position;
+    return (int)(pull < later_pull) | ((int)(pull == later_pull) & (int)(bin < later_bin));
 }
 
 PORTABLE uint64_t tree_draw(uint64_t tree_seed, int32_t draw)

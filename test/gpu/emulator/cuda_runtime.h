@@ -86,6 +86,11 @@ inline void __syncwarp()
     emulator::meet_warp(0);
 }
 
+template <class T> T __shfl_sync(unsigned, T own, unsigned lane)
+{
+    return emulator::lane_value(own, lane);
+}
+
 template <class T> T __shfl_up_sync(unsigned, T own, unsigned distance)
 {
     const unsigned lane = threadIdx.x % 32;
