@@ -128,6 +128,9 @@ static void spawn_engine(void)
     /* CUDA numbers unlike cards fastest first, but an administrator reads them off nvidia-smi. */
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
 
+    /* A shard has one stream, and each of CUDA's eight work queues costs 20 ms a call. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
+
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     const pid_t pid = fork();
