@@ -7,6 +7,9 @@
 #define TABLES 40
 #define DEPTH 3
 
+/* More than one strip of the CPU's histograms, and no whole number of tiles. */
+#define MANY_COLUMNS 196
+
 static JobHeader plain_job(Objective objective, int32_t rounds)
 {
     JobHeader header = job_for(objective, rounds);
@@ -23,10 +26,12 @@ static JobHeader plain_job(Objective objective, int32_t rounds)
     return header;
 }
 
+/* Up to four columns, evenly spaced, tell of the label. */
 static Table *random_table(uint64_t *random, const char *columns, Objective objective,
                            bool weighted)
 {
     Table *table = table_create(600 + below(random, 1500), columns, weighted ? "dd" : "d");
+    const int32_t spacing = CEIL_DIV(table->columns, 4);
     double effects[4][REFERENCE_VALUES + 1];
 
     for (int i = 0; i < 4 * (REFERENCE_VALUES + 1); i++)
@@ -37,7 +42,8 @@ static Table *random_table(uint64_t *random, const char *columns, Objective obje
             const bool missing = column % 2 == 0 && chance(random, 0.15);
             const int value = below(random, columns[column] == 'k' ? 5 : REFERENCE_VALUES);
             table_set(table, row, column, missing ? NAN : (double)value);
-            signal += effects[column][missing ? REFERENCE_VALUES : value];
+            if ((column + 1) % spacing == 0)
+                signal += effects[column / spacing][missing ? REFERENCE_VALUES : value];
         }
         table_set(table, row, table_role(table, ROLE_LABEL),
                   objective == OBJECTIVE_BINARY ? signal > 0 : signal);
@@ -62,7 +68,7 @@ static ReferenceSplit read_split(const Model *model, const ModelNode *node)
     const ModelFeature *feature = &model->features[node->feature];
     Table *probe = table_create(1, feature->kind == FEATURE_CATEGORY ? "k" : "d", "");
     ReferenceSplit split = {.column = feature->field};
-    FieldValue fields[4];
+    FieldValue fields[MANY_COLUMNS];
 
     for (int value = 0; value <= REFERENCE_VALUES; value++) {
         table_set(probe, 0, 0, value < REFERENCE_VALUES ? (double)value : NAN);
@@ -115,12 +121,12 @@ static JobHeader regularised_job(uint64_t *random, Objective objective, int32_t 
 }
 
 /* The best set is a prefix of the sorted categories only while nothing limits a leaf's size. */
-static void check_nodes(const char *description, const char *columns)
+static void check_nodes(const char *description, const char *columns, int tables)
 {
     uint64_t random = 1;
     Audit audit = {.covers_match = true};
 
-    for (int i = 0; i < TABLES; i++) {
+    for (int i = 0; i < tables; i++) {
         const Objective objective = i % 2 ? OBJECTIVE_BINARY : OBJECTIVE_REGRESSION;
         Table *table = random_table(&random, columns, objective, i % 3 == 0);
         const JobHeader header =
@@ -139,7 +145,7 @@ static void check_nodes(const char *description, const char *columns)
     }
     printf("# %d splits; worst shortfall %.2g, gain %.2g, value %.2g\n", audit.splits,
            audit.worst_shortfall, audit.worst_gain, audit.worst_value);
-    check(audit.covers_match && audit.splits > 3 * TABLES && audit.worst_shortfall < 1e-3 &&
+    check(audit.covers_match && audit.splits > 3 * tables && audit.worst_shortfall < 1e-3 &&
               audit.worst_gain < 1e-3 && audit.worst_value < 1e-4,
           description);
 }
@@ -241,8 +247,12 @@ static void check_hazard(const char *description, Hazard hazard)
 
 int main(void)
 {
-    check_nodes("every node takes its best threshold and missing direction", "dfdf");
-    check_nodes("every node takes its best set of categories", "kkd");
+    char many[MANY_COLUMNS + 1] = "";
+
+    memset(many, 'f', MANY_COLUMNS);
+    check_nodes("every node takes its best threshold and missing direction", "dfdf", TABLES);
+    check_nodes("every node takes its best of many columns", many, 4);
+    check_nodes("every node takes its best set of categories", "kkd", TABLES);
     check_models("depthwise boosting predicts as brute force does", GROWER_DEPTHWISE);
     check_models("oblivious boosting predicts as brute force does", GROWER_OBLIVIOUS);
     check_models("leafwise boosting predicts as brute force does", GROWER_LEAFWISE);

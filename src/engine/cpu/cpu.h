@@ -4,9 +4,9 @@
 
 #include "engine/backend.h"
 
-/* A strip is read as one cache line, and counted in tiles that fit the first-level cache. */
+/* A strip is read as two cache lines, and counted in tiles that fit the first-level cache. */
 #define CPU_TILE 8
-#define CPU_STRIP 64
+#define CPU_STRIP 128
 
 /* Room that an operation may use until it returns; it starts with unknown contents. */
 void *cpu_scratch(Device *device, int64_t bytes);

@@ -19,10 +19,18 @@
 #define BLOCK_ROWS 1024
 #define PREFETCH_ROWS 24
 #define TILES (CPU_STRIP / CPU_TILE)
+#define CACHE_LINE 64
+
+/* A fetch stalls until its page is found, and the processor can look for several at once. */
+#define BURST_ROWS 4
+
+/* A leaf's histogram is locked a section at a time, so that threads follow each other through it.
+ */
+#define SECTION_FEATURES 32
 #define LOCKS 256
 
 /* Under this many rows, widening narrow cells costs more than they save. */
-#define DIRECT_ROWS 512
+#define DIRECT_ROWS 256
 #define LEAST_RUN_ROWS 4096
 
 /* Gradient, count, hessian and a spare. Without a hessian, the first two share a uint64_t. */
@@ -50,13 +58,19 @@ typedef struct Task {
     int32_t end;
     int32_t first_feature;
     int32_t feature_count;
-    atomic_flag *lock; /* for this leaf's strip */
+    atomic_flag *locks;
 } Task;
 
-static void lock(atomic_flag *flag)
+/* Locks the section that starts at this feature of the task's strip. */
+static atomic_flag *lock_section(const Task *task, int32_t first)
 {
+    const int32_t sections = CEIL_DIV(task->shard->feature_count, SECTION_FEATURES);
+    const int32_t section = (task->first_feature + first) / SECTION_FEATURES;
+    atomic_flag *flag = &task->locks[(task->entry * sections + section) % LOCKS];
+
     while (atomic_flag_test_and_set_explicit(flag, memory_order_acquire))
         sched_yield();
+    return flag;
 }
 
 static void unlock(atomic_flag *flag)
@@ -77,29 +91,39 @@ PORTABLE const uint8_t *task_strip(const Task *task, int32_t row)
     return task->shard->bins.rows + (int64_t)row * task->shard->row_stride + task->first_feature;
 }
 
+PORTABLE void add_tile_directly(const Task *task, int words, int32_t first, const ListedRow *rows,
+                                int32_t count)
+{
+    const Shard *shard = task->shard;
+    const BinnedFeature *features = shard->features + task->first_feature + first;
+    const int32_t width = LESSER(task->feature_count - first, CPU_TILE);
+    int64_t *cells[CPU_TILE];
+
+    for (int32_t i = 0; i < width; i++)
+        cells[i] = shard->fresh + feature_words(shard, task->entry, &features[i]);
+    for (int32_t r = 0; r < count; r++) {
+        const Sums sums = row_sums(shard, task->output, rows[r].row, rows[r].gradient);
+        const uint8_t *bins = task_strip(task, rows[r].row) + first;
+        for (int32_t i = 0; i < width; i++) {
+            int64_t *cell = cells[i] + (int64_t)bins[i] * words;
+            cell[WORD_GRADIENT] += sums.gradient;
+            cell[WORD_COUNT] += 1;
+            if (words == 3)
+                cell[WORD_HESSIAN] += sums.hessian;
+        }
+    }
+}
+
 /* Adds rows straight to the 64-bit cells. */
 PORTABLE void add_directly(const Task *task, int words, const ListedRow *rows, int32_t count)
 {
-    const Shard *shard = task->shard;
-    const int32_t feature_count = task->feature_count;
-    int64_t *cells[CPU_STRIP];
-
-    for (int32_t i = 0; i < feature_count; i++)
-        cells[i] = shard->fresh +
-                   feature_words(shard, task->entry, &shard->features[task->first_feature + i]);
-
-    for (int32_t tile = 0; tile < feature_count; tile += CPU_TILE)
-        for (int32_t r = 0; r < count; r++) {
-            const Sums sums = row_sums(shard, task->output, rows[r].row, rows[r].gradient);
-            const uint8_t *bins = task_strip(task, rows[r].row);
-            for (int32_t i = tile; i < LESSER(tile + CPU_TILE, feature_count); i++) {
-                int64_t *cell = cells[i] + (int64_t)bins[i] * words;
-                cell[WORD_GRADIENT] += sums.gradient;
-                cell[WORD_COUNT] += 1;
-                if (words == 3)
-                    cell[WORD_HESSIAN] += sums.hessian;
-            }
-        }
+    for (int32_t section = 0; section < task->feature_count; section += SECTION_FEATURES) {
+        const int32_t end = LESSER(section + SECTION_FEATURES, task->feature_count);
+        atomic_flag *flag = lock_section(task, section);
+        for (int32_t first = section; first < end; first += CPU_TILE)
+            add_tile_directly(task, words, first, rows, count);
+        unlock(flag);
+    }
 }
 
 /* Puts the block's narrow rows in the workspace and returns their number; adds the wide ones. */
@@ -113,11 +137,8 @@ PORTABLE int32_t gather_block(const Task *task, int words, Workspace *space, int
         const ListedRow row = task_row(task, i);
         space->rows[count] = row;
         count += is_narrow(row.gradient);
-        if (row.gradient == GRADIENT_WIDE) {
-            lock(task->lock);
+        if (row.gradient == GRADIENT_WIDE)
             add_directly(task, words, &row, 1);
-            unlock(task->lock);
-        }
     }
     memset(space->rows + count, 0, PREFETCH_ROWS * sizeof(ListedRow));
 
@@ -143,64 +164,86 @@ PORTABLE int32_t gather_block(const Task *task, int words, Workspace *space, int
     return count;
 }
 
-PORTABLE void count_row(Workspace *space, int words, int64_t tile, int32_t width, int64_t i)
+PORTABLE void count_rows(Workspace *space, int words, int64_t tile, int32_t width, int64_t first,
+                         int64_t end)
 {
-    const uint8_t *bins = space->bins[tile][i];
+    uint64_t(*pairs)[BIN_LIMIT] = space->cells.pairs + tile * CPU_TILE;
+    NarrowCell(*triples)[BIN_LIMIT] = space->cells.triples + tile * CPU_TILE;
 
-    if (words == 2) {
-        const uint64_t pair = space->addends.pairs[i];
-        for (int32_t feature = 0; feature < width; feature++)
-            space->cells.pairs[tile * CPU_TILE + feature][bins[feature]] += pair;
-    } else {
-        const NarrowCell triple = space->addends.triples[i];
-        for (int32_t feature = 0; feature < width; feature++)
-            space->cells.triples[tile * CPU_TILE + feature][bins[feature]] += triple;
+#pragma GCC unroll 4
+    for (int64_t i = first; i < end; i++) {
+        const uint8_t *bins = space->bins[tile][i];
+        if (words == 2) {
+            const uint64_t pair = space->addends.pairs[i];
+            for (int32_t feature = 0; feature < width; feature++)
+                pairs[feature][bins[feature]] += pair;
+        } else {
+            const NarrowCell triple = space->addends.triples[i];
+            for (int32_t feature = 0; feature < width; feature++)
+                triples[feature][bins[feature]] += triple;
+        }
     }
 }
 
-/* Counting needs no memory traffic, so meanwhile it fetches rows from `upcoming` on. */
+/*
+ * Counting needs no memory traffic, so meanwhile it fetches the next block, which starts at `next`.
+ * Each tile fetches its share.
+ */
 PORTABLE void count_tile(const Task *task, Workspace *space, int words, int32_t tile, int32_t width,
-                         int32_t count, int32_t *upcoming)
+                         int32_t count, int32_t next)
 {
+    const int32_t tiles = CEIL_DIV(task->feature_count, CPU_TILE);
+    const int32_t turn = tiles * BURST_ROWS;
+    const int32_t second_line = task->feature_count > CACHE_LINE ? CACHE_LINE : 0;
+    const uint8_t *strips = task_strip(task, 0);
+    const int64_t stride = task->shard->row_stride;
+    int64_t upcoming = next + (int64_t)tile * (count / turn) * BURST_ROWS;
     int64_t i = 0;
 
-    for (; i + TILES <= count; i += TILES) {
-        if (*upcoming < task->end)
-            __builtin_prefetch(task_strip(task, task_row(task, (*upcoming)++).row), 0, 2);
-        UNROLLED
-        for (int64_t j = 0; j < TILES; j++)
-            count_row(space, words, tile, width, i + j);
+    for (; i + turn <= count && upcoming + BURST_ROWS <= task->end; i += turn) {
+        for (int burst = 0; burst < BURST_ROWS; burst++, upcoming++) {
+            const uint8_t *strip = strips + task_row(task, (int32_t)upcoming).row * stride;
+            __builtin_prefetch(strip, 0, 2);
+            __builtin_prefetch(strip + second_line, 0, 2);
+        }
+        count_rows(space, words, tile, width, i, i + turn);
     }
-    for (; i < count; i++)
-        count_row(space, words, tile, width, i);
+    count_rows(space, words, tile, width, i, count);
+}
+
+PORTABLE void widen_feature(const Task *task, int words, const Workspace *space, int32_t i)
+{
+    const BinnedFeature *feature = &task->shard->features[task->first_feature + i];
+    const int32_t bins = feature->bins;
+    int64_t *cell = task->shard->fresh + feature_words(task->shard, task->entry, feature);
+
+    for (int32_t bin = 0; bin < bins; bin++, cell += words) {
+        if (words == 2) {
+            cell[WORD_GRADIENT] += (int64_t)space->cells.pairs[i][bin] >> 32;
+            cell[WORD_COUNT] += (uint32_t)space->cells.pairs[i][bin];
+        } else {
+            cell[WORD_GRADIENT] += (int32_t)space->cells.triples[i][bin][WORD_GRADIENT];
+            cell[WORD_COUNT] += space->cells.triples[i][bin][WORD_COUNT];
+            cell[WORD_HESSIAN] += space->cells.triples[i][bin][WORD_HESSIAN];
+        }
+    }
 }
 
 PORTABLE void widen(const Task *task, int words, const Workspace *space)
 {
-    for (int32_t i = 0; i < task->feature_count; i++) {
-        const BinnedFeature *feature = &task->shard->features[task->first_feature + i];
-        const int32_t bins = feature->bins;
-        int64_t *cell = task->shard->fresh + feature_words(task->shard, task->entry, feature);
-
-        for (int32_t bin = 0; bin < bins; bin++, cell += words) {
-            if (words == 2) {
-                cell[WORD_GRADIENT] += (int64_t)space->cells.pairs[i][bin] >> 32;
-                cell[WORD_COUNT] += (uint32_t)space->cells.pairs[i][bin];
-            } else {
-                cell[WORD_GRADIENT] += (int32_t)space->cells.triples[i][bin][WORD_GRADIENT];
-                cell[WORD_COUNT] += space->cells.triples[i][bin][WORD_COUNT];
-                cell[WORD_HESSIAN] += space->cells.triples[i][bin][WORD_HESSIAN];
-            }
-        }
+    for (int32_t section = 0; section < task->feature_count; section += SECTION_FEATURES) {
+        const int32_t end = LESSER(section + SECTION_FEATURES, task->feature_count);
+        atomic_flag *flag = lock_section(task, section);
+        for (int32_t i = section; i < end; i++)
+            widen_feature(task, words, space, i);
+        unlock(flag);
     }
 }
 
 PORTABLE void run_task_with(const Task *task, int words, Workspace *space)
 {
     if (task->list && task->end - task->first < DIRECT_ROWS) {
-        lock(task->lock);
         add_directly(task, words, task->list + task->first, task->end - task->first);
-        unlock(task->lock);
         return;
     }
 
@@ -213,16 +256,14 @@ PORTABLE void run_task_with(const Task *task, int words, Workspace *space)
     }
     for (int32_t first = task->first; first < task->end; first += BLOCK_ROWS) {
         const int32_t count = gather_block(task, words, space, first);
-        int32_t upcoming = first + BLOCK_ROWS;
+        const int32_t next = first + LESSER(BLOCK_ROWS, task->end - first);
         int32_t tile = 0;
         for (; tile < task->feature_count / CPU_TILE; tile++)
-            count_tile(task, space, words, tile, CPU_TILE, count, &upcoming);
+            count_tile(task, space, words, tile, CPU_TILE, count, next);
         if (task->feature_count % CPU_TILE)
-            count_tile(task, space, words, tile, task->feature_count % CPU_TILE, count, &upcoming);
+            count_tile(task, space, words, tile, task->feature_count % CPU_TILE, count, next);
     }
-    lock(task->lock);
     widen(task, words, space);
-    unlock(task->lock);
 }
 
 VECTORISED static void run_task(Task task, Workspace *space)
@@ -266,7 +307,7 @@ static void run_tasks(void *context, Span span)
             .end = (int32_t)part_start(tasks->lengths[entry], run + 1, runs),
             .first_feature = strip * CPU_STRIP,
             .feature_count = LESSER(CPU_STRIP, shard->feature_count - strip * CPU_STRIP),
-            .lock = &tasks->locks[(entry * tasks->strips + strip) % LOCKS],
+            .locks = tasks->locks,
         };
         run_task(task, &tasks->spaces[span.thread]);
     }
