@@ -281,6 +281,7 @@ one_error(error_of($node, $quick), 'ERROR:  53400: no background worker slot is 
 $node->append_conf('postgresql.conf', 'max_worker_processes = 16');
 $node->restart;
 
+# A fast shutdown signals one process after another, so a session may first report its worker's end.
 for my $ending ('fast', 'immediate', 'postmaster death') {
     connect_callers();
     enter_phases();
@@ -289,7 +290,7 @@ for my $ending ('fast', 'immediate', 'postmaster death') {
         wait_for_exit($phase);
         like(
             $callers{$phase}->result,
-            $ending eq 'fast' ? qr/FATAL:  57P01/ : qr/connection to server was lost/,
+            $ending eq 'fast' ? qr/(?:ERROR|FATAL):  57P01/ : qr/connection to server was lost/,
             "$ending: the end while $phase");
     }
     $_->quit for $gate, values %callers;
