@@ -17,7 +17,7 @@ static __device__ __forceinline__ Candidate better_direction(int32_t feature, in
 static __global__ void start_tree(ARGUMENT Shard shard, ARGUMENT TreeRules rules)
 {
     const Sums total = block_total(
-        bin_sums(cells_of(shard, shard.fresh, 0, 0), (int32_t)threadIdx.x), shard.cell_words);
+        bin_sums(cells_of(&shard, shard.fresh, 0, 0), (int32_t)threadIdx.x), shard.cell_words);
     if (threadIdx.x == 0)
         plant_root(&shard, &rules, total);
 }
@@ -76,7 +76,7 @@ static __global__ void __launch_bounds__(PAIR, 12)
 
     if (rules.grower == GROWER_OBLIVIOUS) {
         if (step.index == 0 && shard.features[feature].is_set)
-            order_categories<WARP>(rules, cells_of(shard, shard.histograms, 0, feature),
+            order_categories<WARP>(rules, cells_of(&shard, shard.histograms, 0, feature),
                                    shard.leaves[0].sums, rooms[0].pulls,
                                    shard.level_order + (int64_t)feature * BIN_LIMIT);
         return;
@@ -167,12 +167,10 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeRules rul
         return;
     }
 
-    const Cells cells = cells_of(shard, shard.histograms, index, best.feature);
+    const Cells cells = cells_of(&shard, shard.histograms, index, best.feature);
     const BinnedFeature *feature = cells.feature;
     const Sums own = bin_sums(cells, bin);
-    const int32_t choice = oblivious
-                               ? best.choice
-                               : centre_choice(feature, cells.words, cells.cell_words, best.choice);
+    const int32_t choice = oblivious ? best.choice : centre_choice(cells, best.choice);
     const uint8_t *positions =
         feature->is_set ? category_positions<BLOCK>(shard, rules, index, best.feature, room)
                         : nullptr;

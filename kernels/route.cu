@@ -29,9 +29,8 @@ struct Rows {
     Group<uint16_t> leaves;
     Group<uint32_t> gradients;
     uint32_t bins[ROW_GROUP];
-    int32_t
-        entries[ROW_GROUP]; /* in the batch; -1 once a row is known to stay, or not to be listed */
-    int32_t places[ROW_GROUP]; /* among the tile's rows of the same entry */
+    int32_t entries[ROW_GROUP]; /* in the batch; -1 for a row that stays or is not listed */
+    int32_t places[ROW_GROUP];  /* among the tile's rows of the same entry */
 };
 
 /*

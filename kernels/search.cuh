@@ -4,20 +4,6 @@
 
 #include "block.cuh"
 
-/* One feature's histogram in one leaf or batch entry. */
-struct Cells {
-    const BinnedFeature *feature;
-    const int64_t *words;
-    int cell_words;
-};
-
-static __device__ __forceinline__ Cells cells_of(const Shard &shard, const int64_t *histograms,
-                                                 int32_t index, int32_t feature)
-{
-    const BinnedFeature *binned = &shard.features[feature];
-    return {binned, histograms + feature_words(&shard, index, binned), shard.cell_words};
-}
-
 static __device__ __forceinline__ Sums bin_sums(const Cells &cells, int32_t bin)
 {
     return bin < cells.feature->bins
@@ -74,7 +60,7 @@ category_positions(const Shard &shard, const TreeRules &rules, int32_t leaf, int
 {
     if (rules.grower == GROWER_OBLIVIOUS)
         return shard.level_order + (int64_t)feature * BIN_LIMIT;
-    order_categories<THREADS>(rules, cells_of(shard, shard.histograms, leaf, feature),
+    order_categories<THREADS>(rules, cells_of(&shard, shard.histograms, leaf, feature),
                               shard.leaves[leaf].sums, room.pulls, room.positions);
     return room.positions;
 }
@@ -88,7 +74,7 @@ static __device__ __forceinline__ void score_feature(const Shard &shard, const T
                                                      Step step, int32_t leaf, int32_t feature,
                                                      Ordering &room, Take take)
 {
-    const Cells cells = cells_of(shard, shard.histograms, leaf, feature);
+    const Cells cells = cells_of(&shard, shard.histograms, leaf, feature);
     const Leaf *state = &shard.leaves[leaf];
     const int32_t lane = (int32_t)(threadIdx.x % WARP);
     const int32_t bins = cells.feature->bins;

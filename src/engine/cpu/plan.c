@@ -5,13 +5,6 @@
 #include "engine/math/tree.h"
 #include "engine/support/threads.h"
 
-/* One feature's histogram in one leaf. */
-typedef struct Cells {
-    const BinnedFeature *feature;
-    const int64_t *words;
-    int cell_words;
-} Cells;
-
 /* The running sums at each position where a split may fall. */
 typedef struct Prefixes {
     int32_t count;
@@ -20,13 +13,6 @@ typedef struct Prefixes {
     double hessians[BIN_LIMIT];
     double counts[BIN_LIMIT];
 } Prefixes;
-
-static Cells leaf_cells(const Shard *shard, int32_t leaf, int32_t feature)
-{
-    const BinnedFeature *binned = &shard->features[feature];
-    return (Cells){binned, shard->histograms + feature_words(shard, leaf, binned),
-                   shard->cell_words};
-}
 
 PORTABLE Sums bin_sums(Cells cells, int32_t bin)
 {
@@ -82,7 +68,8 @@ static const uint8_t *bin_positions(const Shard *shard, const TreeRules *rules, 
         return NULL;
     if (rules->grower == GROWER_OBLIVIOUS)
         return shard->level_order + (int64_t)feature * BIN_LIMIT;
-    order_categories(rules, leaf_cells(shard, leaf, feature), shard->leaves[leaf].sums, own);
+    order_categories(rules, cells_of(shard, shard->histograms, leaf, feature),
+                     shard->leaves[leaf].sums, own);
     return own;
 }
 
@@ -143,7 +130,7 @@ VECTORISED static int score_feature(const Shard *shard, const TreeRules *rules, 
                                     double gains[2][BIN_LIMIT])
 {
     const Leaf *state = &shard->leaves[leaf];
-    const Cells cells = leaf_cells(shard, leaf, feature);
+    const Cells cells = cells_of(shard, shard->histograms, leaf, feature);
     const SplitContext context = split_context(rules, state, state->sums, cells.feature);
     const Sums missing = bin_sums(cells, 0);
     const int directions = !cells.feature->is_set && missing.count > 0 ? 2 : 1;
@@ -218,8 +205,8 @@ static Candidate search_level(const Shard *shard, const TreeRules *rules, Step s
     double totals[2][BIN_LIMIT] = {0};
 
     if (step.index == 0 && shard->features[feature].is_set)
-        order_categories(rules, leaf_cells(shard, 0, feature), shard->leaves[0].sums,
-                         shard->level_order + (int64_t)feature * BIN_LIMIT);
+        order_categories(rules, cells_of(shard, shard->histograms, 0, feature),
+                         shard->leaves[0].sums, shard->level_order + (int64_t)feature * BIN_LIMIT);
 
     prefixes.count = 0;
     for (int32_t part = 0; part < LESSER(LEVEL_PARTS, leaf_count); part++) {
@@ -253,11 +240,9 @@ static void adopt_split(const Shard *shard, const TreeRules *rules, Step step, i
     if (best.gain == 0.0 || !worth_searching(shard, rules, step, index, best.feature))
         return;
 
-    const Cells cells = leaf_cells(shard, index, best.feature);
+    const Cells cells = cells_of(shard, shard->histograms, index, best.feature);
     const int32_t choice =
-        rules->grower == GROWER_OBLIVIOUS
-            ? best.choice
-            : centre_choice(cells.feature, cells.words, cells.cell_words, best.choice);
+        rules->grower == GROWER_OBLIVIOUS ? best.choice : centre_choice(cells, best.choice);
     uint8_t own[BIN_LIMIT];
     const uint8_t *positions = bin_positions(shard, rules, index, best.feature, own);
 

@@ -38,6 +38,22 @@ PORTABLE int64_t feature_words(const Shard *shard, int32_t histogram, const Binn
     return histogram * shard->histogram_words + (int64_t)feature->first_cell * shard->cell_words;
 }
 
+/* One feature's histogram in one leaf or batch entry. */
+typedef struct Cells {
+    const BinnedFeature *feature;
+    const int64_t *words;
+    int cell_words;
+} Cells;
+
+PORTABLE Cells cells_of(const Shard *shard, const int64_t *histograms, int32_t index,
+                        int32_t feature)
+{
+    const BinnedFeature *binned = &shard->features[feature];
+    const Cells result = {binned, histograms + feature_words(shard, index, binned),
+                          shard->cell_words};
+    return result;
+}
+
 PORTABLE Mass mass_of(const TreeRules *rules, Sums sums)
 {
     const Mass result = {(double)sums.gradient * rules->gradient_unit,
@@ -224,14 +240,14 @@ PORTABLE bool left_is_heavier(Sums left, Sums total)
 
 /* Moves a threshold to the middle of the empty bins that follow it; no training row changes side.
  */
-PORTABLE int32_t centre_choice(const BinnedFeature *feature, const int64_t *cells, int cell_words,
-                               int32_t choice)
+PORTABLE int32_t centre_choice(Cells cells, int32_t choice)
 {
+    const BinnedFeature *feature = cells.feature;
     int32_t next = choice / 2 + 1;
     if (feature->is_set)
         return choice;
 
-    while (next < feature->bins && cells[next * cell_words + WORD_COUNT] == 0)
+    while (next < feature->bins && cells.words[next * cells.cell_words + WORD_COUNT] == 0)
         next++;
     const int32_t last_left = next == feature->bins ? next - 1 : (choice / 2 + next - 1) / 2;
     return 2 * last_left + choice % 2;
