@@ -61,6 +61,17 @@ FROM files, bonsai_explain(bonsai_from_xgboost(xgboost), ROW(1, 'g'));
 SELECT d -> 'label' AS label, d -> 'features' AS features, d -> 'options' AS options
 FROM files, bonsai_describe(bonsai_from_lightgbm(replace(lightgbm, E'\n', E'\r\n'), 'price')) d;
 
+-- XGBoost 3.5 has another key for the names' bytes.
+SELECT bonsai_from_xgboost(replace(xgboost, '"values"', '"utf8_bytes"'))
+       = bonsai_from_xgboost(xgboost) AS same
+FROM files;
+
+-- The export adds that key where signed and unsigned bytes sort the names alike.
+SELECT names, e -> 'utf8_bytes' AS bytes
+FROM files, (VALUES ('"r", "g"'), ('"r\u00e9", "g"'), ('"\u00e9", "g"')) v (names),
+     replace(replace(lightgbm, '"r", "g"', names), 'decision_type=4', 'decision_type=8') file,
+     jsonb_path_query(bonsai_to_xgboost(bonsai_from_lightgbm(file))::jsonb, 'strict $.**.enc[1]') e;
+
 -- Without names, categories are their codes.
 SET client_min_messages = notice;
 SELECT code, bonsai_predict(m, ARRAY[1, code])

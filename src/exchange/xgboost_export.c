@@ -212,7 +212,7 @@ static void write_trees(StringInfo out, const SplitTranslator *translator)
     write_array(out, "iteration_indptr", &rounds);
 }
 
-/* XGBoost searches its names in the order of signed bytes. */
+/* Before release 3.5, XGBoost searches its names in the order of signed bytes. */
 static int by_signed_bytes(const void *left, const void *right, void *names)
 {
     const signed char *a = ((const signed char **)names)[*(const int32 *)left];
@@ -223,28 +223,43 @@ static int by_signed_bytes(const void *left, const void *right, void *names)
     return *a == 0 || *b == 0 ? (*a != 0) - (*b != 0) : *a - *b;
 }
 
+/*
+ * Every release reads the names from "values". From 3.5 on that earns a warning, and is sorted
+ * again by unsigned bytes; "utf8_bytes" is preferred, but the file's order is then trusted.
+ */
 static void write_encoding(StringInfo out, const Encoding *encoding, Elements *sorted_codes)
 {
     int32 *codes = palloc(encoding->count * sizeof *codes);
     Elements offsets = {0};
     Elements bytes = {0};
+    Elements unsigned_bytes = {0};
+    bool orders_agree = true;
 
     for (int32 i = 0; i < encoding->count; i++) {
         codes[i] = i;
         add_integer(&offsets, bytes.count);
-        for (const char *byte = encoding->names[i]; *byte != '\0'; byte++)
+        for (const char *byte = encoding->names[i]; *byte != '\0'; byte++) {
             add_integer(&bytes, (signed char)*byte);
+            add_integer(&unsigned_bytes, (unsigned char)*byte);
+        }
     }
     if (encoding->count > 0)
         add_integer(&offsets, bytes.count);
     qsort_arg(codes, encoding->count, sizeof *codes, by_signed_bytes, (void *)encoding->names);
-    for (int32 i = 0; i < encoding->count; i++)
+    for (int32 i = 0; i < encoding->count; i++) {
         add_integer(sorted_codes, codes[i]);
+        if (i > 0 && strcmp(encoding->names[codes[i - 1]], encoding->names[codes[i]]) > 0)
+            orders_agree = false;
+    }
 
     appendStringInfoChar(out, '{');
     write_array(out, "offsets", &offsets);
     appendStringInfoChar(out, ',');
     write_array(out, "values", &bytes);
+    if (orders_agree) {
+        appendStringInfoChar(out, ',');
+        write_array(out, "utf8_bytes", &unsigned_bytes);
+    }
     appendStringInfoChar(out, '}');
 }
 

@@ -110,6 +110,22 @@ def test_sets_statistics_and_calendar_parts() -> None:
     check_export(features)
 
 
+@pytest.mark.filterwarnings("error")
+def test_categories_load_without_a_warning() -> None:
+    train(FEATURES, support.synthetic_label(FEATURES, "value"), FEW_ROUNDS)
+    check_export(FEATURES)
+
+
+@pytest.mark.filterwarnings("ignore:.*old encoding for string category names")
+@pytest.mark.parametrize("names", [["größe", "é", "🌳", "赤", "z"], ["aé", "bß", "c赤", "d", "e"]])
+def test_categories_beyond_ascii(names: list[str]) -> None:
+    pytest.importorskip("xgboost", minversion="3.4")
+    features = FEATURES.assign(colour=FEATURES["colour"].cat.rename_categories(names))
+    train(features, support.synthetic_label(features, "value"), FEW_ROUNDS)
+    assert any(part.startswith("colour:") for part in split_parts())
+    check_export(features)
+
+
 def test_values_on_thresholds() -> None:
     features = FEATURES[["wide", "sparse", "complete"]].astype(np.float32).astype(float)
     support.upload(features.assign(y=support.synthetic_label(FEATURES, "value")), "trained")

@@ -105,16 +105,17 @@ static void read_base_scores(Import *import, Json parameters)
     }
 }
 
-/* Names of text categories are one run of bytes, with offsets into it. */
+/* Names of text categories are one run of bytes, with offsets into it. Release 3.5 renamed it. */
 static void read_text_names(Import *import, Json encoder, bool counts_bytes, PeerColumn *column)
 {
-    Json values = json_find(encoder, "values");
-    const int32_t byte_count = json_length(import, values, "values");
+    const char *key = json_find(encoder, "utf8_bytes") != NULL ? "utf8_bytes" : "values";
+    Json values = json_find(encoder, key);
+    const int32_t byte_count = json_length(import, values, key);
     char *bytes = import_allocate(import, import->scratch, byte_count, 1);
-    Json value = json_first(import, values, "values");
+    Json value = json_first(import, values, key);
 
     for (int32_t i = 0; i < byte_count; i++, value = json_next(value)) {
-        bytes[i] = (char)import_integer(import, json_number(import, value, "values"), -128, 255,
+        bytes[i] = (char)import_integer(import, json_number(import, value, key), -128, 255,
                                         "a category's name");
         if ((bytes[i] & 0x80) != 0 && !counts_bytes)
             import_fail(import, IMPORT_UNSUPPORTED,
@@ -137,7 +138,7 @@ static void read_text_names(Import *import, Json encoder, bool counts_bytes, Pee
 static void read_category_names(Import *import, Json encoder, bool counts_bytes, PeerColumn *column)
 {
     Json offsets = json_find(encoder, "offsets");
-    Json values = json_member(import, encoder, "values");
+    Json values = json_find(encoder, "values");
     const int32_t count = offsets != NULL ? json_length(import, offsets, "offsets") - 1
                                           : json_length(import, values, "values");
 
