@@ -4,7 +4,7 @@ import math
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import median
 
 from bench import database, matrix, peers
@@ -12,6 +12,7 @@ from bench.loading import Dataset
 from bench.measure import Plan, Record, medians
 
 ONE_CORE = "SET max_parallel_workers_per_gather = 0; SET jit = off;"
+SCAN_TURNS = 7  # for each repeat
 PGBENCH_MODEL_BYTES = 1_000_000
 PGBENCH_SECONDS = 2
 TINY_ROWS = 1_000
@@ -24,43 +25,49 @@ def train_model(name: str, dataset: Dataset, plan: Plan, rounds: int) -> int:
     return database.train(dataset.train, dataset.label, options, store_as=name).model_bytes
 
 
-def scan_with_bonsai(dataset: Dataset, plan: Plan) -> Record:
-    train_model("scan", dataset, plan, plan.rounds)
-    rows = int(database.run(f"SELECT count(*) FROM {dataset.test}"))
-
-    def query(function: str) -> str:
-        return f"SELECT sum({function}({database.stored_model('scan')}, t.*)) FROM {dataset.test} t"
-
-    def seconds_a_row(function: str, settings: str) -> float:
-        return median(database.time_query(query(function), plan.repeats, settings)) / rows
-
-    # num_nonnulls is handed the same arguments, and looks at neither.
-    baseline = seconds_a_row("num_nonnulls", ONE_CORE)
-    return {
-        "seconds_a_row": seconds_a_row("bonsai_predict", ONE_CORE) - baseline,
-        "baseline_seconds_a_row": baseline,
-        "goes_parallel": "Gather" in database.run(f"EXPLAIN {query('bonsai_predict')}"),
-    }
+def scan_query(dataset: Dataset, function: str) -> str:
+    return f"SELECT sum({function}({database.stored_model('scan')}, t.*)) FROM {dataset.test} t"
 
 
-def scan_with_xgboost(dataset: Dataset, plan: Plan) -> Record:
+def xgboost_timer(dataset: Dataset, plan: Plan) -> tuple[str, Callable[[], float]]:
+    """XGBoost's version, and a function that times it scoring the hold-out on one core."""
     options = plan.shared_options(dataset.objective, "depthwise")
     task = peers.Task("xgboost", options, plan.device, plan.threads)
     fit = peers.fit(task, matrix.open_shared(dataset.folder / "train"))
     fit.model.set_param({"nthread": 1})
     rows = matrix.open_shared(dataset.folder / "test").x
-    seconds = []
-    for _ in range(plan.repeats + 1):
+
+    def seconds() -> float:
+        fit.predict(rows)  # as with a query, the first run is not timed
         started = time.perf_counter()
         fit.predict(rows)
-        seconds.append(time.perf_counter() - started)
-    return {"version": fit.version, "seconds_a_row": median(seconds[1:]) / len(rows)}
+        return time.perf_counter() - started
+
+    return fit.version, seconds
 
 
 def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
-    yield scan_with_bonsai(dataset, plan)
-    if "xgboost" in plan.peers:
-        yield {"entrant": "xgboost"} | scan_with_xgboost(dataset, plan)
+    train_model("scan", dataset, plan, plan.rounds)
+    rows = int(database.run(f"SELECT count(*) FROM {dataset.test}"))
+    version, time_peer = xgboost_timer(dataset, plan) if "xgboost" in plan.peers else ("", None)
+    scoring = scan_query(dataset, "bonsai_predict")
+    # num_nonnulls is handed the same arguments, and looks at neither.
+    idle = scan_query(dataset, "num_nonnulls")
+    baseline, added, batch = [], [], []
+
+    # A shared host's speed drifts by more than these differ, so they take turns.
+    for _ in range(SCAN_TURNS * plan.repeats):
+        baseline += database.time_query(idle, 1, ONE_CORE)
+        added.append(database.time_query(scoring, 1, ONE_CORE)[0] - baseline[-1])
+        if time_peer:
+            batch.append(time_peer())
+    yield {
+        "seconds_a_row": median(added) / rows,
+        "baseline_seconds_a_row": median(baseline) / rows,
+        "goes_parallel": "Gather" in database.run(f"EXPLAIN {scoring}"),
+    }
+    if batch:
+        yield {"entrant": "xgboost", "version": version, "seconds_a_row": median(batch) / rows}
 
 
 def queries_a_second(result: str, rows: int) -> float:
