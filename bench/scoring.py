@@ -4,7 +4,7 @@ import math
 import re
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import median
 
 from bench import database, matrix, peers
@@ -29,27 +29,26 @@ def scan_query(dataset: Dataset, function: str) -> str:
     return f"SELECT sum({function}({database.stored_model('scan')}, t.*)) FROM {dataset.test} t"
 
 
-def xgboost_timer(dataset: Dataset, plan: Plan) -> tuple[str, Callable[[], float]]:
-    """XGBoost's version, and a function that times it scoring the hold-out on one core."""
+def train_xgboost(dataset: Dataset, plan: Plan) -> peers.Fit:
+    """A model that scores on one core."""
     options = plan.shared_options(dataset.objective, "depthwise")
     task = peers.Task("xgboost", options, plan.device, plan.threads)
     fit = peers.fit(task, matrix.open_shared(dataset.folder / "train"))
     fit.model.set_param({"nthread": 1})
+    return fit
+
+
+def time_batch(dataset: Dataset, fit: peers.Fit) -> float:
     rows = matrix.open_shared(dataset.folder / "test").x
-
-    def seconds() -> float:
-        fit.predict(rows)  # as with a query, the first run is not timed
-        started = time.perf_counter()
-        fit.predict(rows)
-        return time.perf_counter() - started
-
-    return fit.version, seconds
+    fit.predict(rows)  # as with a query, the first run is not timed
+    started = time.perf_counter()
+    fit.predict(rows)
+    return time.perf_counter() - started
 
 
-def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+def scan_beside(dataset: Dataset, plan: Plan, peer: peers.Fit | None) -> Iterator[Record]:
     train_model("scan", dataset, plan, plan.rounds)
     rows = int(database.run(f"SELECT count(*) FROM {dataset.test}"))
-    version, time_peer = xgboost_timer(dataset, plan) if "xgboost" in plan.peers else ("", None)
     scoring = scan_query(dataset, "bonsai_predict")
     # num_nonnulls is handed the same arguments, and looks at neither.
     idle = scan_query(dataset, "num_nonnulls")
@@ -59,15 +58,24 @@ def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
     for _ in range(SCAN_TURNS * plan.repeats):
         baseline += database.time_query(idle, 1, ONE_CORE)
         added.append(database.time_query(scoring, 1, ONE_CORE)[0] - baseline[-1])
-        if time_peer:
-            batch.append(time_peer())
+        if peer:
+            batch.append(time_batch(dataset, peer))
     yield {
         "seconds_a_row": median(added) / rows,
         "baseline_seconds_a_row": median(baseline) / rows,
         "goes_parallel": "Gather" in database.run(f"EXPLAIN {scoring}"),
     }
-    if batch:
-        yield {"entrant": "xgboost", "version": version, "seconds_a_row": median(batch) / rows}
+    if peer:
+        yield {"entrant": "xgboost", "version": peer.version, "seconds_a_row": median(batch) / rows}
+
+
+def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    try:
+        peer = train_xgboost(dataset, plan) if "xgboost" in plan.peers else None
+    except Exception:  # the peer's failure must not cost bonsai its figure
+        yield from scan_beside(dataset, plan, None)
+        raise
+    yield from scan_beside(dataset, plan, peer)
 
 
 def queries_a_second(result: str, rows: int) -> float:
