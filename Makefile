@@ -2,8 +2,7 @@ EXTENSION = bonsai
 EXTVERSION = 1.0
 
 BUILD ?= build
-SOURCES = $(sort $(shell find src -name '*.c' -not -path 'src/engine/*') \
-	$(wildcard src/engine/model/*.c))
+SOURCES = $(sort $(shell find src -name '*.c' -not -path 'src/engine/*'))
 
 MODULE_big = bonsai
 OBJS = $(SOURCES:%.c=$(BUILD)/extension/%.o)

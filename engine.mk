@@ -19,9 +19,9 @@ ENGINE_LINK = $(ENGINE_CC) -fopenmp $(if $(SANITIZE),-fsanitize=$(SANITIZE))
 
 engine_objects = $(patsubst %,$(ENGINE_BUILD)/%.o,$(basename $(1)))
 KERNEL_SOURCES = $(wildcard kernels/*.cu)
-MODEL_OBJECTS = $(call engine_objects,$(wildcard src/engine/model/*.c))
-TRAINER_OBJECTS = $(MODEL_OBJECTS) $(call engine_objects,$(wildcard src/engine/team*.c) \
-	$(wildcard $(addprefix src/engine/,$(addsuffix /*.c,support data grow train cpu))))
+MODEL_OBJECTS = $(call engine_objects,$(wildcard src/model/*.c))
+TRAINER_OBJECTS = $(MODEL_OBJECTS) $(call engine_objects, \
+	$(filter-out src/engine/cuda/%,$(wildcard src/engine/*/*.c)))
 MAIN_OBJECT = $(call engine_objects,src/engine/main.c)
 
 ifeq ($(NVCC),)

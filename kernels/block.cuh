@@ -3,7 +3,7 @@
 #ifndef BONSAI_BLOCK_CUH
 #define BONSAI_BLOCK_CUH
 
-#include "engine/math/split.h"
+#include "engine/tree/split.h"
 #include "launch.cuh"
 
 constexpr int WARPS = BLOCK / WARP;

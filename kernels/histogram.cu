@@ -11,8 +11,8 @@
  * Leaves differ greatly in size, and only the device knows their sizes. So the step's work is laid
  * end to end, strip by strip and leaf by leaf, and each block takes an equal stretch of it.
  */
-#include "engine/math/gradient.h"
-#include "engine/math/split.h"
+#include "engine/objective/gradient.h"
+#include "engine/tree/split.h"
 #include "launch.cuh"
 
 constexpr int THREADS = 1024;
@@ -277,14 +277,14 @@ template <int WIDTH> static auto histogram_kernel(int32_t cell_words, bool root)
     return root ? build_histograms<WIDTH, 3, true> : build_histograms<WIDTH, 3, false>;
 }
 
-void gpu_build_histograms(Device *device, const Shard *shard, int32_t output, Step step)
+void gpu_build_histograms(Device *device, const Shard *shard, int32_t output, GrowStep step)
 {
     const int32_t width = shard->strip_width;
     const auto pick = width == 64   ? histogram_kernel<64>
                       : width == 32 ? histogram_kernel<32>
                                     : histogram_kernel<16>;
-    const Shape shape = {dim3(device->multiprocessors), THREADS,
-                         cell_bytes(width, shard->cell_words)};
+    const LaunchShape shape = {dim3(device->multiprocessors), THREADS,
+                               cell_bytes(width, shard->cell_words)};
 
     launch(device, pick(shard->cell_words, step.index == 0), shape, *shard, output, step.index);
 }
@@ -308,7 +308,7 @@ static __global__ void transpose_bins(ARGUMENT Shard shard)
 
 void gpu_transpose_bins(Device *device, const Shard *shard)
 {
-    Shape shape = spread(device, shard->rows);
+    LaunchShape shape = spread(device, shard->rows);
     shape.blocks.y = CEIL_DIV(shard->row_stride, 32);
     launch(device, transpose_bins, shape, *shard);
 }

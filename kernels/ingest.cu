@@ -42,19 +42,19 @@ void gpu_gather_rows(Device *device, RawRows rows, const int32_t *picks, RawRows
            picks, picked);
 }
 
-static __global__ void take_census(RawRows rows, ARGUMENT Census census)
+static __global__ void find_distinct(RawRows rows, ARGUMENT DistinctTable distinct)
 {
     FOR_EACH (row, rows.count)
-        for (int32_t field = 0; field < census.field_count; field++)
-            census_count(&census, field, raw_row(rows, row));
+        for (int32_t field = 0; field < distinct.field_count; field++)
+            distinct_insert(&distinct, field, raw_row(rows, row));
 }
 
-void gpu_take_census(Device *device, RawRows rows, Census census)
+void gpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct)
 {
-    launch(device, take_census, spread(device, rows.count, 4), rows, census);
+    launch(device, find_distinct, spread(device, rows.count, 4), rows, distinct);
 }
 
-/* Long rows are shared out in runs of features, since a slab holds too few of them to fill a card.
+/* Long rows are shared out in runs of features, since a page holds too few of them to fill a card.
  */
 constexpr int32_t RULES_A_THREAD = 32;
 
@@ -73,7 +73,7 @@ static __global__ void bin_rows(RawRows rows, const BinRule *__restrict__ rules,
 void gpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
                   uint8_t *columns, int64_t stride)
 {
-    Shape shape = spread(device, rows.count);
+    LaunchShape shape = spread(device, rows.count);
     shape.blocks.y = CEIL_DIV(rule_count, RULES_A_THREAD);
     if (rule_count > 0)
         launch(device, bin_rows, shape, rows, rules, rule_count, columns, stride);

@@ -1,10 +1,10 @@
-/* The launchers of the CUDA kernels. engine/backend.h says what each does. */
+/* The launchers of the CUDA kernels. engine/device/backend.h says what each does. */
 #ifndef BONSAI_KERNELS_H
 #define BONSAI_KERNELS_H
 
 #include <cuda_runtime_api.h>
 
-#include "engine/math/shard.h"
+#include "engine/device/shard.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,28 +24,28 @@ void gpu_hash_rows(Device *device, RawRows rows, const Field *fields, int32_t fi
                    uint64_t *hashes);
 void gpu_read_field(Device *device, RawRows rows, Field field, uint64_t *bits);
 void gpu_gather_rows(Device *device, RawRows rows, const int32_t *picks, RawRows picked);
-void gpu_take_census(Device *device, RawRows rows, Census census);
+void gpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct);
 void gpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
                   uint8_t *columns, int64_t stride);
 
 int32_t gpu_strip_width(Device *device, int32_t feature_count, int32_t cell_words);
 void gpu_transpose_bins(Device *device, const Shard *shard);
-void gpu_build_histograms(Device *device, const Shard *shard, int32_t output, Step step);
+void gpu_build_histograms(Device *device, const Shard *shard, int32_t output, GrowStep step);
 void gpu_add_words(Device *device, int64_t *total, const int64_t *part, int64_t words);
 
 void gpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score);
-void gpu_rank_queries(Device *device, const Shard *shard, const RoundRules *rules);
-void gpu_compute_gradients(Device *device, const Shard *shard, const RoundRules *rules);
-void gpu_tally_residuals(Device *device, const Shard *shard, const RoundRules *rules, int pass);
+void gpu_rank_queries(Device *device, const Shard *shard, const RoundParams *params);
+void gpu_compute_gradients(Device *device, const Shard *shard, const RoundParams *params);
+void gpu_count_residuals(Device *device, const Shard *shard, const RoundParams *params, int pass);
 void gpu_add_leaf_values(Device *device, const Shard *shard, int32_t output, double factor);
 void gpu_add_tree(Device *device, const Shard *shard, int32_t output, double factor);
 
-void gpu_route_rows(Device *device, const Shard *shard, int32_t output, Step step);
+void gpu_route_rows(Device *device, const Shard *shard, int32_t output, GrowStep step);
 
-void gpu_plan_step(Device *device, const Shard *shard, const TreeRules *rules, Step step);
-void gpu_finish_leaves(Device *device, const Shard *shard, const TreeRules *rules);
-void gpu_renew_leaves(Device *device, const Shard *shard, const RoundRules *rules,
-                      const TreeRules *tree, int pass);
+void gpu_plan_step(Device *device, const Shard *shard, const TreeParams *params, GrowStep step);
+void gpu_finish_leaves(Device *device, const Shard *shard, const TreeParams *params);
+void gpu_renew_leaves(Device *device, const Shard *shard, const RoundParams *params,
+                      const TreeParams *tree, int pass);
 
 #ifdef __cplusplus
 }

@@ -25,7 +25,7 @@ constexpr size_t DEFAULT_SHARED_BYTES = 48 << 10;
 
 extern __shared__ int32_t dynamic_shared[];
 
-struct Shape {
+struct LaunchShape {
     dim3 blocks;
     int threads = BLOCK;
     size_t shared_bytes = 0;
@@ -37,7 +37,7 @@ template <class T> struct Exactly {
 };
 
 template <class... Parameters>
-void launch(Device *device, void (*kernel)(Parameters...), Shape shape,
+void launch(Device *device, void (*kernel)(Parameters...), LaunchShape shape,
             typename Exactly<Parameters>::Type... arguments)
 {
     void *addresses[] = {&arguments...};
@@ -55,7 +55,7 @@ void launch(Device *device, void (*kernel)(Parameters...), Shape shape,
 }
 
 /* Enough blocks to fill the card, for a kernel that loops with FOR_EACH. */
-inline Shape spread(const Device *device, int64_t items, int blocks_each = 8)
+inline LaunchShape spread(const Device *device, int64_t items, int blocks_each = 8)
 {
     const int64_t most = (int64_t)device->multiprocessors * blocks_each;
     return {dim3((unsigned)LESSER(CEIL_DIV(items, BLOCK), most))};

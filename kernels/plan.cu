@@ -1,5 +1,5 @@
 /* Split search, and the plan that follows from it. */
-#include "engine/math/renewal.h"
+#include "engine/tree/renewal.h"
 #include "search.cuh"
 
 static_assert(BLOCK == BIN_LIMIT, "a thread for each bin");
@@ -14,16 +14,17 @@ static __device__ __forceinline__ Candidate better_direction(int32_t feature, in
     return {direction ? right : left, feature, 2 * position + direction};
 }
 
-static __global__ void start_tree(ARGUMENT Shard shard, ARGUMENT TreeRules rules)
+static __global__ void start_tree(ARGUMENT Shard shard, ARGUMENT TreeParams params)
 {
     const Sums total = block_total(
         bin_sums(cells_of(&shard, shard.fresh, 0, 0), (int32_t)threadIdx.x), shard.cell_words);
     if (threadIdx.x == 0)
-        plant_root(&shard, &rules, total);
+        plant_root(&shard, &params, total);
 }
 
 /* Gives the smaller child its histogram, and leaves the larger one's in its parent's place. */
-static __device__ __forceinline__ void settle(const Shard &shard, int32_t entry, int32_t feature)
+static __device__ __forceinline__ void subtract_histogram(const Shard &shard, int32_t entry,
+                                                          int32_t feature)
 {
     constexpr int IN_FLIGHT = 4;
     const BinnedFeature *binned = &shard.features[feature];
@@ -59,7 +60,7 @@ static __device__ __forceinline__ void settle(const Shard &shard, int32_t entry,
 
 /* A block settles one feature of one batch entry, and unless the tree is oblivious searches it. */
 static __global__ void __launch_bounds__(PAIR, 12)
-    search_children(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
+    search_children(ARGUMENT Shard shard, ARGUMENT TreeParams params, GrowStep step)
 {
     __shared__ Ordering rooms[2];
     const int32_t feature = (int32_t)blockIdx.x;
@@ -69,22 +70,22 @@ static __global__ void __launch_bounds__(PAIR, 12)
         return;
 
     const int32_t leaf = child_leaf(&shard, entry, child);
-    settle(shard, entry, feature);
+    subtract_histogram(shard, entry, feature);
     __syncthreads();
     if (leaf < 0)
         return;
 
-    if (rules.grower == GROWER_OBLIVIOUS) {
+    if (params.grower == GROWER_OBLIVIOUS) {
         if (step.index == 0 && shard.features[feature].is_set)
-            order_categories<WARP>(rules, cells_of(&shard, shard.histograms, 0, feature),
+            order_categories<WARP>(params, cells_of(&shard, shard.histograms, 0, feature),
                                    shard.leaves[0].sums, rooms[0].pulls,
                                    shard.level_order + (int64_t)feature * BIN_LIMIT);
         return;
     }
 
     Candidate best = {0.0, feature, 0};
-    if (worth_searching(&shard, &rules, step, leaf, feature))
-        score_feature(shard, rules, step, leaf, feature, rooms[child],
+    if (worth_searching(&shard, &params, step, leaf, feature))
+        score_feature(shard, params, step, leaf, feature, rooms[child],
                       [&](int32_t position, double left, double right) {
                           const Candidate own = better_direction(feature, position, left, right);
                           best = own.gain > best.gain ? own : best;
@@ -100,7 +101,8 @@ static __device__ __forceinline__ double *level_gains(const Shard &shard, int32_
 }
 
 /* A block is one warp, which sums a feature's gains over a part of an oblivious level's leaves. */
-static __global__ void search_level_part(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
+static __global__ void search_level_part(ARGUMENT Shard shard, ARGUMENT TreeParams params,
+                                         GrowStep step)
 {
     __shared__ Ordering room;
     __shared__ double sums[2][BIN_LIMIT];
@@ -112,8 +114,8 @@ static __global__ void search_level_part(ARGUMENT Shard shard, ARGUMENT TreeRule
     for (unsigned position = threadIdx.x; position < BIN_LIMIT; position += WARP)
         sums[0][position] = sums[1][position] = 0.0;
     for (int32_t leaf = (int32_t)blockIdx.y; leaf < shard.plan->leaf_count; leaf += LEVEL_PARTS)
-        if (worth_searching(&shard, &rules, step, leaf, feature))
-            score_feature(shard, rules, step, leaf, feature, room,
+        if (worth_searching(&shard, &params, step, leaf, feature))
+            score_feature(shard, params, step, leaf, feature, room,
                           [&](int32_t position, double left, double right) {
                               sums[0][position] += left;
                               sums[1][position] += right;
@@ -142,10 +144,10 @@ static __global__ void search_level(ARGUMENT Shard shard, int parts)
 }
 
 /* A block takes the best of the features' candidates as one leaf's split. */
-static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
+static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeParams params, GrowStep step)
 {
     __shared__ Ordering room;
-    const bool oblivious = rules.grower == GROWER_OBLIVIOUS;
+    const bool oblivious = params.grower == GROWER_OBLIVIOUS;
     const int32_t block = (int32_t)blockIdx.x;
     const int32_t bin = (int32_t)threadIdx.x;
     if (shard.plan->build_count == 0 ||
@@ -161,7 +163,7 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeRules rul
     for (int32_t feature = bin; feature < shard.feature_count; feature += BLOCK)
         best = candidate_beats(candidates[feature], best) ? candidates[feature] : best;
     best = block_best(best);
-    if (best.gain == 0.0 || !worth_searching(&shard, &rules, step, index, best.feature)) {
+    if (best.gain == 0.0 || !worth_searching(&shard, &params, step, index, best.feature)) {
         if (bin == 0)
             leaf->split.gain = 0.0;
         return;
@@ -172,7 +174,7 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeRules rul
     const Sums own = bin_sums(cells, bin);
     const int32_t choice = oblivious ? best.choice : centre_choice(cells, best.choice);
     const uint8_t *positions =
-        feature->is_set ? category_positions<BLOCK>(shard, rules, index, best.feature, room)
+        feature->is_set ? category_positions<BLOCK>(shard, params, index, best.feature, room)
                         : nullptr;
     bool goes_left = position_goes_left(feature, choice,
                                         positions && bin < feature->bins ? positions[bin] : bin);
@@ -184,10 +186,10 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeRules rul
     if (bin % WARP == 0)
         leaf->split.left_bins[bin / WARP] = word;
     if (bin == 0)
-        record_split(&rules, leaf, feature, best.feature, choice, left);
+        record_split(&params, leaf, feature, best.feature, choice, left);
 }
 
-static __global__ void choose_batch(ARGUMENT Shard shard, ARGUMENT TreeRules rules, Step step)
+static __global__ void choose_batch(ARGUMENT Shard shard, ARGUMENT TreeParams params, GrowStep step)
 {
     __shared__ double gains[MAX_LEAVES];
     __shared__ int32_t smaller_rows[MAX_LEAVES];
@@ -202,51 +204,52 @@ static __global__ void choose_batch(ARGUMENT Shard shard, ARGUMENT TreeRules rul
     for (int32_t first = 0; first < leaf_count; first += BLOCK) {
         const int32_t leaf = first + (int32_t)threadIdx.x;
         split_count += __syncthreads_count(
-            leaf < leaf_count && plan_leaf(&shard, &rules, gains, smaller_rows, leaf_count, leaf));
+            leaf < leaf_count && plan_leaf(&shard, &params, gains, smaller_rows, leaf_count, leaf));
     }
     if (threadIdx.x == 0)
-        close_plan(shard.plan, &rules, step, split_count);
+        close_plan(shard.plan, &params, step, split_count);
 }
 
-void gpu_plan_step(Device *device, const Shard *shard, const TreeRules *rules, Step step)
+void gpu_plan_step(Device *device, const Shard *shard, const TreeParams *params, GrowStep step)
 {
     const unsigned features = shard->feature_count;
     int32_t searched_leaves = step.index == 0 ? 1 : 2 * step.max_entries;
 
     if (step.index == 0)
-        launch(device, start_tree, {1}, *shard, *rules);
-    launch(device, search_children, {dim3(features, step.max_entries), PAIR}, *shard, *rules, step);
-    if (rules->grower == GROWER_OBLIVIOUS) {
+        launch(device, start_tree, {1}, *shard, *params);
+    launch(device, search_children, {dim3(features, step.max_entries), PAIR}, *shard, *params,
+           step);
+    if (params->grower == GROWER_OBLIVIOUS) {
         const int parts = LESSER(step.max_leaves, LEVEL_PARTS);
-        launch(device, search_level_part, {dim3(features, parts), WARP}, *shard, *rules, step);
+        launch(device, search_level_part, {dim3(features, parts), WARP}, *shard, *params, step);
         launch(device, search_level, {features}, *shard, parts);
         searched_leaves = step.max_leaves;
     }
-    launch(device, adopt_splits, {(unsigned)searched_leaves}, *shard, *rules, step);
-    launch(device, choose_batch, {1}, *shard, *rules, step);
+    launch(device, adopt_splits, {(unsigned)searched_leaves}, *shard, *params, step);
+    launch(device, choose_batch, {1}, *shard, *params, step);
 }
 
-static __global__ void finish_leaves(ARGUMENT Shard shard, ARGUMENT TreeRules rules)
+static __global__ void finish_leaves(ARGUMENT Shard shard, ARGUMENT TreeParams params)
 {
     FOR_EACH (leaf, shard.plan->leaf_count)
-        finish_leaf(&shard, &rules, (int32_t)leaf);
+        finish_leaf(&shard, &params, (int32_t)leaf);
 }
 
-void gpu_finish_leaves(Device *device, const Shard *shard, const TreeRules *rules)
+void gpu_finish_leaves(Device *device, const Shard *shard, const TreeParams *params)
 {
-    launch(device, finish_leaves, spread(device, rules->max_leaves), *shard, *rules);
+    launch(device, finish_leaves, spread(device, params->max_leaves), *shard, *params);
 }
 
-static __global__ void renew_leaves(ARGUMENT Shard shard, ARGUMENT RoundRules rules,
-                                    ARGUMENT TreeRules tree, int pass)
+static __global__ void renew_leaves(ARGUMENT Shard shard, ARGUMENT RoundParams params,
+                                    ARGUMENT TreeParams tree, int pass)
 {
     if ((int32_t)blockIdx.x < shard.plan->leaf_count)
-        renew_leaf(&shard, &rules, &tree, pass, (int32_t)blockIdx.x);
+        renew_leaf(&shard, &params, &tree, pass, (int32_t)blockIdx.x);
 }
 
 /* The walk over a leaf's digits is serial, so each leaf gets a multiprocessor's cache to itself. */
-void gpu_renew_leaves(Device *device, const Shard *shard, const RoundRules *rules,
-                      const TreeRules *tree, int pass)
+void gpu_renew_leaves(Device *device, const Shard *shard, const RoundParams *params,
+                      const TreeParams *tree, int pass)
 {
-    launch(device, renew_leaves, {(unsigned)tree->max_leaves, 1}, *shard, *rules, *tree, pass);
+    launch(device, renew_leaves, {(unsigned)tree->max_leaves, 1}, *shard, *params, *tree, pass);
 }

@@ -5,7 +5,7 @@
  * tile's rows for each list in shared memory, and reserves room in each with one global atomic. The
  * order within a list is a matter of chance, which integer sums do not notice.
  */
-#include "engine/math/gradient.h"
+#include "engine/objective/gradient.h"
 #include "launch.cuh"
 
 constexpr int THREADS = 512;
@@ -179,11 +179,11 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
     }
 }
 
-void gpu_route_rows(Device *device, const Shard *shard, int32_t output, Step step)
+void gpu_route_rows(Device *device, const Shard *shard, int32_t output, GrowStep step)
 {
     const bool cached = step.max_leaves <= CACHED_LEAVES;
     const size_t lists = 2 * sizeof(int32_t) * LESSER(step.max_leaves, shard->max_batch);
-    const Shape shape = {
+    const LaunchShape shape = {
         dim3(LESSER(CEIL_DIV(shard->rows, TILE), device->multiprocessors * BLOCKS_EACH)), THREADS,
         lists + (cached ? step.max_leaves * sizeof(Route) : 0)};
 

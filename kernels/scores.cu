@@ -1,7 +1,7 @@
 /* The passes over scores: gradients, losses and updates. */
 #include "block.cuh"
-#include "engine/math/ranking.h"
-#include "engine/math/renewal.h"
+#include "engine/objective/ranking.h"
+#include "engine/tree/renewal.h"
 
 static __global__ void fill_scores(double *scores, int32_t rows, double score)
 {
@@ -21,21 +21,21 @@ static __device__ __forceinline__ LossSum block_loss(LossSum own)
     return {total.gradient, total.hessian};
 }
 
-static __device__ __forceinline__ void publish_block_losses(Tally *tally, RowTally own)
+static __device__ __forceinline__ void publish_block_losses(RoundStats *stats, ThreadStats own)
 {
     own.training = block_loss(own.training);
     own.held_out = block_loss(own.held_out);
     if (threadIdx.x == 0)
-        publish_losses(tally, &own);
+        publish_losses(stats, &own);
 }
 
 /* OBJECTIVE_COUNT stands for any objective that has no kernel of its own. */
 template <Objective OBJECTIVE>
-static __global__ void compute_gradients(ARGUMENT Shard shard, ARGUMENT RoundRules rules)
+static __global__ void compute_gradients(ARGUMENT Shard shard, ARGUMENT RoundParams params)
 {
     constexpr int SIZES = GRADIENT_SIZES + HESSIAN_SIZES;
     __shared__ uint32_t sizes[SIZES];
-    RowTally tally = {{}, {}, sizes};
+    ThreadStats stats = {{}, {}, sizes};
 
     for (int size = (int)threadIdx.x; size < SIZES; size += BLOCK)
         sizes[size] = 0;
@@ -44,25 +44,25 @@ static __global__ void compute_gradients(ARGUMENT Shard shard, ARGUMENT RoundRul
         /* Read before the score is stored, so that the loads overlap. */
         const double label = shard.labels[row];
 
-        if (rules.owed_factor != 0.0)
-            add_leaf_value(&shard, shard.scores, (int32_t)row, rules.owed_factor);
-        visit_row(&shard, &rules, OBJECTIVE == OBJECTIVE_COUNT ? rules.objective : OBJECTIVE,
-                  (int32_t)row, label, &tally);
+        if (params.pending_leaf_weight != 0.0)
+            add_leaf_value(&shard, shard.scores, (int32_t)row, params.pending_leaf_weight);
+        visit_row(&shard, &params, OBJECTIVE == OBJECTIVE_COUNT ? params.objective : OBJECTIVE,
+                  (int32_t)row, label, &stats);
     }
     __syncthreads();
     for (int size = (int)threadIdx.x; size < SIZES; size += BLOCK)
         if (sizes[size])
-            shared_add(&shard.tally->sizes[size], sizes[size]);
-    publish_block_losses(shard.tally, tally);
+            shared_add(&shard.stats->sizes[size], sizes[size]);
+    publish_block_losses(shard.stats, stats);
 }
 
-void gpu_compute_gradients(Device *device, const Shard *shard, const RoundRules *rules)
+void gpu_compute_gradients(Device *device, const Shard *shard, const RoundParams *params)
 {
-    const auto kernel = rules->objective == OBJECTIVE_REGRESSION
-                            ? compute_gradients<OBJECTIVE_REGRESSION>
-                        : rules->objective == OBJECTIVE_BINARY ? compute_gradients<OBJECTIVE_BINARY>
-                                                               : compute_gradients<OBJECTIVE_COUNT>;
-    launch(device, kernel, spread(device, shard->rows, 12), *shard, *rules);
+    const auto kernel =
+        params->objective == OBJECTIVE_REGRESSION ? compute_gradients<OBJECTIVE_REGRESSION>
+        : params->objective == OBJECTIVE_BINARY   ? compute_gradients<OBJECTIVE_BINARY>
+                                                  : compute_gradients<OBJECTIVE_COUNT>;
+    launch(device, kernel, spread(device, shard->rows, 12), *shard, *params);
 }
 
 /* Each rank goes to the best row that comes after the last; among equals, to the earlier row. */
@@ -91,12 +91,12 @@ static __device__ __forceinline__ void find_top_rows(const Shard &shard, const Q
 }
 
 /* A warp takes a query. Its top rows, which each meet every other row, go side by side. */
-static __global__ void rank_queries(ARGUMENT Shard shard, ARGUMENT RoundRules rules)
+static __global__ void rank_queries(ARGUMENT Shard shard, ARGUMENT RoundParams params)
 {
     static_assert(TOP_RANKS <= WARP, "a lane for each top row");
     __shared__ double discounts[TOP_RANKS + 1];
     const int32_t lane = (int32_t)threadIdx.x % WARP;
-    RowTally tally = {};
+    ThreadStats stats = {};
 
     if (threadIdx.x <= TOP_RANKS)
         discounts[threadIdx.x] = rank_discount((int)threadIdx.x);
@@ -106,7 +106,7 @@ static __global__ void rank_queries(ARGUMENT Shard shard, ARGUMENT RoundRules ru
         const QueryRows query = shard_query(&shard, (int32_t)(thread / WARP));
         find_top_rows(shard, query);
         if (lane == 0)
-            judge_query(&shard, &rules, &query, discounts, &tally);
+            judge_query(&shard, &params, &query, discounts, &stats);
         if (row_is_held_out(&shard, query.rows[0]))
             continue;
         if (lane < query.top_size)
@@ -115,24 +115,24 @@ static __global__ void rank_queries(ARGUMENT Shard shard, ARGUMENT RoundRules ru
             if (shard.ranks[query.rows[i]] == TOP_RANKS)
                 rank_row(&shard, &query, discounts, query.rows[i]);
     }
-    publish_block_losses(shard.tally, tally);
+    publish_block_losses(shard.stats, stats);
 }
 
-void gpu_rank_queries(Device *device, const Shard *shard, const RoundRules *rules)
+void gpu_rank_queries(Device *device, const Shard *shard, const RoundParams *params)
 {
     launch(device, rank_queries, spread(device, (int64_t)shard->query_count * WARP, 32), *shard,
-           *rules);
+           *params);
 }
 
-static __global__ void tally_residuals(ARGUMENT Shard shard, ARGUMENT RoundRules rules, int pass)
+static __global__ void count_residuals(ARGUMENT Shard shard, ARGUMENT RoundParams params, int pass)
 {
     FOR_EACH (row, shard.rows)
-        tally_residual(&shard, &rules, pass, (int32_t)row);
+        count_residual(&shard, &params, pass, (int32_t)row);
 }
 
-void gpu_tally_residuals(Device *device, const Shard *shard, const RoundRules *rules, int pass)
+void gpu_count_residuals(Device *device, const Shard *shard, const RoundParams *params, int pass)
 {
-    launch(device, tally_residuals, spread(device, shard->rows), *shard, *rules, pass);
+    launch(device, count_residuals, spread(device, shard->rows), *shard, *params, pass);
 }
 
 static __global__ void add_leaf_values(ARGUMENT Shard shard, double *scores, double factor)

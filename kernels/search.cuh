@@ -20,9 +20,9 @@ struct Ordering {
 
 /* Each of the THREADS, a warp's or a block's, finds the positions of every THREADS-th bin. */
 template <int THREADS>
-static __device__ __forceinline__ void order_categories(const TreeRules &rules, const Cells &cells,
-                                                        Sums total, double *pulls,
-                                                        uint8_t *positions)
+static __device__ __forceinline__ void order_categories(const TreeParams &params,
+                                                        const Cells &cells, Sums total,
+                                                        double *pulls, uint8_t *positions)
 {
     constexpr int EACH = BIN_LIMIT / THREADS;
     const int32_t first = (int32_t)(threadIdx.x % THREADS);
@@ -32,7 +32,7 @@ static __device__ __forceinline__ void order_categories(const TreeRules &rules, 
 
     ROLLED
     for (int32_t bin = first; bin < bins; bin += THREADS)
-        pulls[bin] = category_pull(&rules, bin_sums(cells, bin), total);
+        pulls[bin] = category_pull(&params, bin_sums(cells, bin), total);
     if (THREADS == WARP)
         __syncwarp();
     else
@@ -55,12 +55,12 @@ static __device__ __forceinline__ void order_categories(const TreeRules &rules, 
 /* Each category's position, in `room` or in the tree's shared order. A thread may read its own. */
 template <int THREADS>
 static __device__ __forceinline__ const uint8_t *
-category_positions(const Shard &shard, const TreeRules &rules, int32_t leaf, int32_t feature,
+category_positions(const Shard &shard, const TreeParams &params, int32_t leaf, int32_t feature,
                    Ordering &room)
 {
-    if (rules.grower == GROWER_OBLIVIOUS)
+    if (params.grower == GROWER_OBLIVIOUS)
         return shard.level_order + (int64_t)feature * BIN_LIMIT;
-    order_categories<THREADS>(rules, cells_of(&shard, shard.histograms, leaf, feature),
+    order_categories<THREADS>(params, cells_of(&shard, shard.histograms, leaf, feature),
                               shard.leaves[leaf].sums, room.pulls, room.positions);
     return room.positions;
 }
@@ -70,8 +70,8 @@ category_positions(const Shard &shard, const TreeRules &rules, int32_t leaf, int
  * lane's own on, with the gains of sending missing values to either side.
  */
 template <class Take>
-static __device__ __forceinline__ void score_feature(const Shard &shard, const TreeRules &rules,
-                                                     Step step, int32_t leaf, int32_t feature,
+static __device__ __forceinline__ void score_feature(const Shard &shard, const TreeParams &params,
+                                                     GrowStep step, int32_t leaf, int32_t feature,
                                                      Ordering &room, Take take)
 {
     const Cells cells = cells_of(&shard, shard.histograms, leaf, feature);
@@ -81,7 +81,7 @@ static __device__ __forceinline__ void score_feature(const Shard &shard, const T
     const bool is_set = cells.feature->is_set;
 
     if (is_set) {
-        const uint8_t *positions = category_positions<WARP>(shard, rules, leaf, feature, room);
+        const uint8_t *positions = category_positions<WARP>(shard, params, leaf, feature, room);
         __syncwarp();
         for (int32_t bin = lane; bin < bins; bin += WARP)
             room.bins[positions[bin]] = (uint8_t)bin;
@@ -93,9 +93,9 @@ static __device__ __forceinline__ void score_feature(const Shard &shard, const T
 
     Sums next = sums_at(lane);
     Sums before = {};
-    const Mass missing = is_set ? Mass{} : mass_of(&rules, bin_sums(cells, 0));
-    const SplitContext context = split_context(&rules, state, state->sums, cells.feature);
-    const Grid grid = threshold_grid(&rules, state, step.index, cells.feature);
+    const GradStats missing = is_set ? GradStats{} : grad_stats_of(&params, bin_sums(cells, 0));
+    const SplitContext context = split_context(&params, state, state->sums, cells.feature);
+    const Grid grid = threshold_grid(&params, state, step.index, cells.feature);
 
     for (int32_t position = lane; position - lane < bins; position += WARP) {
         const Sums own = next;
@@ -104,15 +104,15 @@ static __device__ __forceinline__ void score_feature(const Shard &shard, const T
         const Sums prefix = sums_plus(before, warp_prefix(own, cells.cell_words));
         before = last_lanes_sums(prefix, cells.cell_words);
         if (position >= bins || (position == 0 && !is_set) ||
-            !grid_has(grid, position, own.count != 0 || rules.grower == GROWER_OBLIVIOUS))
+            !grid_has(grid, position, own.count != 0 || params.grower == GROWER_OBLIVIOUS))
             continue;
 
-        const Mass mass = mass_of(&rules, prefix);
-        const double left = split_gain(&rules, &context, rules.plain_gain, mass);
+        const GradStats stats = grad_stats_of(&params, prefix);
+        const double left = split_gain(&params, &context, params.plain_gain, stats);
         take(position, left,
-             missing.count == 0.0
-                 ? left
-                 : split_gain(&rules, &context, rules.plain_gain, mass_minus(mass, missing)));
+             missing.count == 0.0 ? left
+                                  : split_gain(&params, &context, params.plain_gain,
+                                               grad_stats_minus(stats, missing)));
     }
 }
 

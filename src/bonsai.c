@@ -4,12 +4,12 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
-#include "score/model_cache.h"
-#include "shards/citus_scoring.h"
-#include "shards/foreign.h"
-#include "shards/packing.h"
-#include "train/feed.h"
-#include "train/settings.h"
+#include "common/settings.h"
+#include "predict/model_cache.h"
+#include "scan/feed.h"
+#include "scan/remote/citus_scoring.h"
+#include "scan/remote/foreign.h"
+#include "scan/remote/packing.h"
 
 PG_MODULE_MAGIC;
 

@@ -1,10 +1,10 @@
 /* Instants and their calendar parts. */
-#ifndef BONSAI_CALENDAR_H
-#define BONSAI_CALENDAR_H
+#ifndef BONSAI_COLUMNS_CALENDAR_H
+#define BONSAI_COLUMNS_CALENDAR_H
 
 #include "pgtime.h"
 
-#include "engine/model/model.h"
+#include "model/model.h"
 
 typedef struct Zone {
     pg_tz *rules; /* NULL if the offset never changes */

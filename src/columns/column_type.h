@@ -1,9 +1,9 @@
 /* The PostgreSQL types that can be columns of a model, and how a Datum of each is read. */
-#ifndef BONSAI_COLUMN_TYPE_H
-#define BONSAI_COLUMN_TYPE_H
+#ifndef BONSAI_COLUMNS_COLUMN_TYPE_H
+#define BONSAI_COLUMNS_COLUMN_TYPE_H
 
-#include "columns/utf8.h"
-#include "engine/model/model.h"
+#include "common/utf8.h"
+#include "model/model.h"
 
 /* Room for the text of an integer, a uuid or a timestamp. */
 #define TEXT_SCRATCH_BYTES 144

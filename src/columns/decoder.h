@@ -5,8 +5,8 @@
  * Decoding may detoast or convert in CurrentMemoryContext, which the caller resets now and then.
  * A decoder holds pointers into its own process: each parallel worker makes its own.
  */
-#ifndef BONSAI_DECODER_H
-#define BONSAI_DECODER_H
+#ifndef BONSAI_COLUMNS_DECODER_H
+#define BONSAI_COLUMNS_DECODER_H
 
 #include "utils/array.h"
 

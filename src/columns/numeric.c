@@ -15,7 +15,7 @@
 #endif
 
 #include "columns/numeric.h"
-#include "engine/math/portable.h"
+#include "math/portable.h"
 
 #define HEADER_KIND 0xC000
 #define HEADER_NEGATIVE 0x4000

@@ -1,8 +1,8 @@
 /* Numbers: numeric as a float8, and the one text that equal numbers of any type share. */
-#ifndef BONSAI_NUMERIC_H
-#define BONSAI_NUMERIC_H
+#ifndef BONSAI_COLUMNS_NUMERIC_H
+#define BONSAI_COLUMNS_NUMERIC_H
 
-#include "columns/utf8.h"
+#include "common/utf8.h"
 
 /* The nearest float8, as a cast gives it, but beyond float8's range an infinity or zero. */
 double numeric_datum_to_double(Datum value);

@@ -2,8 +2,8 @@
  * Reads values that arrive as text, as JSON's strings do. PostgreSQL's input functions would bring
  * in DateStyle, IntervalStyle, TimeZone and lc_monetary, so these take only unambiguous forms.
  */
-#ifndef BONSAI_PARSE_H
-#define BONSAI_PARSE_H
+#ifndef BONSAI_COLUMNS_PARSE_H
+#define BONSAI_COLUMNS_PARSE_H
 
 #include "columns/calendar.h"
 

@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/boost/trainer.h"
+#include "engine/protocol/wire.h"
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
-#include "engine/support/outlet.h"
-#include "engine/train/trainer.h"
-#include "engine/wire.h"
 
 static RingHeader *ring;
 static int64_t ring_bytes;
@@ -49,9 +49,9 @@ static void reply(MessageType type, const void *payload, size_t length)
     transfer(ENGINE_FD_REPLIES, (void *)payload, length, true);
 }
 
-static void send_remark(Remark kind, const char *text)
+static void send_message(LogLevel kind, const char *text)
 {
-    reply(kind == REMARK_NOTICE ? MESSAGE_NOTICE : MESSAGE_WARNING, text, strlen(text));
+    reply(kind == LOG_LEVEL_NOTICE ? MESSAGE_NOTICE : MESSAGE_WARNING, text, strlen(text));
 }
 
 static void leave_failure(const Failure *failure)
@@ -190,7 +190,7 @@ int main(void)
         fprintf(stderr, "bonsai-engine is started by the bonsai extension of PostgreSQL.\n");
         return EXIT_FAILURE;
     }
-    outlet_set((Outlet){send_remark, leave_failure});
+    log_set_sink((LogSink){send_message, leave_failure});
     reply(MESSAGE_HELLO, &(Hello){WIRE_VERSION, cuda_backend() != NULL}, sizeof(Hello));
 
     MessageHeader header = receive_header();

@@ -12,7 +12,7 @@
 #include "utils/typcache.h"
 
 #include "columns/column_type.h"
-#include "engine/math/hash.h"
+#include "math/hash.h"
 
 typedef struct KeyPart {
     const ColumnType *type; /* NULL if the value has no text as a category */

@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "columns/utf8.h"
+#include "common/utf8.h"
 #include "registry/meaning.h"
 #include "registry/scores.h"
 

@@ -2,7 +2,7 @@
 #ifndef BONSAI_REGISTRY_MEANING_H
 #define BONSAI_REGISTRY_MEANING_H
 
-#include "engine/model/model.h"
+#include "model/model.h"
 #include "registry/request.h"
 
 /* Fills in the options that the request leaves out. */

@@ -7,11 +7,11 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "common/words.h"
+#include "options/option_table.h"
 #include "registry/request.h"
 #include "registry/store.h"
-#include "train/option_table.h"
 #include "train/selection.h"
-#include "train/words.h"
 
 #define DEFAULT_TOLERANCE 0.25
 #define DEFAULT_KEPT_VERSIONS 10

@@ -4,8 +4,8 @@
 
 #include "fmgr.h"
 
-#include "train/option_json.h"
-#include "train/options.h"
+#include "common/json_value.h"
+#include "options/options.h"
 
 typedef struct Request {
     const char *schema; /* the extension's, quoted */

@@ -16,10 +16,10 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "columns/utf8.h"
+#include "common/jsonb_builder.h"
+#include "common/utf8.h"
 #include "registry/store.h"
 #include "registry/verdict.h"
-#include "score/jsonb_builder.h"
 #include "train/last_run.h"
 
 /* SQL's advisory locks have 1 or 2 here and the GPUs' 3 or 4, so no role can hold these by hand. */
@@ -29,7 +29,7 @@ typedef struct Attempt {
     Request *request;
     TimestampTz started;
     Incumbent incumbent;
-    Contest *contest; /* NULL unless it came to an end */
+    Comparison *comparison; /* NULL unless it came to an end */
     const char *outcome;
     const char *reason;
 } Attempt;
@@ -55,16 +55,16 @@ static const char *reason_to_skip(const Request *request)
     return NULL;
 }
 
-static void run_contest(Attempt *attempt)
+static void run_comparison(Attempt *attempt)
 {
     attempt->incumbent = incumbent_read(attempt->request->name);
 
     /* The statement's own snapshot may be from before a long wait. */
     PushActiveSnapshot(GetTransactionSnapshot());
-    attempt->contest = contest_run(attempt->request, &attempt->incumbent);
+    attempt->comparison = comparison_run(attempt->request, &attempt->incumbent);
     PopActiveSnapshot();
-    attempt->outcome = attempt->contest->promoted ? "promoted" : "rejected";
-    attempt->reason = attempt->contest->reason;
+    attempt->outcome = attempt->comparison->promoted ? "promoted" : "rejected";
+    attempt->reason = attempt->comparison->reason;
 }
 
 static void note_failure(Attempt *attempt, ErrorData *error)
@@ -74,7 +74,7 @@ static void note_failure(Attempt *attempt, ErrorData *error)
     if (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
         error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
         ReThrowError(error);
-    attempt->contest = NULL;
+    attempt->comparison = NULL;
     attempt->outcome = "failed";
     attempt->reason = detail != NULL ? psprintf("%s (%s)", error->message, detail) : error->message;
     report_again(
@@ -82,7 +82,7 @@ static void note_failure(Attempt *attempt, ErrorData *error)
         psprintf("retraining of model \"%s\" failed: %s", attempt->request->name, error->message));
 }
 
-static void try_contest(Attempt *attempt)
+static void try_comparison(Attempt *attempt)
 {
     MemoryContext context = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
@@ -92,7 +92,7 @@ static void try_contest(Attempt *attempt)
     MemoryContextSwitchTo(context);
     PG_TRY();
     {
-        run_contest(attempt);
+        run_comparison(attempt);
         ReleaseCurrentSubTransaction();
     }
     PG_CATCH();
@@ -109,19 +109,19 @@ static void try_contest(Attempt *attempt)
         note_failure(attempt, error);
 }
 
-static void report_contest(JsonbBuilder *report, const Contest *contest)
+static void report_comparison(JsonbBuilder *report, const Comparison *comparison)
 {
-    Jsonb *scores = contest->challenger.scores;
+    Jsonb *scores = comparison->challenger.scores;
 
-    builder_add_text(report, "comparison", comparison_name(contest->comparison));
-    builder_add_text(report, "metric", metric_table[contest->metric].name);
-    builder_add_number(report, "score", score_of(scores, contest->metric));
-    builder_add_number(report, "live_score", score_of(contest->live_scores, contest->metric));
+    builder_add_text(report, "comparison", comparison_basis_name(comparison->basis));
+    builder_add_text(report, "metric", metric_table[comparison->metric].name);
+    builder_add_number(report, "score", score_of(scores, comparison->metric));
+    builder_add_number(report, "live_score", score_of(comparison->live_scores, comparison->metric));
     builder_add_number(report, "rows", score_named(scores, "rows"));
     if (scores != NULL)
         builder_add_jsonb(report, "scores", scores);
-    if (contest->stored_rule != NULL)
-        builder_add_jsonb(report, "hold_out", contest->stored_rule);
+    if (comparison->stored_rule != NULL)
+        builder_add_jsonb(report, "hold_out", comparison->stored_rule);
 }
 
 static Jsonb *report_of(const Attempt *attempt)
@@ -138,19 +138,19 @@ static Jsonb *report_of(const Attempt *attempt)
     builder_add_number(&report, "keep_versions", request->keep_versions);
     if (attempt->incumbent.version > 0)
         builder_add_number(&report, "live_version", attempt->incumbent.version);
-    if (attempt->contest != NULL)
-        report_contest(&report, attempt->contest);
+    if (attempt->comparison != NULL)
+        report_comparison(&report, attempt->comparison);
     return builder_finish(&report);
 }
 
 static Datum record(const Attempt *attempt)
 {
-    const Contest *contest = attempt->contest;
-    const double boundary = contest != NULL ? contest->rule.boundary : NAN;
+    const Comparison *comparison = attempt->comparison;
+    const double boundary = comparison != NULL ? comparison->rule.boundary : NAN;
     const NullableDatum arguments[] = {
         {JsonbPGetDatum(report_of(attempt)), false},
         {TimestampTzGetDatum(attempt->started), false},
-        {contest != NULL ? contest->challenger.bytes : (Datum)0, contest == NULL},
+        {comparison != NULL ? comparison->challenger.bytes : (Datum)0, comparison == NULL},
         {Float8GetDatum(boundary), isnan(boundary)},
     };
 
@@ -172,7 +172,7 @@ Datum bonsai_retrain(PG_FUNCTION_ARGS)
     attempt.reason = reason_to_skip(attempt.request);
     attempt.started = GetCurrentTimestamp();
     if (attempt.reason == NULL)
-        try_contest(&attempt);
+        try_comparison(&attempt);
 
     const Datum run = record(&attempt);
     MemoryContextSwitchTo(outer);

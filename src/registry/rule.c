@@ -10,7 +10,7 @@
 #include "utils/float.h"
 #include "utils/lsyscache.h"
 
-#include "columns/utf8.h"
+#include "common/utf8.h"
 #include "registry/rule.h"
 #include "registry/store.h"
 

@@ -12,7 +12,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "registry/contest.h"
+#include "registry/comparison.h"
 #include "registry/store.h"
 
 #define USE_CRONTAB "Or run \"bonsai retrain --scheduled\" from the system's crontab."
@@ -70,7 +70,7 @@ static void check_request(Request *request)
 {
     const Incumbent incumbent = incumbent_read(request->name);
 
-    contest_check(request, &incumbent);
+    comparison_check(request, &incumbent);
     if (get_rel_persistence(request->relation) == RELPERSISTENCE_TEMP)
         ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
                         errmsg("cannot schedule retraining on a temporary relation"),

@@ -5,10 +5,10 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
-#include "columns/utf8.h"
+#include "common/jsonb_builder.h"
+#include "common/utf8.h"
 #include "registry/scores.h"
 #include "registry/store.h"
-#include "score/jsonb_builder.h"
 
 double score_named(Jsonb *scores, const char *name)
 {
@@ -112,21 +112,21 @@ static void select_for(SelectList *list, const Request *request, const Model *mo
         select_as(list, source_find_column(request->source, lfirst(cell)), lfirst(cell));
 }
 
-void scores_measure(const Request *request, const Rule *rule, Contestant *challenger,
-                    Contestant *live)
+void scores_measure(const Request *request, const Rule *rule, ScoredModel *challenger,
+                    ScoredModel *live)
 {
-    Contestant *const contestants[] = {challenger, live};
+    ScoredModel *const models[] = {challenger, live};
     Statement statement = {
         .read_only = true, .parameter_type = BYTEAOID, .parameter_count = live != NULL ? 2 : 1};
-    NullableDatum results[lengthof(contestants)];
+    NullableDatum results[lengthof(models)];
     SelectList columns = {0};
     StringInfoData calls;
 
     initStringInfo(&columns.sql);
     initStringInfo(&calls);
     for (int i = 0; i < statement.parameter_count; i++) {
-        statement.parameters[i] = contestants[i]->bytes;
-        select_for(&columns, request, contestants[i]->model);
+        statement.parameters[i] = models[i]->bytes;
+        select_for(&columns, request, models[i]->model);
         appendStringInfo(&calls, "%s%s.bonsai_evaluate($%d, held_out.*)", i > 0 ? ", " : "",
                          request->schema, i + 1);
     }
@@ -135,7 +135,7 @@ void scores_measure(const Request *request, const Rule *rule, Contestant *challe
                  columns.sql.data, rule_held_out_rows(rule, request), rule_column(request->label));
     statement_run(statement, statement.parameter_count, results);
     for (int i = 0; i < statement.parameter_count; i++)
-        contestants[i]->scores = results[i].isnull ? NULL : DatumGetJsonbP(results[i].value);
+        models[i]->scores = results[i].isnull ? NULL : DatumGetJsonbP(results[i].value);
 
     if (!(score_named(challenger->scores, "rows") > 0))
         ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),

@@ -2,7 +2,7 @@
 #ifndef BONSAI_REGISTRY_SCORES_H
 #define BONSAI_REGISTRY_SCORES_H
 
-#include "engine/model/model.h"
+#include "model/model.h"
 #include "registry/rule.h"
 
 /* NaN if `scores` is NULL or lacks it. */
@@ -13,18 +13,18 @@ double score_of(Jsonb *scores, Metric metric);
 Jsonb *scores_in_validation(const Model *model);
 Jsonb *scores_in_training(const Model *model);
 
-typedef struct Contestant {
+typedef struct ScoredModel {
     Datum bytes;
     const Model *model;
     Jsonb *scores;
-} Contestant;
+} ScoredModel;
 
 /* Whether the source has what `live` needs, and both models weigh and group its rows alike. */
 bool scores_comparable(const Request *request, const Model *challenger, const Model *live);
 
 /* Sets the `scores` of both from one scan of the held-out rows. `live` may be NULL. */
-void scores_measure(const Request *request, const Rule *rule, Contestant *challenger,
-                    Contestant *live);
+void scores_measure(const Request *request, const Rule *rule, ScoredModel *challenger,
+                    ScoredModel *live);
 
 /* Either name may be NULL. */
 bool same_name(const char *a, const char *b);

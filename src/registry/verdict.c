@@ -34,9 +34,9 @@ static const struct {
     double by_chance;
 } skills[] = {{"auc", 0.5}, {"r2", 0}};
 
-const char *comparison_name(Comparison comparison)
+const char *comparison_basis_name(ComparisonBasis basis)
 {
-    return comparisons[comparison].name;
+    return comparisons[basis].name;
 }
 
 static double loss_of(Jsonb *scores, Metric metric)
@@ -95,83 +95,85 @@ static const char *inversion(Jsonb *live_now, Jsonb *before, double tolerance)
 }
 
 /* Says what suggests a broken load; NULL if nothing does. */
-static const char *data_change(const Contest *contest, const Incumbent *incumbent, bool worse,
+static const char *data_change(const Comparison *comparison, const Incumbent *incumbent, bool worse,
                                double tolerance)
 {
-    const bool rescored = contest_rescores(contest);
+    const bool rescored = comparison_rescores(comparison);
     Jsonb *before = incumbent->live.scores != NULL ? incumbent->live.scores
                                                    : scores_in_training(incumbent->live.model);
 
     /* Where the live model does as well as ever, the fault is the challenger's alone. */
-    if (rescored && worse && fall(contest->live_scores, before, contest->metric, tolerance) == NULL)
+    if (rescored && worse &&
+        fall(comparison->live_scores, before, comparison->metric, tolerance) == NULL)
         return NULL;
 
-    const char *fallen = fall(contest->challenger.scores, before, contest->metric, tolerance);
-    return fallen != NULL ? fallen : inversion(contest->live_scores, before, tolerance);
+    const char *fallen = fall(comparison->challenger.scores, before, comparison->metric, tolerance);
+    return fallen != NULL ? fallen : inversion(comparison->live_scores, before, tolerance);
 }
 
-static const char *why_stored_scores(const Contest *contest, const Incumbent *incumbent)
+static const char *why_stored_scores(const Comparison *comparison, const Incumbent *incumbent)
 {
-    if (contest->comparison != COMPARED_STORED_SCORES)
+    if (comparison->basis != COMPARED_STORED_SCORES)
         return "";
-    if (contest->stored_rule == NULL)
+    if (comparison->stored_rule == NULL)
         return ", since the source has no key";
-    if (!contest_has_same_rule(contest, incumbent))
+    if (!comparison_has_same_rule(comparison, incumbent))
         return ", since that version was made under another hold-out rule";
     return ", since that version needs other columns";
 }
 
-static const char *comparison_in_words(const Contest *contest, const Incumbent *incumbent,
+static const char *comparison_in_words(const Comparison *comparison, const Incumbent *incumbent,
                                        bool worse)
 {
-    return psprintf("%s %s is %s than version %d's %s %s%s", metric_table[contest->metric].name,
-                    shown(score_of(contest->challenger.scores, contest->metric)),
+    return psprintf("%s %s is %s than version %d's %s %s%s", metric_table[comparison->metric].name,
+                    shown(score_of(comparison->challenger.scores, comparison->metric)),
                     worse ? "worse" : "no worse", incumbent->version,
-                    shown(score_of(contest->live_scores, contest->metric)),
-                    comparisons[contest->comparison].phrase, why_stored_scores(contest, incumbent));
+                    shown(score_of(comparison->live_scores, comparison->metric)),
+                    comparisons[comparison->basis].phrase,
+                    why_stored_scores(comparison, incumbent));
 }
 
-static const char *why_not_compared(const Contest *contest, const Incumbent *incumbent)
+static const char *why_not_compared(const Comparison *comparison, const Incumbent *incumbent)
 {
-    const char *change = meaning_change(incumbent->live.model, contest->challenger.model);
+    const char *change = meaning_change(incumbent->live.model, comparison->challenger.model);
 
     if (change != NULL)
         return psprintf("its %s differs from version %d's; " DEPLOY_BY_HAND, change,
                         incumbent->version);
     return psprintf("version %d has no stored %s and cannot be scored on held-out rows, so the "
                     "challenger was not compared; " DEPLOY_BY_HAND,
-                    incumbent->version, metric_table[contest->metric].name);
+                    incumbent->version, metric_table[comparison->metric].name);
 }
 
-void verdict_decide(Contest *contest, const Incumbent *incumbent, double tolerance)
+void verdict_decide(Comparison *comparison, const Incumbent *incumbent, double tolerance)
 {
-    const Metric metric = contest->metric;
+    const Metric metric = comparison->metric;
 
     if (incumbent->version == 0) {
-        contest->promoted = true;
-        contest->reason = psprintf("it is the first version, with %s %s on held-out rows",
-                                   metric_table[metric].name,
-                                   shown(score_of(contest->challenger.scores, metric)));
+        comparison->promoted = true;
+        comparison->reason = psprintf("it is the first version, with %s %s on held-out rows",
+                                      metric_table[metric].name,
+                                      shown(score_of(comparison->challenger.scores, metric)));
         return;
     }
-    if (contest->comparison == COMPARED_NOT) {
-        contest->reason = why_not_compared(contest, incumbent);
+    if (comparison->basis == COMPARED_NOT) {
+        comparison->reason = why_not_compared(comparison, incumbent);
         return;
     }
 
-    const bool worse =
-        !(loss_of(contest->challenger.scores, metric) <= loss_of(contest->live_scores, metric));
-    const char *change = data_change(contest, incumbent, worse, tolerance);
+    const bool worse = !(loss_of(comparison->challenger.scores, metric) <=
+                         loss_of(comparison->live_scores, metric));
+    const char *change = data_change(comparison, incumbent, worse, tolerance);
 
-    contest->promoted = !worse && change == NULL;
-    contest->reason = comparison_in_words(contest, incumbent, worse);
+    comparison->promoted = !worse && change == NULL;
+    comparison->reason = comparison_in_words(comparison, incumbent, worse);
     if (change != NULL && worse)
-        contest->reason = psprintf("%s, and the data looks changed", contest->reason);
+        comparison->reason = psprintf("%s, and the data looks changed", comparison->reason);
     else if (change != NULL)
-        contest->reason =
+        comparison->reason =
             psprintf("the data looks changed: %s; if the source is right, " DEPLOY_BY_HAND, change);
-    else if (worse && contest->comparison != COMPARED_SAME_ROWS && contest->stored_rule != NULL)
-        contest->reason =
+    else if (worse && comparison->basis != COMPARED_SAME_ROWS && comparison->stored_rule != NULL)
+        comparison->reason =
             psprintf("%s; once one is deployed by hand, challengers are compared on the same rows",
-                     contest->reason);
+                     comparison->reason);
 }

@@ -1,13 +1,13 @@
-/* From the scores of a contest to its outcome, and the reason in words. */
+/* From the scores of a comparison to its outcome, and the reason in words. */
 #ifndef BONSAI_REGISTRY_VERDICT_H
 #define BONSAI_REGISTRY_VERDICT_H
 
-#include "registry/contest.h"
+#include "registry/comparison.h"
 
-/* Sets the contest's `promoted` and `reason`. */
-void verdict_decide(Contest *contest, const Incumbent *incumbent, double tolerance);
+/* Sets the comparison's `promoted` and `reason`. */
+void verdict_decide(Comparison *comparison, const Incumbent *incumbent, double tolerance);
 
 /* For bonsai_runs; NULL if nothing was compared. */
-const char *comparison_name(Comparison comparison);
+const char *comparison_basis_name(ComparisonBasis basis);
 
 #endif

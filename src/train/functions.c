@@ -7,9 +7,9 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
-#include "score/model_cache.h"
+#include "common/json_value.h"
+#include "predict/model_cache.h"
 #include "train/last_run.h"
-#include "train/option_json.h"
 #include "train/run.h"
 #include "train/selection.h"
 

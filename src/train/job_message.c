@@ -20,7 +20,7 @@ static const char *role_name(const RowLayout *layout, Role role)
 }
 
 /* The template only points at what others own, and is not to be destroyed. */
-static Model make_template(const Job *job)
+static Model make_template(const JobRequest *job)
 {
     const RowLayout *layout = job->layout;
     Model template = {0};
@@ -56,7 +56,7 @@ static void append_fields(StringInfo message, const RowLayout *layout)
     appendBinaryStringInfo(message, (const char *)fields, (int)bytes);
 }
 
-static JobHeader make_header(const Job *job, const Model *template)
+static JobHeader make_header(const JobRequest *job, const Model *template)
 {
     const Options *options = job->options;
     const RowLayout *layout = job->layout;
@@ -78,7 +78,7 @@ static JobHeader make_header(const Job *job, const Model *template)
     };
 }
 
-void job_send(const Job *job, EngineLink *engine)
+void job_send(const JobRequest *job, EngineLink *engine)
 {
     const RowLayout *layout = job->layout;
     const Model template = make_template(job);

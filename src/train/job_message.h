@@ -1,19 +1,19 @@
 /* Tells the engine what to train. */
-#ifndef BONSAI_JOB_MESSAGE_H
-#define BONSAI_JOB_MESSAGE_H
+#ifndef BONSAI_TRAIN_JOB_MESSAGE_H
+#define BONSAI_TRAIN_JOB_MESSAGE_H
 
-#include "train/engine_link.h"
-#include "train/layout.h"
-#include "train/options.h"
+#include "launcher/engine_link.h"
+#include "options/options.h"
+#include "scan/layout.h"
 
-typedef struct Job {
+typedef struct JobRequest {
     const Options *options;
     RowLayout *layout;
     const Model *base; /* the model that is being continued, or NULL */
     Execution execution;
-} Job;
+} JobRequest;
 
 /* The layout must have been arranged. */
-void job_send(const Job *job, EngineLink *engine);
+void job_send(const JobRequest *job, EngineLink *engine);
 
 #endif

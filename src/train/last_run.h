@@ -1,6 +1,6 @@
 /* What bonsai_last_run shows. */
-#ifndef BONSAI_LAST_RUN_H
-#define BONSAI_LAST_RUN_H
+#ifndef BONSAI_TRAIN_LAST_RUN_H
+#define BONSAI_TRAIN_LAST_RUN_H
 
 typedef struct RunFigures {
     double total_seconds;

@@ -6,24 +6,25 @@
 #include "utils/guc.h"
 #include "utils/timeout.h"
 
-#include "train/cores.h"
-#include "train/devices.h"
-#include "train/engine_error.h"
+#include "common/settings.h"
+#include "launcher/cores.h"
+#include "launcher/devices.h"
+#include "launcher/engine_error.h"
+#include "launcher/gpu_set.h"
+#include "launcher/progress_view.h"
+#include "launcher/queue.h"
 #include "train/last_run.h"
-#include "train/progress_view.h"
-#include "train/queue.h"
 #include "train/run.h"
-#include "train/scan.h"
 #include "train/selection.h"
-#include "train/settings.h"
+#include "train/send_rows.h"
 
 #define CLIENT_CHECK_MS 250
 
 typedef struct Run {
-    Job job;
+    JobRequest job;
     ScanPlan plan;
     EngineLink engine;
-    Turn turn;
+    JobLock lock;
     int progress_slot;
 
     RunFigures figures;
@@ -66,18 +67,20 @@ static void wait_in_queue(Run *run)
     engine_stop(&run->engine);
     INSTR_TIME_SET_CURRENT(began);
     progress_set_queued(run->progress_slot, true);
-    turn_wait(&run->turn);
+    job_lock_wait(&run->lock);
     progress_set_queued(run->progress_slot, false);
     run->figures.queue_seconds = seconds_since(began);
 }
 
 /* Ends with the devices chosen and locked, and the engine running. */
-static void take_turn(Run *run)
+static void lock_devices(Run *run)
 {
     const Options *options = run->job.options;
-    const JobSize size = job_size(run->job.layout, run->plan.expected_rows);
+    const JobSize size =
+        job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
+                 layout_expected_row_bytes(run->job.layout), options->parameters.n_estimators);
     Execution *execution = &run->job.execution;
-    const bool gpu = wants_gpu(options, execution, size);
+    const bool gpu = wants_gpu(&options->devices, execution, size);
     DeviceList present = {0};
     bool taken = false;
 
@@ -87,12 +90,12 @@ static void take_turn(Run *run)
     }
 
     /* Jobs that start together may all see the same GPU as free; those that lose choose again. */
-    run->turn.job_limit = settings_for_training()->max_jobs;
+    run->lock.job_limit = settings_for_training()->max_jobs;
     for (int attempt = 0; !taken && attempt < Max(present.count, 1); attempt++) {
         if (gpu)
-            choose_gpus(execution, options, present, size);
-        run->turn.gpus = gpus_of(execution);
-        taken = turn_try(&run->turn);
+            choose_gpus(execution, &options->devices, present, size);
+        run->lock.gpus = gpus_of(execution);
+        taken = job_lock_try(&run->lock);
     }
     progress_set_execution(run->progress_slot, execution);
     if (!taken)
@@ -106,7 +109,7 @@ static void scan(Run *run)
     instr_time began;
 
     INSTR_TIME_SET_CURRENT(began);
-    scan_run(&run->plan, &run->job, &run->engine);
+    send_rows(&run->plan, &run->job, &run->engine);
     run->figures.scan_seconds = seconds_since(began);
     run->figures.scan_workers = control->scan_workers;
     run->figures.skipped_rows = control->skipped_rows;
@@ -123,14 +126,15 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
     Run *run = palloc0(sizeof(Run));
 
     watch_client();
-    run->job = (Job){options, select_inputs(options, base), base, execution_on_cpu(options, cores)};
-    run->plan = scan_plan(options, run->job.layout, cores);
+    run->job = (JobRequest){options, select_inputs(options, base), base,
+                            execution_on_cpu(&options->devices, cores)};
+    run->plan = scan_plan(options->source, run->job.layout, options->scan_workers, cores);
     run->progress_slot = progress_begin(options->source->relation, run->plan.expected_rows);
 
-    /* After an error the turn ends with the transaction, so the engine is gone first then too. */
+    /* After an error the lock ends with the transaction, so the engine is gone first then too. */
     PG_TRY();
     {
-        take_turn(run);
+        lock_devices(run);
         scan(run);
         run->model = engine_receive(&run->engine, MESSAGE_MODEL);
         run->report = engine_receive(&run->engine, MESSAGE_REPORT);
@@ -141,7 +145,7 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
         progress_end(run->progress_slot);
     }
     PG_END_TRY();
-    turn_end(&run->turn);
+    job_lock_release(&run->lock);
     AtEOXact_GUC(true, settings_level);
 
     run->figures.total_seconds = seconds_since(began);

@@ -1,9 +1,9 @@
 /* Chooses the columns to train on, and how each is used. */
-#ifndef BONSAI_SELECTION_H
-#define BONSAI_SELECTION_H
+#ifndef BONSAI_TRAIN_SELECTION_H
+#define BONSAI_TRAIN_SELECTION_H
 
-#include "train/layout.h"
-#include "train/options.h"
+#include "options/options.h"
+#include "scan/layout.h"
 
 int select_label(const Source *source, const char *name, const char *wanted_by);
 

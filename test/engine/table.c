@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "engine/data/arena.h"
-#include "engine/model/scorer.h"
 #include "engine/support/memory.h"
+#include "model/scorer.h"
 
 #define CHUNK_BYTES (2 * MEGABYTE)
 
@@ -173,9 +173,9 @@ static void send_rows(const Table *table, Trainer *trainer)
             send_texts(table, trainer, field);
 }
 
-static void keep_warning(Remark kind, const char *text)
+static void keep_warning(LogLevel kind, const char *text)
 {
-    if (kind == REMARK_WARNING)
+    if (kind == LOG_LEVEL_WARNING)
         snprintf(warning, sizeof warning, "%s", text);
 }
 
@@ -196,7 +196,7 @@ Model *table_train_from(const Table *table, JobHeader header, const Model *earli
     job.header.row_bytes = table->row_bytes;
     job.header.field_count = job.header.column_count = table->columns;
     warning[0] = '\0';
-    outlet_set((Outlet){keep_warning, judge_failure});
+    log_set_sink((LogSink){keep_warning, judge_failure});
 
     Trainer *trainer = trainer_create(&job, &progress);
     send_rows(table, trainer);
@@ -253,7 +253,7 @@ bool fails_with(void (*work)(void), const char *text)
     const pid_t child = fork();
     if (child == 0) {
         awaited_failure = text;
-        outlet_set((Outlet){keep_warning, judge_failure});
+        log_set_sink((LogSink){keep_warning, judge_failure});
         work();
         _exit(EXIT_FAILURE);
     }

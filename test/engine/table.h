@@ -2,7 +2,7 @@
 #ifndef BONSAI_TEST_TABLE_H
 #define BONSAI_TEST_TABLE_H
 
-#include "engine/train/trainer.h"
+#include "engine/boost/trainer.h"
 
 typedef struct Table {
     int32_t rows;

@@ -3,7 +3,7 @@
 
 #include "../model/tap.h"
 #include "engine/data/cuts.h"
-#include "engine/math/ranking.h"
+#include "engine/objective/ranking.h"
 #include "engine/support/exact_sum.h"
 #include "engine/support/sort.h"
 #include "table.h"
@@ -104,11 +104,11 @@ static bool multiclass_derivatives_match(void)
         CLASSES = 4
     };
     const double scale = 0x1p40;
-    const RoundRules rules = {.gradient_scale = scale,
-                              .hessian_scale = scale,
-                              .class_damping = 1.0,
-                              .sum_limit = 0x1p60,
-                              .keep_rate = 1.0};
+    const RoundParams params = {.gradient_scale = scale,
+                                .hessian_scale = scale,
+                                .class_damping = 1.0,
+                                .sum_limit = 0x1p60,
+                                .keep_rate = 1.0};
     uint32_t sizes[GRADIENT_SIZES + HESSIAN_SIZES] = {0};
     double label = 2;
     double scores[CLASSES];
@@ -126,7 +126,7 @@ static bool multiclass_derivatives_match(void)
 
     for (int k = 0; k < CLASSES; k++)
         padded_scores[output_start(&shard, k)] = scores[k] = noise(&random_state);
-    visit_multiclass_row(&shard, &rules, 0, &(RowTally){.sizes = sizes});
+    visit_multiclass_row(&shard, &params, 0, &(ThreadStats){.sizes = sizes});
     for (int k = 0; k < CLASSES; k++) {
         const WideGradient found = wide[output_start(&shard, k)];
         const double step = 1e-3;

@@ -1,7 +1,7 @@
 /* Splits, leaf values and whole models against brute force in doubles. */
 #include "../model/tap.h"
-#include "engine/model/predict.h"
 #include "engine/support/memory.h"
+#include "model/predict.h"
 #include "reference.h"
 
 #define TABLES 40
@@ -67,12 +67,12 @@ static ReferenceSplit read_split(const Model *model, const ModelNode *node)
 {
     const ModelFeature *feature = &model->features[node->feature];
     Table *probe = table_create(1, feature->kind == FEATURE_CATEGORY ? "k" : "d", "");
-    ReferenceSplit split = {.column = feature->field};
+    ReferenceSplit split = {.column = feature->inputs[0]};
     FieldValue fields[MANY_COLUMNS];
 
     for (int value = 0; value <= REFERENCE_VALUES; value++) {
         table_set(probe, 0, 0, value < REFERENCE_VALUES ? (double)value : NAN);
-        table_fields(probe, 0, &fields[feature->field]);
+        table_fields(probe, 0, &fields[feature->inputs[0]]);
         if (split_child(model, node, feature_value(model, feature, fields)) == node->left)
             split.left |= 1U << value;
     }

@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "../model/random_model.h"
-#include "engine/model/predict.h"
-#include "engine/model/scorer.h"
-#include "engine/model/shap.h"
+#include "model/predict.h"
+#include "model/scorer.h"
+#include "model/shap.h"
 
 #define ROWS_TRIED 3
 

@@ -6,8 +6,8 @@ FUZZ_CC = clang -std=gnu11 -D_GNU_SOURCE -Isrc -g -O1 -ffp-contract=off -Wall -W
 	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 objects = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
-MODEL = $(call objects,src/engine/model/*.c)
-IMPORT = $(call objects,src/exchange/import/*.c)
+MODEL = $(call objects,src/model/*.c)
+IMPORT = $(call objects,src/interop/import/*.c)
 
 $(FUZZ)/load: $(FUZZ)/test/fuzz/fuzz_load.o $(MODEL)
 	$(FUZZ_CC) -o $@ $^

@@ -1,6 +1,6 @@
 /* A libFuzzer target for an importer: READER is read_xgboost or read_lightgbm. */
-#include "exchange/import/import.h"
 #include "exercise.h"
+#include "interop/import/import.h"
 
 #ifndef READER
 #define READER read_xgboost

@@ -2,8 +2,8 @@
  * A libFuzzer target for model_load. Anyone can compute the header's hash, so each input is loaded
  * as it is, and again under a header that suits it.
  */
-#include "engine/model/format.h"
 #include "exercise.h"
+#include "model/format.h"
 
 #define MUTATIONS_BETWEEN_MODELS 256
 

@@ -16,9 +16,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/device_info.h"
+#include "engine/protocol/device_info.h"
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
-#include "engine/support/outlet.h"
 
 #define SMALL_DEVICE_BYTES (132 * MEGABYTE)
 #define LAUNCHES_BEFORE_FAULT 12

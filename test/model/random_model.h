@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/model/model.h"
+#include "model/model.h"
 
 #define ALLOCATE(model, pointer, count) \
     ((pointer) = model_allocate(model, count, sizeof *(pointer)))
@@ -85,7 +85,8 @@ static inline void add_category_features(Model *model, int32_t field)
         ModelFeature *feature = &model->features[model->feature_count++];
 
         *feature = (ModelFeature){.kind = i == 0 ? FEATURE_CATEGORY : FEATURE_STATISTIC,
-                                  .field = field,
+                                  .input_count = 1,
+                                  .inputs = {field},
                                   .dictionary = model->dictionary_count};
         if (i > 0)
             ALLOCATE(model, feature->statistics, dictionary->count + 1);
@@ -112,7 +113,11 @@ static inline void add_column(Model *model)
             add_category_features(model, model->field_count);
         else
             model->features[model->feature_count++] =
-                (ModelFeature){FEATURE_NUMBER, model->field_count, -1, NULL,
+                (ModelFeature){FEATURE_NUMBER,
+                               1,
+                               {model->field_count},
+                               -1,
+                               NULL,
                                model->rows % 2 == 0 && random_below(4) == 0};
     }
 }
@@ -212,9 +217,9 @@ static inline void random_row(const Model *model, FieldValue *fields)
 
         const Dictionary *dictionary = &model->dictionaries[feature->dictionary];
         const int32_t code = random_below(dictionary->count + 2) - 2;
-        fields[feature->field].key = code >= 0    ? dictionary->keys[code]
-                                     : code == -1 ? CATEGORY_MISSING
-                                                  : random_bits();
+        fields[feature->inputs[0]].key = code >= 0    ? dictionary->keys[code]
+                                         : code == -1 ? CATEGORY_MISSING
+                                                      : random_bits();
     }
 }
 
@@ -222,7 +227,7 @@ static inline int32_t naive_column(const Model *model, const ModelNode *split)
 {
     int32_t column = model->column_count - 1;
 
-    while (model->columns[column].first_field > model->features[split->feature].field)
+    while (model->columns[column].first_field > model->features[split->feature].inputs[0])
         column--;
     return column;
 }
@@ -231,7 +236,7 @@ static inline bool naive_goes_left(const Model *model, const ModelNode *split,
                                    const FieldValue *fields)
 {
     const ModelFeature *feature = &model->features[split->feature];
-    const FieldValue field = fields[feature->field];
+    const FieldValue field = fields[feature->inputs[0]];
 
     if (feature->kind == FEATURE_NUMBER) {
         const bool single = model->columns[naive_column(model, split)].single_precision;

@@ -1,6 +1,6 @@
 /* A stored model comes back as it was, and no bytes make the loader or the scorer misbehave. */
-#include "engine/model/format.h"
-#include "engine/model/scorer.h"
+#include "model/format.h"
+#include "model/scorer.h"
 #include "random_model.h"
 #include "tap.h"
 

@@ -1,6 +1,6 @@
 /* The scorer gives exactly what a naive walk gives. */
-#include "engine/model/predict.h"
-#include "engine/model/scorer.h"
+#include "model/predict.h"
+#include "model/scorer.h"
 #include "random_model.h"
 #include "tap.h"
 

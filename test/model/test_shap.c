@@ -1,5 +1,5 @@
 /* TreeSHAP against Shapley's definition, by trying every coalition of columns. */
-#include "engine/model/shap.h"
+#include "model/shap.h"
 #include "random_model.h"
 #include "tap.h"
 

@@ -1,10 +1,10 @@
 /* The CPU back end: its memory, and the operations too small for a file of their own. */
 #include "engine/cpu/cpu.h"
 
-#include "engine/cpu/crew.h"
-#include "engine/math/renewal.h"
+#include "engine/cpu/thread_pool.h"
 #include "engine/support/memory.h"
 #include "engine/support/threads.h"
+#include "engine/tree/renewal.h"
 
 struct Device {
     char *scratch;
@@ -98,17 +98,17 @@ static void add_words(Device *device, int64_t *total, const int64_t *part, int64
         total[word] += part[word];
 }
 
-static void finish_leaves(Device *device, const Shard *shard, const TreeRules *rules)
+static void finish_leaves(Device *device, const Shard *shard, const TreeParams *params)
 {
     for (int32_t leaf = 0; leaf < shard->plan->leaf_count; leaf++)
-        finish_leaf(shard, rules, leaf);
+        finish_leaf(shard, params, leaf);
 }
 
-static void renew_leaves(Device *device, const Shard *shard, const RoundRules *rules,
-                         const TreeRules *tree, int pass)
+static void renew_leaves(Device *device, const Shard *shard, const RoundParams *params,
+                         const TreeParams *tree, int pass)
 {
     for (int32_t leaf = 0; leaf < shard->plan->leaf_count; leaf++)
-        renew_leaf(shard, rules, tree, pass, leaf);
+        renew_leaf(shard, params, tree, pass, leaf);
 }
 
 const Backend cpu_backend = {
@@ -127,11 +127,11 @@ const Backend cpu_backend = {
     .copy_lines = copy_lines,
     .follow = follow,
     .wait = wait_for,
-    .drive = crew_gather,
+    .drive = thread_pool_drive,
     .hash_rows = cpu_hash_rows,
     .read_field = cpu_read_field,
     .gather_rows = cpu_gather_rows,
-    .take_census = cpu_take_census,
+    .find_distinct = cpu_find_distinct,
     .bin_rows = cpu_bin_rows,
     .strip_width = strip_width,
     .transpose_bins = cpu_transpose_bins,
@@ -140,7 +140,7 @@ const Backend cpu_backend = {
     .compute_gradients = cpu_compute_gradients,
     .build_histograms = cpu_build_histograms,
     .route_rows = cpu_route_rows,
-    .tally_residuals = cpu_tally_residuals,
+    .count_residuals = cpu_count_residuals,
     .add_leaf_values = cpu_add_leaf_values,
     .add_tree = cpu_add_tree,
     .add_words = add_words,

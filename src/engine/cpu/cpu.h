@@ -1,8 +1,8 @@
 /* The CPU back end's operations; backend.h says what each does. */
-#ifndef BONSAI_CPU_H
-#define BONSAI_CPU_H
+#ifndef BONSAI_ENGINE_CPU_CPU_H
+#define BONSAI_ENGINE_CPU_CPU_H
 
-#include "engine/backend.h"
+#include "engine/device/backend.h"
 
 /* A strip is read as two cache lines, and counted in tiles that fit the first-level cache. */
 #define CPU_TILE 8
@@ -15,20 +15,20 @@ void cpu_hash_rows(Device *device, RawRows rows, const Field *fields, int32_t fi
                    uint64_t *hashes);
 void cpu_read_field(Device *device, RawRows rows, Field field, uint64_t *bits);
 void cpu_gather_rows(Device *device, RawRows rows, const int32_t *picks, RawRows picked);
-void cpu_take_census(Device *device, RawRows rows, Census census);
+void cpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct);
 void cpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
                   uint8_t *columns, int64_t stride);
 void cpu_transpose_bins(Device *device, const Shard *shard);
 
 void cpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score);
-void cpu_rank_queries(Device *device, const Shard *shard, const RoundRules *rules);
-void cpu_compute_gradients(Device *device, const Shard *shard, const RoundRules *rules);
-void cpu_tally_residuals(Device *device, const Shard *shard, const RoundRules *rules, int pass);
+void cpu_rank_queries(Device *device, const Shard *shard, const RoundParams *params);
+void cpu_compute_gradients(Device *device, const Shard *shard, const RoundParams *params);
+void cpu_count_residuals(Device *device, const Shard *shard, const RoundParams *params, int pass);
 void cpu_add_leaf_values(Device *device, const Shard *shard, int32_t output, double factor);
 void cpu_add_tree(Device *device, const Shard *shard, int32_t output, double factor);
 
-void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, Step step);
-void cpu_route_rows(Device *device, const Shard *shard, int32_t output, Step step);
-void cpu_plan_step(Device *device, const Shard *shard, const TreeRules *rules, Step step);
+void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, GrowStep step);
+void cpu_route_rows(Device *device, const Shard *shard, int32_t output, GrowStep step);
+void cpu_plan_step(Device *device, const Shard *shard, const TreeParams *params, GrowStep step);
 
 #endif

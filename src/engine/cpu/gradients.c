@@ -4,8 +4,8 @@
  */
 #include "engine/cpu/cpu.h"
 
-#include "engine/cpu/crew.h"
-#include "engine/math/ranking.h"
+#include "engine/cpu/thread_pool.h"
+#include "engine/objective/ranking.h"
 #include "engine/support/threads.h"
 
 #define BLOCK_ROWS 256
@@ -13,7 +13,7 @@
 /* Passed by value to the loops, so that the compiler knows that no store changes it. */
 typedef struct Pass {
     Shard shard;
-    RoundRules rules;
+    RoundParams params;
 } Pass;
 
 /* An insertion sort into the top ranks; among equal scores the earlier row stays ahead. */
@@ -38,34 +38,34 @@ VECTORISED static void rank_span(void *context, Span span)
 {
     const Pass pass = *(const Pass *)context;
     double discounts[TOP_RANKS + 1];
-    RowTally tally = {0};
+    ThreadStats stats = {0};
 
     for (int rank = 0; rank <= TOP_RANKS; rank++)
         discounts[rank] = rank_discount(rank);
     for (int32_t index = span.first; index < span.end; index++) {
         const QueryRows query = shard_query(&pass.shard, index);
         find_top_rows(&pass.shard, &query);
-        judge_query(&pass.shard, &pass.rules, &query, discounts, &tally);
+        judge_query(&pass.shard, &pass.params, &query, discounts, &stats);
         if (row_is_held_out(&pass.shard, query.rows[0]))
             continue;
         for (int32_t i = 0; i < query.size; i++)
             rank_row(&pass.shard, &query, discounts, query.rows[i]);
     }
-    publish_losses(pass.shard.tally, &tally);
+    publish_losses(pass.shard.stats, &stats);
 }
 
-void cpu_rank_queries(Device *device, const Shard *shard, const RoundRules *rules)
+void cpu_rank_queries(Device *device, const Shard *shard, const RoundParams *params)
 {
-    crew_run(shard->query_count, crew_parts((int64_t)shard->rows * TOP_RANKS * 4), rank_span,
-             &(Pass){*shard, *rules});
+    thread_pool_run(shard->query_count, thread_pool_parts((int64_t)shard->rows * TOP_RANKS * 4),
+                    rank_span, &(Pass){*shard, *params});
 }
 
 PORTABLE void visit_block(const Pass *pass, Objective objective, Metric metric, int32_t first,
-                          int32_t count, RowTally *tally)
+                          int32_t count, ThreadStats *stats)
 {
     const double *labels = pass->shard.labels + first;
     const double *scores = pass->shard.scores + first;
-    const double parameter = pass->rules.parameter;
+    const double parameter = pass->params.parameter;
     double gradients[BLOCK_ROWS];
     double hessians[BLOCK_ROWS];
     double losses[BLOCK_ROWS];
@@ -77,12 +77,12 @@ PORTABLE void visit_block(const Pass *pass, Objective objective, Metric metric, 
         losses[i] = row_loss(objective, metric, parameter, labels[i], scores[i]);
     }
     for (int32_t i = 0; i < count; i++)
-        settle_row(&pass->shard, &pass->rules, first + i, (Derivatives){gradients[i], hessians[i]},
-                   losses[i], tally);
+        record_row(&pass->shard, &pass->params, first + i, (Derivatives){gradients[i], hessians[i]},
+                   losses[i], stats);
 }
 
 PORTABLE void visit_multiclass_block(const Pass *pass, int32_t first, int32_t count,
-                                     RowTally *tally)
+                                     ThreadStats *stats)
 {
     const Shard *shard = &pass->shard;
     double tops[BLOCK_ROWS];
@@ -100,39 +100,39 @@ PORTABLE void visit_multiclass_block(const Pass *pass, int32_t first, int32_t co
         for (int32_t i = 0; i < count; i++)
             totals[i] += keep_class_share(shard, output_start(shard, k) + first + i, tops[i]);
     for (int32_t i = 0; i < count; i++) {
-        judge_multiclass_row(shard, &pass->rules, first + i, tops[i], totals[i], tally);
+        judge_multiclass_row(shard, &pass->params, first + i, tops[i], totals[i], stats);
         inverses[i] = 1.0 / totals[i];
     }
     for (int32_t k = 0; k < shard->outputs; k++)
         for (int32_t i = 0; i < count; i++)
-            store_class_gradient(shard, &pass->rules, first + i, k, inverses[i], tally);
+            store_class_gradient(shard, &pass->params, first + i, k, inverses[i], stats);
 }
 
-PORTABLE void visit_any_block(const Pass *pass, int32_t first, int32_t count, RowTally *tally)
+PORTABLE void visit_any_block(const Pass *pass, int32_t first, int32_t count, ThreadStats *stats)
 {
-    switch (pass->rules.objective) {
+    switch (pass->params.objective) {
     case OBJECTIVE_REGRESSION:
-        visit_block(pass, OBJECTIVE_REGRESSION, METRIC_RMSE, first, count, tally);
+        visit_block(pass, OBJECTIVE_REGRESSION, METRIC_RMSE, first, count, stats);
         break;
     case OBJECTIVE_BINARY:
-        visit_block(pass, OBJECTIVE_BINARY, METRIC_LOGLOSS, first, count, tally);
+        visit_block(pass, OBJECTIVE_BINARY, METRIC_LOGLOSS, first, count, stats);
         break;
     case OBJECTIVE_POISSON:
-        visit_block(pass, OBJECTIVE_POISSON, METRIC_DEVIANCE, first, count, tally);
+        visit_block(pass, OBJECTIVE_POISSON, METRIC_DEVIANCE, first, count, stats);
         break;
     case OBJECTIVE_GAMMA:
-        visit_block(pass, OBJECTIVE_GAMMA, METRIC_DEVIANCE, first, count, tally);
+        visit_block(pass, OBJECTIVE_GAMMA, METRIC_DEVIANCE, first, count, stats);
         break;
     case OBJECTIVE_TWEEDIE:
-        visit_block(pass, OBJECTIVE_TWEEDIE, METRIC_DEVIANCE, first, count, tally);
+        visit_block(pass, OBJECTIVE_TWEEDIE, METRIC_DEVIANCE, first, count, stats);
         break;
     case OBJECTIVE_MULTICLASS:
-        visit_multiclass_block(pass, first, count, tally);
+        visit_multiclass_block(pass, first, count, stats);
         break;
     default:
         for (int32_t row = first; row < first + count; row++)
-            visit_row(&pass->shard, &pass->rules, pass->rules.objective, row,
-                      pass->shard.labels[row], tally);
+            visit_row(&pass->shard, &pass->params, pass->params.objective, row,
+                      pass->shard.labels[row], stats);
     }
 }
 
@@ -140,24 +140,25 @@ VECTORISED static void visit_span(void *context, Span span)
 {
     const Pass pass = *(const Pass *)context;
     uint32_t sizes[GRADIENT_SIZES + HESSIAN_SIZES] = {0};
-    RowTally tally = {.sizes = sizes};
+    ThreadStats stats = {.sizes = sizes};
 
     for (int32_t first = span.first; first < span.end; first += BLOCK_ROWS) {
         const int32_t count = LESSER(BLOCK_ROWS, span.end - first);
 
-        if (pass.rules.owed_factor != 0.0)
+        if (pass.params.pending_leaf_weight != 0.0)
             for (int32_t row = first; row < first + count; row++)
-                add_leaf_value(&pass.shard, pass.shard.scores, row, pass.rules.owed_factor);
-        visit_any_block(&pass, first, count, &tally);
+                add_leaf_value(&pass.shard, pass.shard.scores, row,
+                               pass.params.pending_leaf_weight);
+        visit_any_block(&pass, first, count, &stats);
     }
-    publish_losses(pass.shard.tally, &tally);
+    publish_losses(pass.shard.stats, &stats);
     for (int size = 0; size < GRADIENT_SIZES + HESSIAN_SIZES; size++)
         if (sizes[size])
-            shared_add(&pass.shard.tally->sizes[size], sizes[size]);
+            shared_add(&pass.shard.stats->sizes[size], sizes[size]);
 }
 
-void cpu_compute_gradients(Device *device, const Shard *shard, const RoundRules *rules)
+void cpu_compute_gradients(Device *device, const Shard *shard, const RoundParams *params)
 {
-    crew_run(shard->rows, crew_parts((int64_t)shard->rows * shard->outputs * 8), visit_span,
-             &(Pass){*shard, *rules});
+    thread_pool_run(shard->rows, thread_pool_parts((int64_t)shard->rows * shard->outputs * 8),
+                    visit_span, &(Pass){*shard, *params});
 }

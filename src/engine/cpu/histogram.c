@@ -11,10 +11,10 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "engine/cpu/crew.h"
-#include "engine/math/gradient.h"
-#include "engine/math/split.h"
+#include "engine/cpu/thread_pool.h"
+#include "engine/objective/gradient.h"
 #include "engine/support/threads.h"
+#include "engine/tree/split.h"
 
 #define BLOCK_ROWS 1024
 #define PREFETCH_ROWS 24
@@ -313,7 +313,7 @@ static void run_tasks(void *context, Span span)
     }
 }
 
-void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, Step step)
+void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, GrowStep step)
 {
     const bool is_root = step.index == 0;
     const int32_t entries = is_root ? 1 : shard->plan->build_count;
@@ -322,14 +322,14 @@ void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, St
                    .is_root = is_root,
                    .lengths = is_root ? &shard->rows : step_list_lengths(shard, step.index),
                    .strips = CEIL_DIV(shard->feature_count, CPU_STRIP),
-                   .spaces = cpu_scratch(device, crew_size() * (int64_t)sizeof(Workspace))};
+                   .spaces = cpu_scratch(device, thread_pool_size() * (int64_t)sizeof(Workspace))};
 
     int64_t rows = 0;
     for (int32_t entry = 0; entry < entries; entry++)
         rows += tasks.lengths[entry];
 
     /* Runs short enough to share out evenly, and long enough to pay for widening. */
-    const int32_t parts = crew_parts(rows * shard->feature_count);
+    const int32_t parts = thread_pool_parts(rows * shard->feature_count);
     const int64_t run =
         LESSER(GREATER(CEIL_DIV(rows * tasks.strips, parts), LEAST_RUN_ROWS), NARROW_ROWS);
     for (int32_t entry = 0; entry < entries; entry++)
@@ -337,5 +337,5 @@ void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, St
             tasks.runs_before[entry] + (int32_t)CEIL_DIV(tasks.lengths[entry], run);
 
     const int32_t count = tasks.runs_before[entries] * tasks.strips;
-    crew_run(count, parts == 1 ? 1 : count, run_tasks, &tasks);
+    thread_pool_run(count, parts == 1 ? 1 : count, run_tasks, &tasks);
 }

@@ -28,12 +28,12 @@ void cpu_gather_rows(Device *device, RawRows rows, const int32_t *picks, RawRows
         memcpy(picked.bytes + i * rows.row_bytes, raw_row(rows, picks[i]), (size_t)rows.row_bytes);
 }
 
-void cpu_take_census(Device *device, RawRows rows, Census census)
+void cpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct)
 {
-#pragma omp parallel for num_threads(threads_for((int64_t)rows.count *census.field_count))
+#pragma omp parallel for num_threads(threads_for((int64_t)rows.count *distinct.field_count))
     for (int32_t row = 0; row < rows.count; row++)
-        for (int32_t field = 0; field < census.field_count; field++)
-            census_count(&census, field, raw_row(rows, row));
+        for (int32_t field = 0; field < distinct.field_count; field++)
+            distinct_insert(&distinct, field, raw_row(rows, row));
 }
 
 /* bin_of, with all the searches taking each step together: alone, each waits for its last load. */

@@ -1,9 +1,9 @@
 /* Split search on the CPU, and the plan that follows from it. */
 #include "engine/cpu/cpu.h"
 
-#include "engine/cpu/crew.h"
-#include "engine/math/tree.h"
+#include "engine/cpu/thread_pool.h"
 #include "engine/support/threads.h"
+#include "engine/tree/tree.h"
 
 /* The running sums at each position where a split may fall. */
 typedef struct Prefixes {
@@ -20,7 +20,7 @@ PORTABLE Sums bin_sums(Cells cells, int32_t bin)
 }
 
 /* Gives the smaller child its histogram, and leaves the larger one's in its parent's place. */
-VECTORISED static void settle(const Shard *shard, int32_t entry, int32_t feature)
+VECTORISED static void subtract_histogram(const Shard *shard, int32_t entry, int32_t feature)
 {
     const BinnedFeature *binned = &shard->features[feature];
     const int64_t words = (int64_t)binned->bins * shard->cell_words;
@@ -46,12 +46,12 @@ static Sums root_sums(const Shard *shard)
     return total;
 }
 
-VECTORISED static void order_categories(const TreeRules *rules, Cells cells, Sums total,
+VECTORISED static void order_categories(const TreeParams *params, Cells cells, Sums total,
                                         uint8_t *positions)
 {
     double pulls[BIN_LIMIT];
     for (int32_t bin = 0; bin < cells.feature->bins; bin++)
-        pulls[bin] = category_pull(rules, bin_sums(cells, bin), total);
+        pulls[bin] = category_pull(params, bin_sums(cells, bin), total);
     for (int32_t bin = 0; bin < cells.feature->bins; bin++) {
         int32_t position = 0;
         for (int32_t other = 0; other < cells.feature->bins; other++)
@@ -61,14 +61,14 @@ VECTORISED static void order_categories(const TreeRules *rules, Cells cells, Sum
 }
 
 /* Each category's position, in `own` or in the tree's shared order; NULL for a number. */
-static const uint8_t *bin_positions(const Shard *shard, const TreeRules *rules, int32_t leaf,
+static const uint8_t *bin_positions(const Shard *shard, const TreeParams *params, int32_t leaf,
                                     int32_t feature, uint8_t *own)
 {
     if (!shard->features[feature].is_set)
         return NULL;
-    if (rules->grower == GROWER_OBLIVIOUS)
+    if (params->grower == GROWER_OBLIVIOUS)
         return shard->level_order + (int64_t)feature * BIN_LIMIT;
-    order_categories(rules, cells_of(shard, shard->histograms, leaf, feature),
+    order_categories(params, cells_of(shard, shard->histograms, leaf, feature),
                      shard->leaves[leaf].sums, own);
     return own;
 }
@@ -112,33 +112,33 @@ PORTABLE void sum_prefixes(Cells cells, const uint8_t *positions, Grid grid, boo
 }
 
 /* The gain at each prefix, with `aside` moved from its left to its right. */
-PORTABLE void prefix_gains(TreeRules rules, SplitContext context, bool plain,
-                           const Prefixes *prefixes, Mass aside, double *restrict gains)
+PORTABLE void prefix_gains(TreeParams params, SplitContext context, bool plain,
+                           const Prefixes *prefixes, GradStats aside, double *restrict gains)
 {
     const int32_t count = prefixes->count;
 
     for (int32_t i = 0; i < count; i++) {
-        const Mass prefix = {prefixes->gradients[i] * rules.gradient_unit,
-                             prefixes->hessians[i] * rules.hessian_unit, prefixes->counts[i]};
-        gains[i] = split_gain(&rules, &context, plain, mass_minus(prefix, aside));
+        const GradStats prefix = {prefixes->gradients[i] * params.gradient_unit,
+                                  prefixes->hessians[i] * params.hessian_unit, prefixes->counts[i]};
+        gains[i] = split_gain(&params, &context, plain, grad_stats_minus(prefix, aside));
     }
 }
 
 /* Fills in the gains with missing values on the left and, if it returns 2, on the right. */
-VECTORISED static int score_feature(const Shard *shard, const TreeRules *rules, Step step,
+VECTORISED static int score_feature(const Shard *shard, const TreeParams *params, GrowStep step,
                                     int32_t leaf, int32_t feature, Prefixes *prefixes,
                                     double gains[2][BIN_LIMIT])
 {
     const Leaf *state = &shard->leaves[leaf];
     const Cells cells = cells_of(shard, shard->histograms, leaf, feature);
-    const SplitContext context = split_context(rules, state, state->sums, cells.feature);
+    const SplitContext context = split_context(params, state, state->sums, cells.feature);
     const Sums missing = bin_sums(cells, 0);
     const int directions = !cells.feature->is_set && missing.count > 0 ? 2 : 1;
     uint8_t own[BIN_LIMIT];
-    const uint8_t *positions = bin_positions(shard, rules, leaf, feature, own);
+    const uint8_t *positions = bin_positions(shard, params, leaf, feature, own);
 
-    const Grid grid = threshold_grid(rules, state, step.index, cells.feature);
-    const bool oblivious = rules->grower == GROWER_OBLIVIOUS;
+    const Grid grid = threshold_grid(params, state, step.index, cells.feature);
+    const bool oblivious = params->grower == GROWER_OBLIVIOUS;
 
     /* The leaves of an oblivious level must all list the same positions. */
     if (grid.stride > 0)
@@ -148,11 +148,11 @@ VECTORISED static int score_feature(const Shard *shard, const TreeRules *rules, 
     else
         sum_prefixes(cells, positions, (Grid){0}, false, prefixes);
     for (int direction = 0; direction < directions; direction++) {
-        const Mass aside = direction ? mass_of(rules, missing) : (Mass){0};
-        if (rules->plain_gain)
-            prefix_gains(*rules, context, true, prefixes, aside, gains[direction]);
+        const GradStats aside = direction ? grad_stats_of(params, missing) : (GradStats){0};
+        if (params->plain_gain)
+            prefix_gains(*params, context, true, prefixes, aside, gains[direction]);
         else
-            prefix_gains(*rules, context, false, prefixes, aside, gains[direction]);
+            prefix_gains(*params, context, false, prefixes, aside, gains[direction]);
     }
     return directions;
 }
@@ -175,16 +175,16 @@ VECTORISED static Candidate improve(Candidate best, const double *gains, const P
     return candidate_beats(found, best) ? found : best;
 }
 
-static Candidate search_leaf(const Shard *shard, const TreeRules *rules, Step step, int32_t leaf,
-                             int32_t feature)
+static Candidate search_leaf(const Shard *shard, const TreeParams *params, GrowStep step,
+                             int32_t leaf, int32_t feature)
 {
     Candidate best = {.feature = feature};
     Prefixes prefixes;
     double gains[2][BIN_LIMIT];
 
-    if (!worth_searching(shard, rules, step, leaf, feature))
+    if (!worth_searching(shard, params, step, leaf, feature))
         return best;
-    const int directions = score_feature(shard, rules, step, leaf, feature, &prefixes, gains);
+    const int directions = score_feature(shard, params, step, leaf, feature, &prefixes, gains);
     for (int direction = 0; direction < directions; direction++)
         best = improve(best, gains[direction], &prefixes, direction);
     return best;
@@ -197,7 +197,7 @@ VECTORISED static void add_gains(double *restrict sums, const double *restrict g
 }
 
 /* The one split of this feature that gains most over all leaves. */
-static Candidate search_level(const Shard *shard, const TreeRules *rules, Step step,
+static Candidate search_level(const Shard *shard, const TreeParams *params, GrowStep step,
                               int32_t feature)
 {
     const int32_t leaf_count = shard->plan->leaf_count;
@@ -205,7 +205,7 @@ static Candidate search_level(const Shard *shard, const TreeRules *rules, Step s
     double totals[2][BIN_LIMIT] = {0};
 
     if (step.index == 0 && shard->features[feature].is_set)
-        order_categories(rules, cells_of(shard, shard->histograms, 0, feature),
+        order_categories(params, cells_of(shard, shard->histograms, 0, feature),
                          shard->leaves[0].sums, shard->level_order + (int64_t)feature * BIN_LIMIT);
 
     prefixes.count = 0;
@@ -213,10 +213,10 @@ static Candidate search_level(const Shard *shard, const TreeRules *rules, Step s
         double sums[2][BIN_LIMIT] = {0};
         for (int32_t leaf = part; leaf < leaf_count; leaf += LEVEL_PARTS) {
             double gains[2][BIN_LIMIT];
-            if (!worth_searching(shard, rules, step, leaf, feature))
+            if (!worth_searching(shard, params, step, leaf, feature))
                 continue;
             const int directions =
-                score_feature(shard, rules, step, leaf, feature, &prefixes, gains);
+                score_feature(shard, params, step, leaf, feature, &prefixes, gains);
             add_gains(sums[0], gains[0], prefixes.count);
             add_gains(sums[1], gains[directions - 1], prefixes.count);
         }
@@ -228,7 +228,7 @@ static Candidate search_level(const Shard *shard, const TreeRules *rules, Step s
 }
 
 /* Takes the best of the features' candidates as the leaf's split. */
-static void adopt_split(const Shard *shard, const TreeRules *rules, Step step, int32_t index,
+static void adopt_split(const Shard *shard, const TreeParams *params, GrowStep step, int32_t index,
                         const Candidate *candidates)
 {
     Leaf *leaf = &shard->leaves[index];
@@ -237,14 +237,14 @@ static void adopt_split(const Shard *shard, const TreeRules *rules, Step step, i
     for (int32_t feature = 0; feature < shard->feature_count; feature++)
         best = candidate_beats(candidates[feature], best) ? candidates[feature] : best;
     leaf->split = (Split){0};
-    if (best.gain == 0.0 || !worth_searching(shard, rules, step, index, best.feature))
+    if (best.gain == 0.0 || !worth_searching(shard, params, step, index, best.feature))
         return;
 
     const Cells cells = cells_of(shard, shard->histograms, index, best.feature);
     const int32_t choice =
-        rules->grower == GROWER_OBLIVIOUS ? best.choice : centre_choice(cells, best.choice);
+        params->grower == GROWER_OBLIVIOUS ? best.choice : centre_choice(cells, best.choice);
     uint8_t own[BIN_LIMIT];
-    const uint8_t *positions = bin_positions(shard, rules, index, best.feature, own);
+    const uint8_t *positions = bin_positions(shard, params, index, best.feature, own);
 
     Sums left = {0};
     for (int32_t bin = 0; bin < cells.feature->bins; bin++)
@@ -257,13 +257,13 @@ static void adopt_split(const Shard *shard, const TreeRules *rules, Step step, i
                 : position_goes_left(cells.feature, choice, positions ? positions[bin] : bin);
         leaf->split.left_bins[bin / 32] |= (uint32_t)goes_left << (bin % 32);
     }
-    record_split(rules, leaf, cells.feature, best.feature, choice, left);
+    record_split(params, leaf, cells.feature, best.feature, choice, left);
 }
 
 typedef struct Search {
     const Shard *shard;
-    const TreeRules *rules;
-    Step step;
+    const TreeParams *params;
+    GrowStep step;
 } Search;
 
 /* An item is one feature of one batch entry. */
@@ -276,10 +276,10 @@ static void search_children(void *context, Span span)
         const int32_t entry = item / shard->feature_count;
         const int32_t feature = item % shard->feature_count;
 
-        settle(shard, entry, feature);
+        subtract_histogram(shard, entry, feature);
         for (int child = 0; child < (search->step.index == 0 ? 1 : 2); child++)
             shard->candidates[(int64_t)(2 * entry + child) * shard->feature_count + feature] =
-                search_leaf(shard, search->rules, search->step, child_leaf(shard, entry, child),
+                search_leaf(shard, search->params, search->step, child_leaf(shard, entry, child),
                             feature);
     }
 }
@@ -290,7 +290,7 @@ static void adopt_for_children(void *context, Span span)
     const Shard *shard = search->shard;
 
     for (int32_t i = span.first; i < span.end; i++)
-        adopt_split(shard, search->rules, search->step, child_leaf(shard, i / 2, i % 2),
+        adopt_split(shard, search->params, search->step, child_leaf(shard, i / 2, i % 2),
                     shard->candidates + (int64_t)i * shard->feature_count);
 }
 
@@ -301,8 +301,8 @@ static void search_levels(void *context, Span span)
 
     for (int32_t feature = span.first; feature < span.end; feature++) {
         for (int32_t entry = 0; entry < shard->plan->build_count; entry++)
-            settle(shard, entry, feature);
-        shard->candidates[feature] = search_level(shard, search->rules, search->step, feature);
+            subtract_histogram(shard, entry, feature);
+        shard->candidates[feature] = search_level(shard, search->params, search->step, feature);
     }
 }
 
@@ -311,10 +311,10 @@ static void adopt_for_level(void *context, Span span)
     const Search *search = context;
 
     for (int32_t leaf = span.first; leaf < span.end; leaf++)
-        adopt_split(search->shard, search->rules, search->step, leaf, search->shard->candidates);
+        adopt_split(search->shard, search->params, search->step, leaf, search->shard->candidates);
 }
 
-VECTORISED static void choose_batch(const Shard *shard, const TreeRules *rules, Step step)
+VECTORISED static void choose_batch(const Shard *shard, const TreeParams *params, GrowStep step)
 {
     const int32_t leaf_count = shard->plan->leaf_count;
     double gains[MAX_LEAVES];
@@ -326,31 +326,32 @@ VECTORISED static void choose_batch(const Shard *shard, const TreeRules *rules, 
         smaller_rows[leaf] = smaller_child_rows(&shard->leaves[leaf]);
     }
     for (int32_t leaf = 0; leaf < leaf_count; leaf++)
-        split_count += plan_leaf(shard, rules, gains, smaller_rows, leaf_count, leaf);
-    close_plan(shard->plan, rules, step, split_count);
+        split_count += plan_leaf(shard, params, gains, smaller_rows, leaf_count, leaf);
+    close_plan(shard->plan, params, step, split_count);
 }
 
-void cpu_plan_step(Device *device, const Shard *shard, const TreeRules *rules, Step step)
+void cpu_plan_step(Device *device, const Shard *shard, const TreeParams *params, GrowStep step)
 {
     if (step.index == 0)
-        plant_root(shard, rules, root_sums(shard));
+        plant_root(shard, params, root_sums(shard));
     if (shard->plan->build_count == 0) {
-        close_plan(shard->plan, rules, step, 0);
+        close_plan(shard->plan, params, step, 0);
         return;
     }
 
     const int32_t entries = shard->plan->build_count;
     const int32_t children = step.index == 0 ? 1 : 2 * entries;
-    const int32_t search_parts = crew_parts(3 * shard->histogram_words * entries);
-    const int32_t adopt_parts = crew_parts(children * (1000 + 4 * (int64_t)shard->feature_count));
-    Search search = {shard, rules, step};
+    const int32_t search_parts = thread_pool_parts(3 * shard->histogram_words * entries);
+    const int32_t adopt_parts =
+        thread_pool_parts(children * (1000 + 4 * (int64_t)shard->feature_count));
+    Search search = {shard, params, step};
 
-    if (rules->grower == GROWER_OBLIVIOUS) {
-        crew_run(shard->feature_count, search_parts, search_levels, &search);
-        crew_run(shard->plan->leaf_count, adopt_parts, adopt_for_level, &search);
+    if (params->grower == GROWER_OBLIVIOUS) {
+        thread_pool_run(shard->feature_count, search_parts, search_levels, &search);
+        thread_pool_run(shard->plan->leaf_count, adopt_parts, adopt_for_level, &search);
     } else {
-        crew_run(entries * shard->feature_count, search_parts, search_children, &search);
-        crew_run(children, adopt_parts, adopt_for_children, &search);
+        thread_pool_run(entries * shard->feature_count, search_parts, search_children, &search);
+        thread_pool_run(children, adopt_parts, adopt_for_children, &search);
     }
-    choose_batch(shard, rules, step);
+    choose_batch(shard, params, step);
 }

@@ -1,38 +1,38 @@
 /* Sends the rows of split leaves to their children, and lists those of the smaller children. */
 #include "engine/cpu/cpu.h"
 
-#include "engine/cpu/crew.h"
-#include "engine/math/gradient.h"
+#include "engine/cpu/thread_pool.h"
+#include "engine/objective/gradient.h"
 
 /* A route in a form that needs no branch: an unsplit leaf has one that moves no bin. */
-typedef struct Turn {
+typedef struct FlatRoute {
     const uint8_t *column;
     uint8_t moves[BIN_LIMIT];
-} Turn;
+} FlatRoute;
 
 typedef struct Router {
     const Shard *shard;
     const uint32_t *gradients;
-    Turn *turns;     /* [leaf] */
-    int32_t *moved;  /* [row]; each part fills its own range from the start */
+    FlatRoute *flat_routes; /* [leaf] */
+    int32_t *moved;         /* [row]; each part fills its own range from the start */
     int32_t *places; /* [part][stride]: a count for each entry, then where the next row goes */
     int64_t stride;  /* leaves room, after the entries, for the length of the part's list */
     int32_t first_new_leaf;
 } Router;
 
-static void prepare_turns(const Router *router)
+static void flatten_routes(const Router *router)
 {
     for (int32_t leaf = 0; leaf < router->first_new_leaf; leaf++) {
         const Route *route = &router->shard->routes[leaf];
-        Turn *turn = &router->turns[leaf];
+        FlatRoute *flat = &router->flat_routes[leaf];
 
-        memset(turn->moves, 0, sizeof turn->moves);
-        turn->column = router->shard->bins.columns;
+        memset(flat->moves, 0, sizeof flat->moves);
+        flat->column = router->shard->bins.columns;
         if (route->head.entry < 0)
             continue;
-        turn->column = feature_column(router->shard, route->head.feature);
+        flat->column = feature_column(router->shard, route->head.feature);
         for (int32_t bin = 0; bin < router->shard->features[route->head.feature].bins; bin++)
-            turn->moves[bin] = has_bin(route->moving_bins, (unsigned)bin);
+            flat->moves[bin] = has_bin(route->moving_bins, (unsigned)bin);
     }
 }
 
@@ -48,9 +48,9 @@ static void move_rows(void *context, Span span)
     int32_t listed_count = 0;
 
     for (int64_t row = span.first; row < span.end; row++) {
-        const Turn *turn = &router.turns[leaf_of_row[row]];
+        const FlatRoute *flat = &router.flat_routes[leaf_of_row[row]];
         moved[moved_count] = (int32_t)row;
-        moved_count += turn->moves[turn->column[row]];
+        moved_count += flat->moves[flat->column[row]];
     }
     for (int64_t i = 0; i < moved_count; i++) {
         const int32_t row = moved[i];
@@ -92,7 +92,7 @@ static void list_rows(void *context, Span span)
     }
 }
 
-void cpu_route_rows(Device *device, const Shard *shard, int32_t output, Step step)
+void cpu_route_rows(Device *device, const Shard *shard, int32_t output, GrowStep step)
 {
     const Plan *plan = shard->plan;
 
@@ -101,23 +101,24 @@ void cpu_route_rows(Device *device, const Shard *shard, int32_t output, Step ste
     if (plan->split_count == 0)
         return;
 
-    const int32_t parts = crew_parts(shard->rows);
+    const int32_t parts = thread_pool_parts(shard->rows);
     Router router = {.shard = shard,
                      .gradients = shard->gradients + output_start(shard, output),
                      .stride = ROUND_UP(plan->split_count + 1, 16) + 16,
                      .first_new_leaf = plan->leaf_count - plan->split_count};
     const int64_t place_count = parts * router.stride;
 
-    router.turns = cpu_scratch(device, router.first_new_leaf * (int64_t)sizeof(Turn) +
-                                           (place_count + shard->rows) * (int64_t)sizeof(int32_t));
-    router.places = (int32_t *)(router.turns + router.first_new_leaf);
+    router.flat_routes =
+        cpu_scratch(device, router.first_new_leaf * (int64_t)sizeof(FlatRoute) +
+                                (place_count + shard->rows) * (int64_t)sizeof(int32_t));
+    router.places = (int32_t *)(router.flat_routes + router.first_new_leaf);
     router.moved = router.places + place_count;
     memset(router.places, 0, (size_t)place_count * sizeof(int32_t));
-    prepare_turns(&router);
+    flatten_routes(&router);
 
-    crew_run(shard->rows, parts, move_rows, &router);
+    thread_pool_run(shard->rows, parts, move_rows, &router);
     if (plan->build_count > 0) {
         place_lists(&router, parts, step_list_lengths(shard, step.index + 1));
-        crew_run(shard->rows, parts, list_rows, &router);
+        thread_pool_run(shard->rows, parts, list_rows, &router);
     }
 }

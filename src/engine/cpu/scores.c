@@ -1,8 +1,8 @@
 /* The CPU's passes that set scores, and that of leaf renewal. */
 #include "engine/cpu/cpu.h"
 
-#include "engine/cpu/crew.h"
-#include "engine/math/renewal.h"
+#include "engine/cpu/thread_pool.h"
+#include "engine/tree/renewal.h"
 
 void cpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score)
 {
@@ -12,33 +12,33 @@ void cpu_fill_scores(Device *device, const Shard *shard, int32_t output, double 
 
 typedef struct Renewal {
     const Shard *shard;
-    const RoundRules *rules;
+    const RoundParams *params;
     int pass;
     int64_t words;
-    int64_t *tallies; /* one a part, or threads would fight over a few cache lines */
+    int64_t *counts; /* one a part, or threads would fight over a few cache lines */
 } Renewal;
 
-static void tally_span(void *context, Span span)
+static void count_span(void *context, Span span)
 {
     const Renewal *renewal = context;
     Shard own = *renewal->shard;
 
-    own.digits = renewal->tallies + span.part * renewal->words;
+    own.digits = renewal->counts + span.part * renewal->words;
     memset(own.digits, 0, (size_t)renewal->words * sizeof(int64_t));
     for (int32_t row = span.first; row < span.end; row++)
-        tally_residual(&own, renewal->rules, renewal->pass, row);
+        count_residual(&own, renewal->params, renewal->pass, row);
 }
 
-void cpu_tally_residuals(Device *device, const Shard *shard, const RoundRules *rules, int pass)
+void cpu_count_residuals(Device *device, const Shard *shard, const RoundParams *params, int pass)
 {
     const int64_t words = (int64_t)shard->plan->leaf_count * RENEWAL_DIGITS;
-    const int32_t parts = (int32_t)LESSER(crew_parts(shard->rows), shard->rows / words + 1);
-    Renewal renewal = {shard, rules, pass, words,
+    const int32_t parts = (int32_t)LESSER(thread_pool_parts(shard->rows), shard->rows / words + 1);
+    Renewal renewal = {shard, params, pass, words,
                        cpu_scratch(device, parts * words * (int64_t)sizeof(int64_t))};
 
-    crew_run(shard->rows, parts, tally_span, &renewal);
+    thread_pool_run(shard->rows, parts, count_span, &renewal);
     for (int32_t part = 0; part < parts; part++)
-        cpu_backend.add_words(device, shard->digits, renewal.tallies + part * words, words);
+        cpu_backend.add_words(device, shard->digits, renewal.counts + part * words, words);
 }
 
 typedef struct Update {
@@ -57,8 +57,8 @@ static void add_leaf_values(void *context, Span span)
 
 void cpu_add_leaf_values(Device *device, const Shard *shard, int32_t output, double factor)
 {
-    crew_run(shard->rows, crew_parts(shard->rows / 2), add_leaf_values,
-             &(Update){shard, shard->scores + output_start(shard, output), factor});
+    thread_pool_run(shard->rows, thread_pool_parts(shard->rows / 2), add_leaf_values,
+                    &(Update){shard, shard->scores + output_start(shard, output), factor});
 }
 
 static void add_tree(void *context, Span span)
@@ -71,6 +71,6 @@ static void add_tree(void *context, Span span)
 
 void cpu_add_tree(Device *device, const Shard *shard, int32_t output, double factor)
 {
-    crew_run(shard->rows, crew_parts((int64_t)shard->rows * 20), add_tree,
-             &(Update){shard, shard->scores + output_start(shard, output), factor});
+    thread_pool_run(shard->rows, thread_pool_parts((int64_t)shard->rows * 20), add_tree,
+                    &(Update){shard, shard->scores + output_start(shard, output), factor});
 }

@@ -1,5 +1,5 @@
 /* Takes the CUDA back end's place in a build without nvcc. */
-#include "engine/backend.h"
+#include "engine/device/backend.h"
 
 const Backend *cuda_backend(void)
 {

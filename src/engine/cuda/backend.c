@@ -1,11 +1,11 @@
 /* The CUDA back end: cards, streams and memory. The kernels are in kernels/. */
-#include "engine/backend.h"
+#include "engine/device/backend.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
-#include "engine/support/outlet.h"
 #include "kernels.h"
 
 /* Left free for the driver, which loads kernels and their stacks when they are first run. */
@@ -231,7 +231,7 @@ const Backend *cuda_backend(void)
         .hash_rows = gpu_hash_rows,
         .read_field = gpu_read_field,
         .gather_rows = gpu_gather_rows,
-        .take_census = gpu_take_census,
+        .find_distinct = gpu_find_distinct,
         .bin_rows = gpu_bin_rows,
         .strip_width = gpu_strip_width,
         .transpose_bins = gpu_transpose_bins,
@@ -240,7 +240,7 @@ const Backend *cuda_backend(void)
         .compute_gradients = gpu_compute_gradients,
         .build_histograms = gpu_build_histograms,
         .route_rows = gpu_route_rows,
-        .tally_residuals = gpu_tally_residuals,
+        .count_residuals = gpu_count_residuals,
         .add_leaf_values = gpu_add_leaf_values,
         .add_tree = gpu_add_tree,
         .add_words = gpu_add_words,

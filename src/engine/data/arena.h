@@ -1,11 +1,11 @@
 /* Memory that belongs to the model being trained; running out of it fails the job. */
-#ifndef BONSAI_ARENA_H
-#define BONSAI_ARENA_H
+#ifndef BONSAI_ENGINE_DATA_ARENA_H
+#define BONSAI_ENGINE_DATA_ARENA_H
 
 #include <string.h>
 
-#include "engine/model/model.h"
-#include "engine/support/outlet.h"
+#include "engine/support/log.h"
+#include "model/model.h"
 
 static inline void *keep(Model *model, int64_t count, size_t size)
 {

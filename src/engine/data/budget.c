@@ -3,9 +3,8 @@
 #include <inttypes.h>
 
 #include "engine/data/identity.h"
-#include "engine/data/target.h"
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
-#include "engine/support/outlet.h"
 
 /* The least that a row needs beside its bins: its label and identity on the host... */
 #define HOST_ROW_BYTES 16
@@ -29,12 +28,12 @@ static int64_t category_fields(const Job *job)
 
 Budget budget_create(const Dataset *data)
 {
-    Team *team = data->team;
+    DeviceGroup *group = data->group;
     Budget budget = {.bin_bytes = 2 * (data->job->header.field_count - category_fields(data->job))};
 
-    if (!team->backend->computes_on_host)
-        FOR_MEMBERS (member, team)
-            budget.device_bytes += team->backend->available(member->device);
+    if (!group->backend->computes_on_host)
+        FOR_SHARDS (member, group)
+            budget.device_bytes += group->backend->available(member->device);
     return budget;
 }
 
@@ -53,7 +52,7 @@ void budget_check(const Budget *budget, const Dataset *data, int64_t rows)
     const int64_t beyond_devices =
         rows * (SHARD_ROW_BYTES + budget->bin_bytes) - budget->device_bytes;
 
-    if (!data->team->backend->computes_on_host)
+    if (!data->group->backend->computes_on_host)
         require(rows, rows * SHARD_ROW_BYTES, budget->device_bytes, "GPU",
                 "Add GPUs with \"device_ids\", train on fewer rows, or train with {\"device\": "
                 "\"cpu\"}.");

@@ -1,8 +1,12 @@
 /* What a job's rows will need of memory, reckoned before it is allocated. */
-#ifndef BONSAI_BUDGET_H
-#define BONSAI_BUDGET_H
+#ifndef BONSAI_ENGINE_DATA_BUDGET_H
+#define BONSAI_ENGINE_DATA_BUDGET_H
 
 #include "engine/data/dataset.h"
+#include "engine/support/memory.h"
+
+/* The raw rows that are brought to the host at once, to be scored by a continued model. */
+#define SCORED_BYTES (64 * MEGABYTE)
 
 typedef struct Budget {
     int64_t device_bytes; /* of all the GPUs */

@@ -237,8 +237,8 @@ void release_categories(Dataset *data)
 
 void upload_column(Dataset *data, int32_t feature, const uint8_t *bins)
 {
-    FOR_MEMBERS (member, data->team)
-        data->team->backend->copy(
+    FOR_SHARDS (member, data->group)
+        data->group->backend->copy(
             member->device, member->shard.bins.columns + (int64_t)feature * member->shard.rows,
             bins + member->first_row, member->shard.rows);
 }

@@ -4,8 +4,8 @@
  * One with few values is split by sets of them. With many, sets would fit noise, so each value is
  * described by numbers instead: how often it occurs, and the mean of the label among its rows.
  */
-#ifndef BONSAI_CATEGORIES_H
-#define BONSAI_CATEGORIES_H
+#ifndef BONSAI_ENGINE_DATA_CATEGORIES_H
+#define BONSAI_ENGINE_DATA_CATEGORIES_H
 
 #include "engine/data/dataset.h"
 

@@ -1,8 +1,8 @@
 /* Where the bins of a number begin and end. */
-#ifndef BONSAI_CUTS_H
-#define BONSAI_CUTS_H
+#ifndef BONSAI_ENGINE_DATA_CUTS_H
+#define BONSAI_ENGINE_DATA_CUTS_H
 
-#include "engine/math/fields.h"
+#include "engine/device/fields.h"
 
 /*
  * From ascending ordered_bits, writes fewer than `max_bin` cuts and returns how many. Each distinct

@@ -2,12 +2,12 @@
  * The training data as the host knows it: a few narrow arrays with an item for each row, and the
  * description of the binned features, whose bulk is on the shards.
  */
-#ifndef BONSAI_DATASET_H
-#define BONSAI_DATASET_H
+#ifndef BONSAI_ENGINE_DATA_DATASET_H
+#define BONSAI_ENGINE_DATA_DATASET_H
 
 #include "engine/data/store.h"
 #include "engine/data/texts.h"
-#include "engine/model/model.h"
+#include "model/model.h"
 
 /* A job's message, taken apart. */
 typedef struct Job {
@@ -40,7 +40,7 @@ typedef struct BinMeaning {
 typedef struct Dataset {
     const Job *job;
     Model *model;
-    Team *team;
+    DeviceGroup *group;
     Store *store;
     Spill spill;  /* of the store, once it is gone */
     Texts *texts; /* one for each of the job's fields */
@@ -50,7 +50,7 @@ typedef struct Dataset {
     uint64_t *identities;
     double *labels;      /* a class's index, for classification */
     double *weights;     /* with the classes' weights; or NULL */
-    double *head_starts; /* [output][row]: offsets and a continued model's scores; or NULL */
+    double *base_margin; /* [output][row]: offsets and a continued model's scores; or NULL */
     bool continues;
     Queries queries;
 

@@ -19,7 +19,7 @@ int32_t add_model_feature(Dataset *data, FeatureKind kind, int32_t field, int32_
 {
     Model *model = data->model;
     model->features[model->feature_count] =
-        (ModelFeature){.kind = kind, .field = field, .dictionary = dictionary};
+        (ModelFeature){.kind = kind, .input_count = 1, .inputs = {field}, .dictionary = dictionary};
     return model->feature_count++;
 }
 
@@ -28,7 +28,7 @@ int32_t add_binned_feature(Dataset *data, BinMeaning meaning, int32_t bins)
     const Model *model = data->model;
     const int32_t index = data->feature_count++;
     const int32_t column =
-        model_column_of_field(model, model->features[meaning.model_feature].field);
+        model_column_of_field(model, model->features[meaning.model_feature].inputs[0]);
     const ColumnConstraint *constraint = &data->job->constraints[column];
 
     if (data->feature_count > MAX_BINNED_FEATURES)
@@ -109,14 +109,14 @@ static void add_rare_numbers(const Dataset *data, FieldCuts *cuts, int32_t max_b
 {
     const int32_t field_count = data->job->header.field_count;
     Field *fields = ALLOCATE(Field, field_count);
-    Distinct *found = ALLOCATE(Distinct, field_count);
+    DistinctValues *found = ALLOCATE(DistinctValues, field_count);
     int32_t count = 0;
 
     for (int32_t field = 0; field < field_count; field++)
         if (cuts[field].few_distinct)
             fields[count++] = data->job->fields[field];
     if (count > 0)
-        store_census(data->store, fields, count, max_bin, found);
+        store_distinct_values(data->store, fields, count, max_bin, found);
 
     for (int32_t field = 0, i = 0; field < field_count; field++) {
         if (!cuts[field].few_distinct)
@@ -175,9 +175,9 @@ static void cut_numbers(Dataset *data, int32_t max_bin)
     memory_release(cuts);
 }
 
-static void lay_out_shard(Dataset *data, Member *member, int32_t cell_words)
+static void lay_out_shard(Dataset *data, DeviceShard *member, int32_t cell_words)
 {
-    Team *team = data->team;
+    DeviceGroup *group = data->group;
     Shard *shard = &member->shard;
     const BinnedFeature *last = &data->features[data->feature_count - 1];
 
@@ -185,13 +185,14 @@ static void lay_out_shard(Dataset *data, Member *member, int32_t cell_words)
     shard->cell_words = cell_words;
     shard->histogram_words = (int64_t)(last->first_cell + ROUND_UP(last->bins, 4)) * cell_words;
     shard->strip_width =
-        team->backend->strip_width(member->device, data->feature_count, cell_words);
+        group->backend->strip_width(member->device, data->feature_count, cell_words);
     shard->row_stride = ROUND_UP(data->feature_count, shard->strip_width);
-    shard->features = team_upload(team, &data->on_shards, member, data->features,
-                                  data->feature_count * (int64_t)sizeof(BinnedFeature));
-    shard->labels = team_upload_rows(team, &data->on_shards, member, data->labels, sizeof(double));
+    shard->features = group_upload(group, &data->on_shards, member, data->features,
+                                   data->feature_count * (int64_t)sizeof(BinnedFeature));
+    shard->labels =
+        group_upload_rows(group, &data->on_shards, member, data->labels, sizeof(double));
     shard->weights =
-        team_upload_rows(team, &data->on_shards, member, data->weights, sizeof(double));
+        group_upload_rows(group, &data->on_shards, member, data->weights, sizeof(double));
 }
 
 void build_features(Dataset *data, int32_t max_bin, int32_t cell_words)
@@ -205,28 +206,28 @@ void build_features(Dataset *data, int32_t max_bin, int32_t cell_words)
     cut_numbers(data, max_bin);
     read_categories(data);
 
-    FOR_MEMBERS (member, data->team)
+    FOR_SHARDS (member, data->group)
         member->shard.feature_count = data->feature_count;
     store_bin(data->store, data->rules, data->rule_count);
     data->spill = store_destroy(data->store);
     data->store = NULL;
 
-    FOR_MEMBERS (member, data->team)
+    FOR_SHARDS (member, data->group)
         lay_out_shard(data, member, cell_words);
     upload_fixed_categories(data);
 }
 
 void prepare_features(Dataset *data, const uint8_t *mask, uint64_t seed)
 {
-    Team *team = data->team;
+    DeviceGroup *group = data->group;
     const bool changed = upload_statistics(data, mask, seed);
 
-    FOR_MEMBERS (member, team) {
+    FOR_SHARDS (member, group) {
         Shard *shard = &member->shard;
         if (shard->bins.rows && !changed)
             continue;
         if (!shard->bins.rows)
-            team_allocate_bin_rows(team, member);
-        team->backend->transpose_bins(member->device, shard);
+            group_allocate_bin_rows(group, member);
+        group->backend->transpose_bins(member->device, shard);
     }
 }

@@ -1,6 +1,6 @@
 /* Turns the job's fields into binned features, and puts their bins on the shards. */
-#ifndef BONSAI_FEATURES_H
-#define BONSAI_FEATURES_H
+#ifndef BONSAI_ENGINE_DATA_FEATURES_H
+#define BONSAI_ENGINE_DATA_FEATURES_H
 
 #include "engine/data/dataset.h"
 

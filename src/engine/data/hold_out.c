@@ -1,7 +1,7 @@
 #include "engine/data/hold_out.h"
 
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
-#include "engine/support/outlet.h"
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
 

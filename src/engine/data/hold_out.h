@@ -1,6 +1,6 @@
 /* Which rows are kept from training, to judge it. Each function returns a new array. */
-#ifndef BONSAI_HOLD_OUT_H
-#define BONSAI_HOLD_OUT_H
+#ifndef BONSAI_ENGINE_DATA_HOLD_OUT_H
+#define BONSAI_ENGINE_DATA_HOLD_OUT_H
 
 #include "engine/data/dataset.h"
 

@@ -3,8 +3,8 @@
  * interchangeable, so it does not matter which gets which number, and the set of (row, identity)
  * pairs is the same in any order. Every draw for a row is made from its identity.
  */
-#ifndef BONSAI_IDENTITY_H
-#define BONSAI_IDENTITY_H
+#ifndef BONSAI_ENGINE_DATA_IDENTITY_H
+#define BONSAI_ENGINE_DATA_IDENTITY_H
 
 #include "engine/data/dataset.h"
 

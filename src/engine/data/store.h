@@ -4,10 +4,10 @@
  * Once the store is closed its rows are numbered shard by shard. That order is an accident of the
  * scan, so nothing that reaches the model may depend on it.
  */
-#ifndef BONSAI_STORE_H
-#define BONSAI_STORE_H
+#ifndef BONSAI_ENGINE_DATA_STORE_H
+#define BONSAI_ENGINE_DATA_STORE_H
 
-#include "engine/data/slabs.h"
+#include "engine/data/pages.h"
 
 typedef struct Store Store;
 
@@ -18,10 +18,11 @@ typedef struct Spill {
 } Spill;
 
 /* Unless `together` is absent, rows with equal values of it go to the same shard. */
-Store *store_create(Team *team, int32_t row_bytes, Field together, const TempSpace *temp_space);
+Store *store_create(DeviceGroup *group, int32_t row_bytes, Field together,
+                    const TempSpace *temp_space);
 Spill store_destroy(Store *store);
 
-/* May reorder the rows. If they are in pinned memory, they must stay until team_wait. */
+/* May reorder the rows. If they are in pinned memory, they must stay until group_wait. */
 void store_append(Store *store, uint8_t *rows, int32_t count);
 
 /* Tells each member its rows, and returns their total. */
@@ -39,13 +40,13 @@ double *store_numbers(Store *store, Field field);
 RawRows store_gather(Store *store, const int32_t *rows, int32_t count);
 
 /* A field's distinct numbers, as ascending ordered_bits; a count of -1 if there are too many. */
-typedef struct Distinct {
+typedef struct DistinctValues {
     uint64_t *numbers;
     int32_t count;
-} Distinct;
+} DistinctValues;
 
-void store_census(Store *store, const Field *fields, int32_t field_count, int32_t limit,
-                  Distinct *found);
+void store_distinct_values(Store *store, const Field *fields, int32_t field_count, int32_t limit,
+                           DistinctValues *found);
 
 /*
  * Gives each shard room for the columns of all its features, and fills the first

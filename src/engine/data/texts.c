@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
-#include "engine/support/outlet.h"
 
 /* The key's slot, or the free one where it belongs. Keys are hashes already. */
 static int32_t *find_slot(const Texts *texts, uint64_t key)

@@ -1,6 +1,6 @@
 /* The categories that the scan has met in one field, numbered in the order in which they came. */
-#ifndef BONSAI_TEXTS_H
-#define BONSAI_TEXTS_H
+#ifndef BONSAI_ENGINE_DATA_TEXTS_H
+#define BONSAI_ENGINE_DATA_TEXTS_H
 
 #include <stdint.h>
 

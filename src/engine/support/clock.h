@@ -1,5 +1,5 @@
-#ifndef BONSAI_CLOCK_H
-#define BONSAI_CLOCK_H
+#ifndef BONSAI_ENGINE_SUPPORT_CLOCK_H
+#define BONSAI_ENGINE_SUPPORT_CLOCK_H
 
 #include <time.h>
 

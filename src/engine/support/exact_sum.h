@@ -1,6 +1,6 @@
 /* Sums of doubles that do not depend on the order of their terms. */
-#ifndef BONSAI_EXACT_SUM_H
-#define BONSAI_EXACT_SUM_H
+#ifndef BONSAI_ENGINE_SUPPORT_EXACT_SUM_H
+#define BONSAI_ENGINE_SUPPORT_EXACT_SUM_H
 
 #include <stdint.h>
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "engine/support/outlet.h"
+#include "engine/support/log.h"
 #include "engine/support/threads.h"
 
 #define HEADER_BYTES 64

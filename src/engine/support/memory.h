@@ -1,6 +1,6 @@
 /* Host memory, counted against the job's limit so that the kernel's OOM killer is never needed. */
-#ifndef BONSAI_MEMORY_H
-#define BONSAI_MEMORY_H
+#ifndef BONSAI_ENGINE_SUPPORT_MEMORY_H
+#define BONSAI_ENGINE_SUPPORT_MEMORY_H
 
 #include <stdint.h>
 

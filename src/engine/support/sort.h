@@ -1,5 +1,5 @@
-#ifndef BONSAI_SORT_H
-#define BONSAI_SORT_H
+#ifndef BONSAI_ENGINE_SUPPORT_SORT_H
+#define BONSAI_ENGINE_SUPPORT_SORT_H
 
 #include <stdint.h>
 

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/math/portable.h"
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
-#include "engine/support/outlet.h"
+#include "math/portable.h"
 
 static _Noreturn void fail_to(const char *verb, const TempFile *file)
 {

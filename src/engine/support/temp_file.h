@@ -1,8 +1,8 @@
 /* A file in PostgreSQL's temporary space. It has no name, so it cannot outlive the process. */
-#ifndef BONSAI_TEMP_FILE_H
-#define BONSAI_TEMP_FILE_H
+#ifndef BONSAI_ENGINE_SUPPORT_TEMP_FILE_H
+#define BONSAI_ENGINE_SUPPORT_TEMP_FILE_H
 
-#include "engine/job.h"
+#include "engine/protocol/job.h"
 
 /* Created by the first append. */
 typedef struct TempFile {

@@ -1,6 +1,6 @@
 /* A string that grows. */
-#ifndef BONSAI_TEXT_H
-#define BONSAI_TEXT_H
+#ifndef BONSAI_ENGINE_SUPPORT_TEXT_H
+#define BONSAI_ENGINE_SUPPORT_TEXT_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,14 +1,14 @@
-#ifndef BONSAI_THREADS_H
-#define BONSAI_THREADS_H
+#ifndef BONSAI_ENGINE_SUPPORT_THREADS_H
+#define BONSAI_ENGINE_SUPPORT_THREADS_H
 
 #include <omp.h>
 
-#include "engine/math/portable.h"
+#include "math/portable.h"
 
 /* How many threads suit `work`, counted in steps of about a nanosecond. Waking one is not free. */
 static inline int threads_for(int64_t work)
 {
-    /* One or all, since OpenMP stops the threads that a smaller team leaves out. */
+    /* One or all, since OpenMP stops the threads that a smaller group leaves out. */
     return work > 500000 ? omp_get_max_threads() : 1;
 }
 

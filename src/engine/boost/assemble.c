@@ -1,0 +1,92 @@
+#include "engine/boost/assemble.h"
+
+#include "engine/data/arena.h"
+
+static ModelNode convert_split(const Dataset *data, const GrownNode *grown)
+{
+    Model *model = data->model;
+    const Split *split = &grown->split;
+    const BinMeaning *meaning = &data->meanings[split->feature];
+    ModelNode node = {.feature = meaning->model_feature,
+                      .left = grown->left,
+                      .missing_left = has_bin(split->left_bins, 0),
+                      .gain = split->gain,
+                      .cover = grown->rows};
+
+    if (meaning->rule) {
+        node.threshold = meaning->rule->cuts[split->last_left_bin - 1];
+        return node;
+    }
+
+    const Dictionary *dictionary = &model->dictionaries[model->features[node.feature].dictionary];
+    node.set = KEEP(model, uint32_t, (int64_t)set_word_count(dictionary));
+    for (int32_t code = 0; code <= dictionary->count; code++)
+        if (has_bin(split->left_bins, meaning->bin_of_code[code]))
+            set_add(node.set, (uint32_t)code);
+    return node;
+}
+
+static ModelTree convert_tree(const Dataset *data, const GrownTree *grown)
+{
+    const ModelTree tree = {grown->output, grown->node_count,
+                            KEEP(data->model, ModelNode, grown->node_count)};
+
+    for (int32_t i = 0; i < tree.node_count; i++) {
+        const GrownNode *node = &grown->nodes[i];
+        tree.nodes[i] = node->left != 0 ? convert_split(data, node)
+                                        : (ModelNode){.feature = NODE_LEAF,
+                                                      .value = node->value * grown->weight,
+                                                      .cover = node->rows};
+    }
+    return tree;
+}
+
+static void add_trees(Dataset *data, const Fit *fit)
+{
+    Model *model = data->model;
+    const int32_t trees = fit->best_rounds * model->output_count;
+
+    if (!data->continues) {
+        model->base_scores = KEEP(model, double, model->output_count);
+        memcpy(model->base_scores, fit->start.scores, (size_t)model->output_count * sizeof(double));
+    }
+    LENGTHEN(model, model->trees, model->tree_count, trees);
+    for (int32_t i = 0; i < trees; i++)
+        model->trees[model->tree_count++] = convert_tree(data, &fit->trees[i]);
+}
+
+static double *extend_history(Model *model, const double *earlier, const double *added,
+                              int32_t count)
+{
+    double *history = KEEP(model, double, model->round_count + count);
+
+    for (int32_t round = 0; round < model->round_count; round++)
+        history[round] = earlier ? earlier[round] : NAN;
+    memcpy(history + model->round_count, added, (size_t)count * sizeof *added);
+    return history;
+}
+
+void assemble_model(Dataset *data, const TuningResult *tuned)
+{
+    Model *model = data->model;
+    const bool same_metric = model->validation.metric == tuned->validation.metric &&
+                             model->validation.ndcg_at == tuned->validation.ndcg_at;
+
+    add_trees(data, tuned->fit);
+    model->training_history =
+        extend_history(model, model->training_history, tuned->fit->history[SIDE_TRAINING],
+                       tuned->fit->best_rounds);
+    model->validation_history =
+        extend_history(model, same_metric ? model->validation_history : NULL,
+                       tuned->validation_history, tuned->fit->best_rounds);
+    model->round_count += tuned->fit->best_rounds;
+    model->validation = tuned->validation;
+    model->rows = tuned->fit->start.rows[SIDE_TRAINING];
+
+    const ModelStatus status = model_check(model);
+    if (status == MODEL_NO_MEMORY)
+        fail(FAILURE_MEMORY, "Train fewer or smaller trees.", "there is no memory for the model");
+    if (status != MODEL_OK)
+        fail(FAILURE_DATA, "Lower \"learning_rate\", or raise \"reg_lambda\".",
+             "training diverged, and gave no usable model");
+}

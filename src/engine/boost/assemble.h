@@ -1,0 +1,9 @@
+/* From trees on bins to a model on values. */
+#ifndef BONSAI_ENGINE_BOOST_ASSEMBLE_H
+#define BONSAI_ENGINE_BOOST_ASSEMBLE_H
+
+#include "engine/boost/tuning.h"
+
+void assemble_model(Dataset *data, const TuningResult *tuned);
+
+#endif

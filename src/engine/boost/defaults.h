@@ -1,0 +1,39 @@
+/* The values of the parameters that the caller left out. They depend on the data alone. */
+#ifndef BONSAI_ENGINE_BOOST_DEFAULTS_H
+#define BONSAI_ENGINE_BOOST_DEFAULTS_H
+
+#include "engine/data/dataset.h"
+
+/* From this size on, a table is not searched for the best shape of tree, nor refitted. */
+#define LARGE_TABLE_ROWS (1 << 20)
+
+/* Refuses parameters that contradict each other. */
+void check_parameters(const Parameters *given);
+
+/* Without n_estimators, the rounds and whatever else is left out are chosen for accuracy. */
+static inline bool is_automatic(const Dataset *data)
+{
+    return data->job->header.parameters.n_estimators == UNSET;
+}
+
+typedef struct TreeShape {
+    Grower grower;
+    int32_t max_depth;
+    int32_t max_leaves;
+    int32_t min_samples_leaf;
+    int32_t random_thresholds;
+    double subsample;
+} TreeShape;
+
+#define MAX_SHAPES 8
+
+/* Those worth trying on this table, from small to large; at least one. */
+int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES]);
+
+/* The caller's parameters, completed by the shape if there is one. n_estimators may stay unset. */
+Parameters default_parameters(const Dataset *data, const TreeShape *shape);
+
+/* quantile_alpha, huber_delta or tweedie_variance_power. */
+double objective_parameter(const Dataset *data, const uint8_t *mask);
+
+#endif

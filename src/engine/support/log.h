@@ -1,0 +1,26 @@
+/* How the trainer speaks to whoever runs it. A process trains one job, so there is one sink. */
+#ifndef BONSAI_ENGINE_SUPPORT_LOG_H
+#define BONSAI_ENGINE_SUPPORT_LOG_H
+
+#include "engine/protocol/failure.h"
+
+typedef enum LogLevel {
+    LOG_LEVEL_NOTICE,
+    LOG_LEVEL_WARNING
+} LogLevel;
+
+typedef struct LogSink {
+    void (*log_message)(LogLevel kind, const char *text);
+    void (*failed)(const Failure *failure); /* the process ends when it returns */
+} LogSink;
+
+/* Until this is called, everything goes to the standard error stream. */
+void log_set_sink(LogSink sink);
+
+void log_message(LogLevel kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Ends the process, which frees all that the job holds. The hint may be NULL. */
+_Noreturn void fail(FailureKind kind, const char *hint, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#endif

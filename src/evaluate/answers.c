@@ -1,0 +1,165 @@
+/*
+ * bonsai_evaluate in two steps, the form in which Citus can run it on shards. bonsai_answer scores
+ * a row, so the model is no argument of the aggregate, which Citus would copy for each row. The
+ * aggregate's state must have a type that can travel: it is a bytea, kept as an expanded object
+ * that turns into bytes only when it leaves the process.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "libpq/pqformat.h"
+#include "utils/expandeddatum.h"
+#include "utils/memutils.h"
+
+#include "evaluate/aggregate.h"
+
+PG_FUNCTION_INFO_V1(bonsai_answer);
+PG_FUNCTION_INFO_V1(bonsai_answers_step);
+PG_FUNCTION_INFO_V1(bonsai_answers_combine);
+PG_FUNCTION_INFO_V1(bonsai_answers_final);
+
+/* An answer is a spec, this, and the raw scores unless the row was skipped. */
+typedef struct AnswerHead {
+    double objective_parameter;
+    double label;
+    double weight;
+    uint64 group;
+} AnswerHead;
+
+typedef struct State {
+    ExpandedObjectHeader header;
+    Evaluation *evaluation;
+    bytea *stored; /* once it is set, nothing can be added */
+} State;
+
+Datum bonsai_answer(PG_FUNCTION_ARGS)
+{
+    const EvalSpec *spec;
+    const Answer answer = aggregate_examine(fcinfo, 0, &spec);
+    const AnswerHead head = {answer.model->objective_parameter, answer.row->label,
+                             answer.row->weight, answer.row->group};
+    StringInfoData message;
+
+    pq_begintypsend(&message);
+    aggregate_send_spec(&message, spec);
+    pq_sendbytes(&message, (const char *)&head, sizeof head);
+    if (answer.scores != NULL)
+        pq_sendbytes(&message, (const char *)answer.scores,
+                     (int)(answer.model->output_count * sizeof(double)));
+    PG_RETURN_BYTEA_P(pq_endtypsend(&message));
+}
+
+static Size stored_size(ExpandedObjectHeader *header)
+{
+    State *state = (State *)header;
+
+    if (state->stored == NULL) {
+        MemoryContext outer = MemoryContextSwitchTo(header->eoh_context);
+        state->stored = aggregate_store(state->evaluation);
+        MemoryContextSwitchTo(outer);
+    }
+    return VARSIZE(state->stored);
+}
+
+static void copy_stored(ExpandedObjectHeader *header, void *result, Size size)
+{
+    memcpy(result, ((State *)header)->stored, size);
+}
+
+static const ExpandedObjectMethods state_methods = {stored_size, copy_stored};
+
+/* The first argument, which is made if it is still NULL. */
+static State *group_state(FunctionCallInfo fcinfo, const EvalSpec *spec)
+{
+    if (!PG_ARGISNULL(0)) {
+        aggregate_require_sound(VARATT_IS_EXTERNAL_EXPANDED_RW(PG_GETARG_POINTER(0)));
+
+        State *state = (State *)DatumGetEOHP(PG_GETARG_DATUM(0));
+        aggregate_require_sound(state->header.eoh_methods == &state_methods &&
+                                state->stored == NULL);
+        eval_spec_require_same(state->evaluation->spec, spec);
+        return state;
+    }
+
+    Evaluation *evaluation = aggregate_begin_group(fcinfo, spec);
+    MemoryContext context = AllocSetContextCreate(GetMemoryChunkContext(evaluation),
+                                                  "bonsai evaluation", ALLOCSET_SMALL_SIZES);
+    State *state = MemoryContextAllocZero(context, sizeof *state);
+
+    EOH_init_header(&state->header, &state_methods, context);
+    state->evaluation = evaluation;
+    return state;
+}
+
+static Datum add_to_state(FunctionCallInfo fcinfo, void (*add)(Evaluation *, StringInfo))
+{
+    if (PG_ARGISNULL(1)) {
+        fcinfo->isnull = PG_ARGISNULL(0);
+        return PG_GETARG_DATUM(0);
+    }
+
+    StringInfo message = aggregate_open_message(PG_GETARG_BYTEA_PP(1));
+    State *state = group_state(fcinfo, aggregate_receive_spec(message));
+
+    add(state->evaluation, message);
+    return EOHPGetRWDatum(&state->header);
+}
+
+static void check_answer(Answer answer)
+{
+    const Model *model = answer.model;
+    const Row *row = answer.row;
+    const int32 labels =
+        model->objective == OBJECTIVE_LAMBDARANK ? MAX_RELEVANCE + 1 : model->class_count;
+
+    aggregate_require_sound(isfinite(row->weight) && row->weight >= 0);
+    aggregate_require_sound(labels == 0 || (row->label >= 0 && row->label <= labels - 1));
+}
+
+static void add_answer(Evaluation *evaluation, StringInfo message)
+{
+    const EvalSpec *spec = evaluation->spec;
+    double scores[MAX_CLASSES];
+    AnswerHead head;
+
+    pq_copymsgbytes(message, (char *)&head, sizeof head);
+
+    /* All that evaluation_add asks of a model. */
+    const Model model = {.objective = spec->objective,
+                         .objective_parameter = head.objective_parameter,
+                         .class_count = spec->class_count,
+                         .output_count =
+                             spec->objective == OBJECTIVE_MULTICLASS ? spec->class_count : 1};
+    const Row row = {.label = head.label, .weight = head.weight, .group = head.group};
+    const Answer answer = {&model, &row, message->cursor < message->len ? scores : NULL};
+
+    if (answer.scores != NULL) {
+        pq_copymsgbytes(message, (char *)scores, (int)(model.output_count * sizeof(double)));
+        check_answer(answer);
+    }
+    evaluation_add(evaluation, answer);
+}
+
+Datum bonsai_answers_step(PG_FUNCTION_ARGS)
+{
+    return add_to_state(fcinfo, add_answer);
+}
+
+Datum bonsai_answers_combine(PG_FUNCTION_ARGS)
+{
+    return add_to_state(fcinfo, evaluation_absorb);
+}
+
+/* It works on a copy, since taking the metrics uses an evaluation up. */
+Datum bonsai_answers_final(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(0))
+        PG_RETURN_JSONB_P(aggregate_result(NULL));
+
+    StringInfo message = aggregate_open_message(PG_GETARG_BYTEA_PP(0));
+    Evaluation *evaluation = evaluation_create(aggregate_receive_spec(message));
+
+    evaluation_absorb(evaluation, message);
+    PG_RETURN_JSONB_P(aggregate_result(evaluation));
+}

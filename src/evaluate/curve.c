@@ -1,0 +1,209 @@
+/*
+ * While the distinct scores fit, each has a point and every result is exact. Beyond that, runs of
+ * light neighbours are replaced by one point at their mean score, as in a t-digest.
+ *
+ * A run is measured by its share of each class and never by its width in score, so neither a rare
+ * class nor a tight cluster loses resolution, and later rows are still told apart wherever they
+ * fall. Shares are taken under a square root, which keeps runs shortest among the highest scores:
+ * there a few negative rows decide the precision.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "evaluate/curve.h"
+
+#define FIRST_CAPACITY 16
+#define FEWEST_POINTS 4096
+#define MOST_POINTS (4 * 1024 * 1024)
+
+struct Curve {
+    int32 limit; /* on count + pending_count */
+    int32 count;
+    int32 capacity;
+    CurvePoint *points;
+
+    /* Not yet sorted into the points. */
+    int32 pending_count;
+    int32 pending_capacity;
+    CurvePoint *pending;
+};
+
+#define ST_SORT sort_by_falling_score
+#define ST_ELEMENT_TYPE CurvePoint
+#define ST_COMPARE(a, b) (((a)->score < (b)->score) - ((a)->score > (b)->score))
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+static int32 pending_limit(const Curve *curve)
+{
+    return curve->limit / 8;
+}
+
+Curve *curve_create(void)
+{
+    /* The other half is for the copies that pass between parallel workers. */
+    const int64 affordable = (int64)work_mem * 1024 / 2 / (int64)sizeof(CurvePoint) * 8 / 9;
+    Curve *curve = palloc0(sizeof *curve);
+
+    curve->limit = (int32)Min(Max(affordable, FEWEST_POINTS), MOST_POINTS);
+    curve->capacity = curve->pending_capacity = FIRST_CAPACITY;
+    curve->points = palloc(FIRST_CAPACITY * sizeof(CurvePoint));
+    curve->pending = palloc(FIRST_CAPACITY * sizeof(CurvePoint));
+    return curve;
+}
+
+static CurveView view_of_sorted(const Curve *curve)
+{
+    CurveView view = {curve->points, curve->count, 0, 0};
+
+    for (int32 i = 0; i < curve->count; i++) {
+        view.positive += curve->points[i].positive;
+        view.negative += curve->points[i].negative;
+    }
+    return view;
+}
+
+/* From 0 at the highest score to 2 at the lowest, given the weights above. */
+static double depth_at(const CurveView *whole, double positive, double negative)
+{
+    return (positive > 0 ? sqrt(positive / whole->positive) : 0) +
+           (negative > 0 ? sqrt(negative / whole->negative) : 0);
+}
+
+static void join(CurvePoint *run, CurvePoint next)
+{
+    const double weight = next.positive + next.negative;
+
+    run->score += (next.score - run->score) * (weight / (run->positive + run->negative + weight));
+    run->positive += next.positive;
+    run->negative += next.negative;
+}
+
+static void join_runs(Curve *curve, double widest)
+{
+    const CurveView whole = view_of_sorted(curve);
+    double positive = 0;
+    double negative = 0;
+    double depth = 0;
+    double run_start = 0;
+    int32 count = 0;
+
+    for (int32 i = 0; i < whole.count; i++) {
+        const CurvePoint point = curve->points[i];
+        const double start = depth;
+
+        positive += point.positive;
+        negative += point.negative;
+        depth = depth_at(&whole, positive, negative);
+        if (count > 0 && depth - run_start <= widest) {
+            join(&curve->points[count - 1], point);
+        } else {
+            curve->points[count++] = point;
+            run_start = start;
+        }
+    }
+    curve->count = count;
+}
+
+static void merge_pending(Curve *curve)
+{
+    const int32 total = curve->count + curve->pending_count;
+    int32 old = curve->count;
+
+    if (total > curve->capacity) {
+        curve->capacity = Min(2 * total, curve->limit);
+        curve->points = repalloc(curve->points, curve->capacity * sizeof(CurvePoint));
+    }
+
+    CurvePoint *points = curve->points;
+    sort_by_falling_score(curve->pending, curve->pending_count);
+    for (int32 fresh = curve->pending_count; fresh > 0;) {
+        CurvePoint *place = &points[old + fresh - 1];
+
+        if (old > 0 && points[old - 1].score < curve->pending[fresh - 1].score)
+            *place = points[--old];
+        else
+            *place = curve->pending[--fresh];
+    }
+
+    curve->count = curve->pending_count = 0;
+    for (int32 i = 0; i < total; i++) {
+        if (curve->count > 0 && points[curve->count - 1].score == points[i].score)
+            join(&points[curve->count - 1], points[i]);
+        else
+            points[curve->count++] = points[i];
+    }
+}
+
+static void compact(Curve *curve)
+{
+    double widest = 2.0 / curve->limit;
+
+    merge_pending(curve);
+    while (curve->count > curve->limit - pending_limit(curve)) {
+        /* A run this wide would have taken every point, unless the sums have overflowed. */
+        if (widest > 4)
+            ereport(ERROR, (errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+                            errmsg("the sum of the weights is out of range"),
+                            errhint("Divide the weights by a constant.")));
+        join_runs(curve, widest);
+        widest *= 1.25;
+    }
+}
+
+void curve_add(Curve *curve, CurvePoint point)
+{
+    if (point.positive + point.negative == 0)
+        return;
+    if (curve->pending_count == pending_limit(curve)) {
+        compact(curve);
+    } else if (curve->pending_count == curve->pending_capacity) {
+        curve->pending_capacity = Min(2 * curve->pending_capacity, pending_limit(curve));
+        curve->pending = repalloc(curve->pending, curve->pending_capacity * sizeof(CurvePoint));
+    }
+    curve->pending[curve->pending_count++] = point;
+}
+
+CurveView curve_view(Curve *curve)
+{
+    if (curve->pending_count > 0)
+        compact(curve);
+    return view_of_sorted(curve);
+}
+
+double curve_auc(CurveView view)
+{
+    double recall = 0;
+    double area = 0;
+
+    if (view.positive == 0 || view.negative == 0)
+        return NAN;
+    for (int32 i = 0; i < view.count; i++) {
+        const double rise = view.points[i].positive;
+
+        area += view.points[i].negative * (recall + rise / 2);
+        recall += rise;
+    }
+    return area / view.positive / view.negative;
+}
+
+double curve_average_precision(CurveView view)
+{
+    double positive = 0;
+    double negative = 0;
+    double sum = 0;
+
+    if (view.positive == 0)
+        return NAN;
+    for (int32 i = 0; i < view.count; i++) {
+        positive += view.points[i].positive;
+        negative += view.points[i].negative;
+        sum += view.points[i].positive * (positive / (positive + negative));
+    }
+    return sum / view.positive;
+}

@@ -1,0 +1,167 @@
+/* bonsai_drift. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/result_set.h"
+#include "evaluate/drift.h"
+#include "predict/model_cache.h"
+#include "scan/source_scan.h"
+
+PG_FUNCTION_INFO_V1(bonsai_drift);
+
+/* Stands in for a share of zero, whose term of the index would be infinite. */
+#define LEAST_SHARE 1e-4
+
+typedef struct ColumnCounts {
+    const ColumnProfile *profile; /* NULL for an imported model */
+    const Dictionary *dictionary;
+    int64 missing;
+    int64 unseen;
+    int64 *bins; /* as the profile's shares */
+} ColumnCounts;
+
+struct Drift {
+    const Model *model;
+    int64 rows;
+    ColumnCounts columns[FLEXIBLE_ARRAY_MEMBER];
+};
+
+const Dictionary *dictionary_of_field(const Model *model, int32 field)
+{
+    for (int32 i = 0; i < model->feature_count; i++)
+        if (model->features[i].inputs[0] == field && model->features[i].kind != FEATURE_NUMBER)
+            return &model->dictionaries[model->features[i].dictionary];
+    return NULL;
+}
+
+Drift *drift_create(const Model *model)
+{
+    Drift *drift = palloc0(sizeof *drift + model->column_count * sizeof(ColumnCounts));
+
+    drift->model = model;
+    for (int32 i = 0; i < model->column_count; i++) {
+        ColumnCounts *counts = &drift->columns[i];
+
+        if (model->columns[i].kind == COLUMN_CATEGORY)
+            counts->dictionary = dictionary_of_field(model, model->columns[i].first_field);
+        if (model->profiles != NULL) {
+            counts->profile = &model->profiles[i];
+            counts->bins = palloc0((counts->profile->edge_count + 1) * sizeof(int64));
+        }
+    }
+    return drift;
+}
+
+static int32 profile_bin(const ColumnProfile *profile, FieldValue value, bool is_category)
+{
+    int32 bin = 0;
+
+    while (bin < profile->edge_count && (is_category ? value.key != profile->edges[bin].key
+                                                     : value.number > profile->edges[bin].number))
+        bin++;
+    return bin;
+}
+
+void drift_add(Drift *drift, const FieldValue *fields)
+{
+    drift->rows++;
+    for (int32 i = 0; i < drift->model->column_count; i++) {
+        const ModelColumn *column = &drift->model->columns[i];
+        const bool is_category = column->kind == COLUMN_CATEGORY;
+        const FieldValue value = fields[column->first_field];
+        ColumnCounts *counts = &drift->columns[i];
+
+        if (is_category ? value.key == CATEGORY_MISSING : isnan(value.number)) {
+            counts->missing++;
+            continue;
+        }
+        if (counts->profile != NULL)
+            counts->bins[profile_bin(counts->profile, value, is_category)]++;
+        if (counts->dictionary != NULL)
+            counts->unseen +=
+                dictionary_code(counts->dictionary, value.key) == counts->dictionary->count;
+    }
+}
+
+static double stability_term(double trained, double now)
+{
+    trained = Max(trained, LEAST_SHARE);
+    now = Max(now, LEAST_SHARE);
+    return (now - trained) * log(now / trained);
+}
+
+static double stability_index(const ColumnCounts *counts, double rows)
+{
+    const ColumnProfile *profile = counts->profile;
+    double sum = stability_term(profile->null_rate, (double)counts->missing / rows);
+
+    for (int32 bin = 0; bin <= profile->edge_count; bin++)
+        sum += stability_term(profile->shares[bin] * (1 - profile->null_rate),
+                              (double)counts->bins[bin] / rows);
+    return sum;
+}
+
+static int by_falling_psi(const void *left, const void *right)
+{
+    const ColumnDrift *a = left;
+    const ColumnDrift *b = right;
+    const int order = (a->psi < b->psi) - (a->psi > b->psi);
+
+    return order != 0 ? order : a->column - b->column;
+}
+
+ColumnDrift *drift_columns(const Drift *drift)
+{
+    const double rows = (double)drift->rows;
+    ColumnDrift *columns = palloc(drift->model->column_count * sizeof *columns);
+
+    for (int32 i = 0; i < drift->model->column_count; i++) {
+        const ColumnCounts *counts = &drift->columns[i];
+
+        columns[i] = (ColumnDrift){
+            .column = i,
+            .psi = counts->profile != NULL && rows > 0 ? stability_index(counts, rows) : NAN,
+            .null_rate_trained = counts->profile != NULL ? counts->profile->null_rate : NAN,
+            .null_rate_now = (double)counts->missing / rows,
+            .unseen_rate = counts->dictionary != NULL ? (double)counts->unseen / rows : NAN};
+    }
+    qsort(columns, drift->model->column_count, sizeof *columns, by_falling_psi);
+    return columns;
+}
+
+typedef struct DriftScan {
+    RowReader *reader;
+    Drift *drift;
+} DriftScan;
+
+static void count_record(Datum record, void *state)
+{
+    const DriftScan *scan = state;
+
+    drift_add(scan->drift, row_read(scan->reader, ROW_RECORD, record)->fields);
+}
+
+Datum bonsai_drift(PG_FUNCTION_ARGS)
+{
+    const RowRequest request = {.all_columns = true};
+    Model model = *cached_model(model_cache_get(PG_GETARG_DATUM(0)));
+    ResultSet result;
+
+    /* Nothing is scored, so the source need not have it. */
+    model.offset = NULL;
+
+    DriftScan scan = {row_reader_create(&model, request), drift_create(&model)};
+    scan_source(source_from_relation(PG_GETARG_OID(1)), &model, request, count_record, &scan);
+
+    const ColumnDrift *columns = drift_columns(scan.drift);
+    result_begin(&result, fcinfo);
+    for (int32 i = 0; i < model.column_count; i++) {
+        result_add_text(&result, model.columns[columns[i].column].name);
+        result_add_double(&result, columns[i].psi);
+        result_add_double(&result, columns[i].null_rate_trained);
+        result_add_double(&result, columns[i].null_rate_now);
+        result_add_double(&result, columns[i].unseen_rate);
+    }
+    return (Datum)0;
+}

@@ -1,0 +1,129 @@
+/* A metric that is undefined comes out of its own division, as NaN or an infinity. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "evaluate/metrics.h"
+
+static void add(Metrics *metrics, const char *name, double value)
+{
+    Assert(metrics->count < MOST_METRICS);
+    metrics->items[metrics->count].name = name;
+    metrics->items[metrics->count++].value = value;
+}
+
+static void add_value_metrics(Metrics *metrics, const Evaluation *evaluation)
+{
+    const Metric own = objective_table[evaluation->spec->objective].metric;
+    const double *sums = evaluation->sums;
+    const double weight = sums[SUM_WEIGHT];
+
+    if (own != METRIC_RMSE && own != METRIC_MAE)
+        add(metrics, metric_table[own].name, sums[SUM_OWN_LOSS] / weight);
+    add(metrics, "rmse", sqrt(sums[SUM_SQUARED_ERROR] / weight));
+    add(metrics, "mae", sums[SUM_ABSOLUTE_ERROR] / weight);
+    add(metrics, "r2", 1 - sums[SUM_SQUARED_ERROR] / evaluation->labels.squares);
+    add(metrics, "wape", sums[SUM_ABSOLUTE_ERROR] / sums[SUM_ABSOLUTE_LABEL]);
+    add(metrics, "bias", sums[SUM_ERROR] / weight);
+}
+
+ClassOutcome evaluation_class_outcome(const Evaluation *evaluation, int32 class_index)
+{
+    const int32 count = evaluation->spec->class_count;
+    ClassOutcome outcome = {.correct = evaluation->confusion[class_index * count + class_index]};
+
+    for (int32 other = 0; other < count; other++) {
+        outcome.actual += evaluation->confusion[class_index * count + other];
+        outcome.predicted += evaluation->confusion[other * count + class_index];
+    }
+    return outcome;
+}
+
+/* The two that training can validate by take its class weights, so as to give the stored score. */
+static void add_training_metrics(Metrics *metrics, const Evaluation *evaluation)
+{
+    const EvalSpec *spec = evaluation->spec;
+    double weight = 0;
+    double logloss = 0;
+    double wrong = 0;
+
+    for (int32 i = 0; i < spec->class_count; i++) {
+        const ClassSums *sums = &evaluation->classes[i];
+        const ClassOutcome outcome = evaluation_class_outcome(evaluation, i);
+        const double factor =
+            spec->class_weights[i] / (spec->balances_classes ? Max(sums->rows, 1) : 1);
+
+        weight += factor * outcome.actual;
+        logloss += factor * sums->logloss;
+        wrong += factor * (outcome.actual - outcome.correct);
+    }
+    add(metrics, "logloss", logloss / weight);
+    add(metrics, "error", wrong / weight);
+}
+
+static void add_positive_class_metrics(Metrics *metrics, const Evaluation *evaluation)
+{
+    const ClassOutcome outcome = evaluation_class_outcome(evaluation, 1);
+
+    add(metrics, "precision", outcome.correct / outcome.predicted);
+    add(metrics, "recall", outcome.correct / outcome.actual);
+    add(metrics, "f1", 2 * outcome.correct / (outcome.actual + outcome.predicted));
+}
+
+static double macro_f1(const Evaluation *evaluation)
+{
+    double sum = 0;
+    double classes = 0;
+
+    for (int32 i = 0; i < evaluation->spec->class_count; i++) {
+        const ClassOutcome outcome = evaluation_class_outcome(evaluation, i);
+
+        if (outcome.actual + outcome.predicted > 0) {
+            sum += 2 * outcome.correct / (outcome.actual + outcome.predicted);
+            classes++;
+        }
+    }
+    return sum / classes;
+}
+
+static void add_class_metrics(Metrics *metrics, Evaluation *evaluation)
+{
+    const int32 count = evaluation->spec->class_count;
+    const double weight = evaluation->sums[SUM_WEIGHT];
+    double correct = 0;
+
+    for (int32 i = 0; i < count; i++)
+        correct += evaluation->confusion[i * count + i];
+    if (evaluation->curve != NULL) {
+        const CurveView view = curve_view(evaluation->curve);
+
+        add(metrics, "auc", curve_auc(view));
+        add(metrics, "pr_auc", curve_average_precision(view));
+    }
+    add(metrics, "accuracy", correct / weight);
+    if (evaluation->curve != NULL)
+        add_positive_class_metrics(metrics, evaluation);
+    else
+        add(metrics, "f1", macro_f1(evaluation));
+    add(metrics, "brier", evaluation->sums[SUM_SQUARED_ERROR] / weight);
+    add_training_metrics(metrics, evaluation);
+}
+
+Metrics evaluation_metrics(Evaluation *evaluation)
+{
+    Metrics metrics = {0};
+
+    if (evaluation->ranking != NULL) {
+        const RankingResult *result = ranking_result(evaluation->ranking);
+        const int32 cut_off = evaluation->spec->ndcg_at;
+
+        add(&metrics, "ndcg", result->ndcg[cut_off - 1]);
+        add(&metrics, "ndcg_at", cut_off);
+        add(&metrics, "queries", (double)result->queries);
+    } else if (evaluation->classes != NULL) {
+        add_class_metrics(&metrics, evaluation);
+    } else {
+        add_value_metrics(&metrics, evaluation);
+    }
+    return metrics;
+}

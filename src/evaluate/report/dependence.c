@@ -1,0 +1,82 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "evaluate/report/dependence.h"
+#include "model/predict.h"
+
+typedef struct NodeMean {
+    double overall;
+    double given; /* the field's value */
+    double left_share;
+    bool tests_field;
+    bool depends; /* it, or a node below it, tests the field */
+} NodeMean;
+
+static double blend(double left_share, double left, double right)
+{
+    return left_share * left + (1 - left_share) * right;
+}
+
+/* Lists the nodes that depend on the field, children first, and returns their number. */
+static int32 find_means(const Model *model, const ModelTree *tree, int32 field, NodeMean *means,
+                        int32 *dependent)
+{
+    int32 count = 0;
+
+    for (int32 i = tree->node_count - 1; i >= 0; i--) {
+        const ModelNode *node = &tree->nodes[i];
+        NodeMean mean = {.overall = node->value};
+
+        if (node->feature != NODE_LEAF) {
+            const NodeMean *children = &means[node->left];
+            const double left = tree->nodes[node->left].cover;
+            const double both = left + tree->nodes[node->left + 1].cover;
+
+            mean.left_share = both > 0 ? left / both : 0.5;
+            mean.overall = blend(mean.left_share, children[0].overall, children[1].overall);
+            mean.tests_field = model->features[node->feature].inputs[0] == field;
+            mean.depends = mean.tests_field || children[0].depends || children[1].depends;
+        }
+        mean.given = mean.overall;
+        means[i] = mean;
+        if (mean.depends)
+            dependent[count++] = i;
+    }
+    return count;
+}
+
+static void update_mean(const Model *model, const ModelNode *node, const FieldValue *fields,
+                        NodeMean *mean, const NodeMean *means)
+{
+    if (mean->tests_field) {
+        const double value = feature_value(model, &model->features[node->feature], fields);
+
+        mean->given = means[split_child(model, node, value)].given;
+    } else {
+        mean->given = blend(mean->left_share, means[node->left].given, means[node->left + 1].given);
+    }
+}
+
+double *field_dependence(const Model *model, int32 field, const FieldValue *values, int32 count)
+{
+    double *effects = palloc0(sizeof(double) * model->output_count * count);
+    FieldValue *fields = palloc0(model->field_count * sizeof *fields);
+
+    for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
+        NodeMean *means = palloc(tree->node_count * sizeof *means);
+        int32 *dependent = palloc(tree->node_count * sizeof *dependent);
+        const int32 dependent_count = find_means(model, tree, field, means, dependent);
+
+        for (int32 v = 0; v < count; v++) {
+            CHECK_FOR_INTERRUPTS();
+            fields[field] = values[v];
+            for (int32 i = 0; i < dependent_count; i++)
+                update_mean(model, &tree->nodes[dependent[i]], fields, &means[dependent[i]], means);
+            effects[tree->output * count + v] += means[0].given - means[0].overall;
+        }
+        pfree(dependent);
+        pfree(means);
+    }
+    return effects;
+}

@@ -1,0 +1,40 @@
+/* Reads labelled rows, checks them and scores them. */
+#ifndef BONSAI_EVALUATE_ROW_EVALUATOR_H
+#define BONSAI_EVALUATE_ROW_EVALUATOR_H
+
+#include "evaluate/curve.h"
+#include "evaluate/eval_spec.h"
+#include "predict/predictor.h"
+
+/* A row, and what the model made of it. */
+typedef struct Answer {
+    const Model *model;
+    const Row *row;
+    const double *scores; /* raw; NULL if the label or the offset is missing */
+} Answer;
+
+typedef struct RowEvaluator {
+    RowReader *reader;
+    EvalSpec *spec;
+} RowEvaluator;
+
+/* The columns that judging needs. It is an error if the model has no name for one. */
+RowRequest row_evaluator_request(const Model *model);
+
+/* It lives in CurrentMemoryContext. */
+RowEvaluator row_evaluator_create(const Model *model, RowRequest request);
+
+/* `cached` holds the evaluator's model. The result is valid until that model next reads or scores.
+ */
+Answer examine(const RowEvaluator *evaluator, CachedModel *cached, RowForm form, Datum value);
+
+/* The value, or the positive class's probability, as bonsai_predict gives it. For one output. */
+double answer_prediction(Answer answer);
+
+/* For a multiclass model: writes one for each class. */
+void answer_probabilities(Answer answer, double *probabilities);
+
+/* For a binary model. */
+CurvePoint answer_point(Answer answer);
+
+#endif

@@ -1,0 +1,217 @@
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#include "launcher/engine_error.h"
+#include "launcher/engine_link.h"
+#include "launcher/engine_path.h"
+#include "launcher/worker.h"
+
+/* Parallel queries share the worker slots, and most give theirs back soon. */
+#define SLOT_WAIT_MS 2000
+
+/* A killed process can be stuck in a failing GPU driver; the session must not be stuck with it. */
+#define STOP_WAIT_MS 30000
+
+#define POLL_MS 50
+
+/* More than one when the source of a training calls a function that trains. */
+static dlist_head open_links = DLIST_STATIC_INIT(open_links);
+
+/*
+ * FATAL errors skip PG_FINALLY. PG_ENSURE_ERROR_CLEANUP would catch them, but it fails if anything
+ * inside registers an exit callback of its own, and the scan runs the user's functions.
+ */
+static void stop_open_links(int code, Datum argument)
+{
+    while (!dlist_is_empty(&open_links))
+        engine_stop(dlist_head_element(EngineLink, node, &open_links));
+}
+
+/*
+ * The exit callback that drops temporary tables aborts the transaction, which frees the links. It
+ * runs before ours if the session made its first such table after its first training.
+ */
+static void stop_before_links_are_freed(void *argument)
+{
+    if (proc_exit_inprogress)
+        stop_open_links(0, 0);
+}
+
+static void open_link(EngineLink *engine)
+{
+    static bool registered = false;
+    MemoryContextCallback *on_reset = palloc(sizeof *on_reset);
+
+    if (!registered)
+        before_shmem_exit(stop_open_links, 0);
+    registered = true;
+    *on_reset = (MemoryContextCallback){.func = stop_before_links_are_freed};
+    MemoryContextRegisterResetCallback(CurrentMemoryContext, on_reset);
+
+    channel_init(&engine->channel);
+    engine->worker = NULL;
+    engine->open = true;
+    dlist_push_head(&open_links, &engine->node);
+}
+
+static void start_worker(EngineLink *engine)
+{
+    const TimestampTz began = GetCurrentTimestamp();
+
+    while ((engine->worker = worker_register(&engine->channel)) == NULL) {
+        if (TimestampDifferenceExceeds(began, GetCurrentTimestamp(), SLOT_WAIT_MS))
+            ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+                            errmsg("no background worker slot is free for training"),
+                            errdetail("max_worker_processes is %d.", max_worker_processes),
+                            errhint("Try again later, or raise max_worker_processes.")));
+        channel_poll(&engine->channel, END_REPLIES, POLL_MS);
+    }
+}
+
+static bool worker_has_stopped(const EngineLink *engine)
+{
+    pid_t pid;
+    return GetBackgroundWorkerPid(engine->worker, &pid) == BGWH_STOPPED;
+}
+
+/* While the caller holds the far ends, the end of the engine does not show on the pipes. */
+static void await_first_reply(EngineLink *engine)
+{
+    ControlPage *control = engine->channel.control;
+
+    while (!channel_poll(&engine->channel, END_REPLIES, POLL_MS)) {
+        if (!worker_has_stopped(engine))
+            continue;
+        if (control->ring.engine_ended)
+            break;
+        ereport(ERROR, (errcode(ERRCODE_SYSTEM_ERROR),
+                        errmsg("the background worker for training failed to start"),
+                        errhint("The server log says why.")));
+    }
+    channel_close_far_ends(&engine->channel);
+}
+
+static void check_hello(EngineLink *engine)
+{
+    MessageHeader header;
+    Hello hello = {0};
+
+    channel_read(&engine->channel, END_REPLIES, &header, sizeof(header));
+    if (header.type == MESSAGE_HELLO && header.length == sizeof(hello))
+        channel_read(&engine->channel, END_REPLIES, &hello, sizeof(hello));
+    if (hello.wire_version != WIRE_VERSION)
+        ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                        errmsg("the training engine \"%s\" is from another release of bonsai",
+                               engine_path()),
+                        errdetail("It speaks protocol %d, and this session speaks protocol %d.",
+                                  hello.wire_version, WIRE_VERSION),
+                        errhint("Reconnect if bonsai has just been upgraded; otherwise install "
+                                "it again.")));
+}
+
+void engine_start(EngineLink *engine, int slot_count, int progress_slot)
+{
+    open_link(engine);
+    channel_create(&engine->channel, slot_count);
+    engine->channel.control->progress_slot = progress_slot;
+    start_worker(engine);
+    await_first_reply(engine);
+    check_hello(engine);
+}
+
+/* Deaf to interrupts: this runs on the way out of a cancelled statement. */
+static void stop_worker(EngineLink *engine)
+{
+    const TimestampTz began = GetCurrentTimestamp();
+
+    TerminateBackgroundWorker(engine->worker);
+    while (!worker_has_stopped(engine)) {
+        if (TimestampDifferenceExceeds(began, GetCurrentTimestamp(), STOP_WAIT_MS)) {
+            ereport(WARNING, (errcode(ERRCODE_SYSTEM_ERROR),
+                              errmsg("the training engine, process %d, was killed but has not "
+                                     "ended",
+                                     (int)engine->channel.control->ring.engine_pid),
+                              errhint("Check the GPU's driver.")));
+            break;
+        }
+        if (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH, POLL_MS,
+                      PG_WAIT_EXTENSION) &
+            WL_POSTMASTER_DEATH)
+            break;
+        ResetLatch(MyLatch);
+    }
+
+    /* Whatever else set the latch meanwhile has not been attended to. */
+    SetLatch(MyLatch);
+}
+
+void engine_stop(EngineLink *engine)
+{
+    if (!engine->open)
+        return;
+    engine->open = false;
+    dlist_delete(&engine->node);
+
+    HOLD_INTERRUPTS();
+    if (engine->worker != NULL)
+        stop_worker(engine);
+    channel_close(&engine->channel);
+    RESUME_INTERRUPTS();
+}
+
+void engine_send(EngineLink *engine, MessageType type, const void *payload, size_t length)
+{
+    const MessageHeader header = {type, (uint32)length};
+
+    channel_write(&engine->channel, &header, sizeof(header));
+    channel_write(&engine->channel, payload, length);
+}
+
+bytea *engine_receive(EngineLink *engine, MessageType expected)
+{
+    for (;;) {
+        MessageHeader header;
+
+        channel_read(&engine->channel, END_REPLIES, &header, sizeof(header));
+        const bool remark = header.type == MESSAGE_NOTICE || header.type == MESSAGE_WARNING;
+        if ((header.type != expected && !remark) || header.length > MaxAllocSize - VARHDRSZ)
+            ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION),
+                            errmsg("the training engine sent message %u in place of %d",
+                                   header.type, expected),
+                            errhint("Install bonsai again.")));
+
+        bytea *payload = palloc(VARHDRSZ + header.length);
+        SET_VARSIZE(payload, VARHDRSZ + header.length);
+        channel_read(&engine->channel, END_REPLIES, VARDATA(payload), header.length);
+        if (!remark)
+            return payload;
+
+        const int level = header.type == MESSAGE_NOTICE ? NOTICE : WARNING;
+        const char *message = engine_text(VARDATA(payload), header.length);
+        ereport(level, (errmsg("%s", message)));
+    }
+}
+
+DeviceList engine_list_devices(EngineLink *engine, bool with_free_memory)
+{
+    const int32 request = with_free_memory;
+
+    engine_send(engine, MESSAGE_LIST_DEVICES, &request, sizeof(request));
+    const bytea *reply = engine_receive(engine, MESSAGE_DEVICES);
+    DeviceList list = {.count =
+                           (int)Min((VARSIZE(reply) - VARHDRSZ) / sizeof(DeviceInfo), MAX_DEVICES)};
+
+    list.devices = palloc(list.count * sizeof(DeviceInfo));
+    memcpy(list.devices, VARDATA(reply), list.count * sizeof(DeviceInfo));
+    return list;
+}

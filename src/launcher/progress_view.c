@@ -1,0 +1,261 @@
+/*
+ * The caller claims a slot for the length of its call, and its background worker copies the
+ * engine's progress there. The slots are small enough to come from the slack that PostgreSQL
+ * leaves in shared memory, so the library need not be preloaded.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
+
+#include "launcher/gpu_set.h"
+#include "launcher/progress_view.h"
+
+#define PROGRESS_SLOTS 128
+
+typedef struct JobStatus {
+    int pid; /* 0 in a free slot */
+    Oid database;
+    Oid role;
+    Oid source;
+    bool queued;
+    Phase phase;
+    int32 round;
+    int32 expected_rounds;
+    int64 rows;
+    double expected_rows;
+    double loss;
+    uint64 gpus;
+    TimestampTz started;
+    TimestampTz phase_started;
+} JobStatus;
+
+typedef struct ProgressBoard {
+    slock_t lock;
+    JobStatus jobs[PROGRESS_SLOTS];
+} ProgressBoard;
+
+static const char *const phase_names[PHASE_COUNT] = {
+    [PHASE_STARTING] = "starting", [PHASE_READING] = "reading",     [PHASE_BINNING] = "binning",
+    [PHASE_BOOSTING] = "boosting", [PHASE_RETURNING] = "returning",
+};
+
+static ProgressBoard *board;
+
+static void free_own_slots(int code, Datum argument)
+{
+    SpinLockAcquire(&board->lock);
+    for (int slot = 0; slot < PROGRESS_SLOTS; slot++)
+        if (board->jobs[slot].pid == MyProcPid)
+            board->jobs[slot].pid = 0;
+    SpinLockRelease(&board->lock);
+}
+
+static void attach_board(void)
+{
+    bool found;
+
+    if (board != NULL)
+        return;
+    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+    board = ShmemInitStruct("bonsai progress", sizeof(ProgressBoard), &found);
+    if (!found) {
+        memset(board, 0, sizeof(ProgressBoard));
+        SpinLockInit(&board->lock);
+    }
+    LWLockRelease(AddinShmemInitLock);
+    on_shmem_exit(free_own_slots, 0);
+}
+
+/* A lock table that once overflowed keeps the slack until a restart, and training must go on. */
+static bool try_attach_board(void)
+{
+    MemoryContext context = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+
+    if (board != NULL)
+        return true;
+    BeginInternalSubTransaction(NULL);
+    PG_TRY();
+    {
+        attach_board();
+        ReleaseCurrentSubTransaction();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(context);
+        ErrorData *error = CopyErrorData();
+
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+        if (error->sqlerrcode != ERRCODE_OUT_OF_MEMORY)
+            ReThrowError(error);
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = owner;
+    return board != NULL;
+}
+
+int progress_begin(Oid source, double expected_rows)
+{
+    const JobStatus job = {
+        .pid = MyProcPid,
+        .database = MyDatabaseId,
+        .role = GetUserId(),
+        .source = source,
+        .expected_rows = expected_rows,
+        .started = GetCurrentTimestamp(),
+    };
+    int slot = 0;
+
+    if (!try_attach_board())
+        return NO_PROGRESS_SLOT;
+    SpinLockAcquire(&board->lock);
+    while (slot < PROGRESS_SLOTS && board->jobs[slot].pid != 0)
+        slot++;
+    if (slot < PROGRESS_SLOTS)
+        board->jobs[slot] = job;
+    SpinLockRelease(&board->lock);
+    return slot < PROGRESS_SLOTS ? slot : NO_PROGRESS_SLOT;
+}
+
+void progress_set_queued(int slot, bool queued)
+{
+    if (slot == NO_PROGRESS_SLOT)
+        return;
+    SpinLockAcquire(&board->lock);
+    board->jobs[slot].queued = queued;
+    SpinLockRelease(&board->lock);
+}
+
+void progress_set_execution(int slot, const Execution *execution)
+{
+    const uint64 gpus = gpus_of(execution);
+
+    if (slot == NO_PROGRESS_SLOT)
+        return;
+    SpinLockAcquire(&board->lock);
+    board->jobs[slot].gpus = gpus;
+    SpinLockRelease(&board->lock);
+}
+
+void progress_end(int slot)
+{
+    if (slot == NO_PROGRESS_SLOT)
+        return;
+    SpinLockAcquire(&board->lock);
+    board->jobs[slot].pid = 0;
+    SpinLockRelease(&board->lock);
+}
+
+void progress_publish(int slot, int caller_pid, const Progress *progress)
+{
+    const TimestampTz now = GetCurrentTimestamp();
+    const int32 phase = progress->phase;
+
+    if (slot < 0 || slot >= PROGRESS_SLOTS || phase < 0 || phase >= PHASE_COUNT)
+        return;
+    attach_board();
+
+    JobStatus *job = &board->jobs[slot];
+    SpinLockAcquire(&board->lock);
+    if (job->pid == caller_pid) {
+        if (job->phase != (Phase)phase)
+            job->phase_started = now;
+        job->phase = phase;
+        job->rows = progress->rows;
+        job->round = progress->round;
+        job->expected_rounds = progress->expected_rounds;
+        job->loss = progress->loss;
+    }
+    SpinLockRelease(&board->lock);
+}
+
+typedef enum ProgressColumn {
+    SHOW_PID,
+    SHOW_DATABASE,
+    SHOW_ROLE,
+    SHOW_SOURCE, /* this and the later ones are hidden from other roles */
+    SHOW_STARTED,
+    SHOW_PHASE,
+    SHOW_ROWS,
+    SHOW_EXPECTED_ROWS,
+    SHOW_ROUND,
+    SHOW_EXPECTED_ROUNDS,
+    SHOW_LOSS,
+    SHOW_DEVICES,
+    SHOW_SECONDS_LEFT,
+    SHOW_COUNT
+} ProgressColumn;
+
+/* Only boosting has a steady pace and a known end. */
+static double seconds_left(const JobStatus *job)
+{
+    if (job->phase != PHASE_BOOSTING || job->round <= 0)
+        return NAN;
+    const double elapsed = (double)(GetCurrentTimestamp() - job->phase_started) / USECS_PER_SEC;
+    return elapsed * Max(job->expected_rounds - job->round, 0) / job->round;
+}
+
+static void show_job(const JobStatus *job, ReturnSetInfo *result)
+{
+    const double left = seconds_left(job);
+    Datum values[SHOW_COUNT] = {
+        [SHOW_PID] = Int32GetDatum(job->pid),
+        [SHOW_DATABASE] = ObjectIdGetDatum(job->database),
+        [SHOW_ROLE] = ObjectIdGetDatum(job->role),
+        [SHOW_SOURCE] = ObjectIdGetDatum(job->source),
+        [SHOW_STARTED] = TimestampTzGetDatum(job->started),
+        [SHOW_PHASE] = CStringGetTextDatum(job->queued ? "queued" : phase_names[job->phase]),
+        [SHOW_ROWS] = Int64GetDatum(job->rows),
+        [SHOW_EXPECTED_ROWS] = Int64GetDatum((int64)Min(job->expected_rows, 1e18)),
+        [SHOW_ROUND] = Int32GetDatum(job->round),
+        [SHOW_EXPECTED_ROUNDS] = Int32GetDatum(job->expected_rounds),
+        [SHOW_LOSS] = Float8GetDatum(job->loss),
+        [SHOW_DEVICES] = gpu_set_to_array(job->gpus),
+        [SHOW_SECONDS_LEFT] = Float8GetDatum(left),
+    };
+    bool nulls[SHOW_COUNT] = {
+        [SHOW_SOURCE] = !OidIsValid(job->source),
+        [SHOW_EXPECTED_ROUNDS] = job->expected_rounds <= 0,
+        [SHOW_LOSS] = job->round <= 0 || isnan(job->loss),
+        [SHOW_SECONDS_LEFT] = isnan(left),
+    };
+
+    if (!has_privs_of_role(GetUserId(), job->role) &&
+        !has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)) {
+        for (int column = SHOW_SOURCE; column < SHOW_COUNT; column++)
+            nulls[column] = column != SHOW_PHASE;
+        values[SHOW_PHASE] = CStringGetTextDatum("<insufficient privilege>");
+    }
+    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+PG_FUNCTION_INFO_V1(bonsai_progress_rows);
+Datum bonsai_progress_rows(PG_FUNCTION_ARGS)
+{
+    InitMaterializedSRF(fcinfo, 0);
+    attach_board();
+    for (int slot = 0; slot < PROGRESS_SLOTS; slot++) {
+        SpinLockAcquire(&board->lock);
+        const JobStatus job = board->jobs[slot];
+        SpinLockRelease(&board->lock);
+        if (job.pid != 0)
+            show_job(&job, (ReturnSetInfo *)fcinfo->resultinfo);
+    }
+    return (Datum)0;
+}

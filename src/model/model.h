@@ -1,0 +1,220 @@
+/*
+ * A model in memory, shared by the trainer and by the scoring functions.
+ *
+ * A value passes through three forms. A source *column* is decoded into one or more *fields*: a
+ * number or a category's key (a timestamp gives its instant and its calendar parts, an array one
+ * field an element). A *feature* is what trees test: a field as it is, or a statistic that a
+ * dictionary holds for the field's category.
+ *
+ * All text is UTF-8. A model owns everything it points to; model_destroy frees it at once.
+ */
+#ifndef BONSAI_MODEL_MODEL_H
+#define BONSAI_MODEL_MODEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "model/category.h"
+#include "model/objective.h"
+
+#define MODEL_FORMAT 1
+
+/* pg_dump fails on a larger bytea, since its hex text passes 1 GB. */
+#define MAX_MODEL_BYTES (500 * 1024 * 1024)
+#define MAX_FIELDS 16384
+#define MAX_FEATURE_INPUTS 4
+#define MAX_CLASSES 1000
+#define MAX_TREE_DEPTH 4096
+
+/* LightGBM's bound, for the features of its models that count zero as missing. */
+#define NEAR_ZERO ((double)1e-35F)
+
+/* The numbers of the enums in this file are stored in models. */
+typedef enum ColumnKind {
+    COLUMN_NUMBER = 0,      /* 1 field */
+    COLUMN_CATEGORY = 1,    /* 1 field, a key */
+    COLUMN_DATE = 2,        /* seconds since 1970; with 4 fields also month, day, weekday */
+    COLUMN_TIMESTAMP = 3,   /* seconds since 1970; with 5 fields also month, day, weekday, hour */
+    COLUMN_TIMESTAMPTZ = 4, /* the same, with the parts taken in the model's time zone */
+    COLUMN_ARRAY = 5,       /* 1 field an element */
+    COLUMN_KIND_COUNT
+} ColumnKind;
+
+typedef struct ModelColumn {
+    const char *name;
+    ColumnKind kind;
+    bool single_precision; /* values are rounded to float before they are compared */
+    int32_t first_field;   /* columns own consecutive fields, in order */
+    int32_t field_count;
+    bool blank_padded; /* a category's trailing blanks do not count, as in char(n) */
+} ModelColumn;
+
+/* A number is NaN when missing, a key CATEGORY_MISSING. */
+typedef union FieldValue {
+    double number;
+    uint64_t key;
+} FieldValue;
+
+/* The categories of one field that were frequent enough to learn from. */
+typedef struct Dictionary {
+    int32_t count;
+    uint64_t *keys; /* ascending */
+    const char **texts;
+} Dictionary;
+
+typedef enum FeatureKind {
+    FEATURE_NUMBER = 0,
+    FEATURE_CATEGORY = 1,  /* tested for membership of a set */
+    FEATURE_STATISTIC = 2, /* a number looked up by category */
+    FEATURE_KIND_COUNT
+} FeatureKind;
+
+/*
+ * A category's *code* is its index in the dictionary, or `count` if it is not there. A missing
+ * category has no code: like a missing number, it follows each node's `missing_left`.
+ */
+typedef struct ModelFeature {
+    FeatureKind kind;
+    int32_t input_count;
+    int32_t inputs[MAX_FEATURE_INPUTS]; /* fields */
+    int32_t dictionary;                 /* -1 for a number */
+    double *statistics;                 /* FEATURE_STATISTIC: one for each code, so count + 1 */
+    bool zero_is_missing; /* FEATURE_NUMBER: so is any value within NEAR_ZERO of zero */
+} ModelFeature;
+
+#define NODE_LEAF (-1)
+
+typedef struct ModelNode {
+    int32_t feature; /* or NODE_LEAF */
+    int32_t left;    /* within the tree and above this node's index; the right child is left + 1 */
+    bool missing_left;
+    double threshold; /* a number or statistic goes left if it is <= this; may be infinite */
+    uint32_t *set;    /* FEATURE_CATEGORY: bit `code` is set to go left; count / 32 + 1 words */
+    double value;     /* leaves only: what is added to the raw score */
+    double gain;      /* splits only; stored with a float's precision */
+    double cover;     /* training rows that reached the node (for imported models, their cover) */
+} ModelNode;
+
+typedef struct ModelTree {
+    int32_t output;
+    int32_t node_count;
+    ModelNode *nodes; /* the root is first, and every other node is the child of one split */
+} ModelTree;
+
+/* How a column's first field was distributed in training, for measuring drift. */
+typedef struct ColumnProfile {
+    double null_rate;
+    int32_t edge_count;
+    FieldValue *edges; /* numbers: ascending inclusive upper edges; categories: frequent keys */
+    double *shares;    /* of the present values: one an edge, then one for all the rest */
+} ColumnProfile;
+
+typedef struct Validation {
+    const char *method; /* NULL if there was none; else "fraction", "cross-validation", ... */
+    Metric metric;
+    int32_t ndcg_at;
+    int64_t rows;
+    double score;
+} Validation;
+
+typedef struct ModelArena ModelArena;
+
+typedef struct Model {
+    ModelArena *arena;
+
+    Objective objective;
+    double objective_parameter; /* quantile_alpha, huber_delta or tweedie_variance_power */
+
+    /* Names of columns; NULL where the model has none. */
+    const char *label;
+    const char *weight;
+    const char *offset;
+    const char *group;
+    const char *timezone;
+
+    /* JSON objects: the options that the caller gave, and the values that training settled on. */
+    const char *given_options;
+    const char *chosen_options;
+
+    /* Binary: the negative class, then the positive one. Multiclass: one an output. */
+    int32_t class_count;
+    const char **classes;
+    double *class_values; /* NULL unless the classes are numbers */
+
+    int64_t rows;
+    int32_t output_count;
+    double *base_scores;
+    bool float_sums; /* a score is rounded to float after each tree, as XGBoost has it */
+
+    int32_t column_count;
+    ModelColumn *columns;
+    ColumnProfile *profiles; /* one a column, or NULL */
+    int32_t field_count;
+
+    int32_t dictionary_count;
+    Dictionary *dictionaries;
+    int32_t feature_count;
+    ModelFeature *features;
+    int32_t tree_count;
+    ModelTree *trees;
+
+    /* After each round: the objective's own metric, and validation.metric. NaN where unknown. */
+    int32_t round_count;
+    double *training_history;
+    double *validation_history;
+    Validation validation;
+} Model;
+
+/* An empty model, or NULL without memory. */
+Model *model_create(void);
+void model_destroy(Model *model);
+
+/* Zeroed memory that lasts as long as the model, or NULL. */
+void *model_allocate(Model *model, size_t count, size_t size);
+
+/* The code of a category that is not missing. */
+int32_t dictionary_code(const Dictionary *dictionary, uint64_t key);
+
+static inline size_t set_word_count(const Dictionary *dictionary)
+{
+    return (size_t)dictionary->count / 32 + 1;
+}
+
+static inline bool set_has(const uint32_t *set, uint32_t code)
+{
+    return set[code / 32] >> (code % 32) & 1;
+}
+
+static inline void set_add(uint32_t *set, uint32_t code)
+{
+    set[code / 32] |= UINT32_C(1) << (code % 32);
+}
+
+/* The index of the column that owns a field. */
+int32_t model_column_of_field(const Model *model, int32_t field);
+
+/* What the model has allocated, in bytes. */
+size_t model_memory(const Model *model);
+
+/* A model with no outputs and no trees can be stored too: a job's template is one. */
+size_t model_stored_size(const Model *model);
+void model_store(const Model *model, uint8_t *bytes);
+
+typedef enum ModelStatus {
+    MODEL_OK,
+    MODEL_NOT_A_MODEL,
+    MODEL_LATER_FORMAT,
+    MODEL_TRUNCATED,
+    MODEL_DAMAGED, /* the hash does not match */
+    MODEL_INVALID, /* the hash matches, but the content contradicts itself */
+    MODEL_NO_MEMORY
+} ModelStatus;
+
+/* Whether everything that this file says of a model holds: MODEL_OK, _INVALID or _NO_MEMORY. */
+ModelStatus model_check(const Model *model);
+
+/* The bytes are untrusted: the hash and every index are checked. */
+ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model);
+
+#endif

@@ -1,0 +1,63 @@
+#include "model/predict.h"
+
+#include "math/exp_log.h"
+
+double feature_value(const Model *model, const ModelFeature *feature, const FieldValue *fields)
+{
+    const FieldValue field = fields[feature->inputs[0]];
+
+    if (feature->kind == FEATURE_NUMBER) {
+        const ModelColumn *column =
+            &model->columns[model_column_of_field(model, feature->inputs[0])];
+        const double number = column->single_precision ? (float)field.number : field.number;
+
+        return feature->zero_is_missing && fabs(number) <= NEAR_ZERO ? NAN : number;
+    }
+    if (field.key == CATEGORY_MISSING)
+        return NAN;
+
+    const int32_t code = dictionary_code(&model->dictionaries[feature->dictionary], field.key);
+    return feature->kind == FEATURE_STATISTIC ? feature->statistics[code] : code;
+}
+
+int32_t model_likeliest_class(const Model *model, const double *scores)
+{
+    int32_t best = 0;
+
+    if (model->objective == OBJECTIVE_BINARY)
+        return scores[0] > 0;
+    for (int32_t i = 1; i < model->output_count; i++)
+        if (scores[i] > scores[best])
+            best = i;
+    return best;
+}
+
+static void apply_softmax(const Model *model, double *scores)
+{
+    const double greatest = scores[model_likeliest_class(model, scores)];
+    double sum = 0;
+
+    for (int32_t i = 0; i < model->output_count; i++) {
+        scores[i] = portable_exp(scores[i] - greatest);
+        sum += scores[i];
+    }
+    for (int32_t i = 0; i < model->output_count; i++)
+        scores[i] /= sum;
+}
+
+void model_apply_link(const Model *model, double *scores)
+{
+    switch (objective_table[model->objective].link) {
+    case LINK_IDENTITY:
+        break;
+    case LINK_EXP:
+        scores[0] = portable_exp(scores[0]);
+        break;
+    case LINK_SIGMOID:
+        scores[0] = portable_sigmoid(scores[0]);
+        break;
+    case LINK_SOFTMAX:
+        apply_softmax(model, scores);
+        break;
+    }
+}

@@ -1,0 +1,300 @@
+/*
+ * Take a leaf, and a column j that its path tests. Let z be the share of the cover that passes
+ * those tests, and o be 1 if the row passes them all, else 0. With f(t) = z (1 - t) + o t, the leaf
+ * adds to the Shapley value of column i
+ *
+ *     value * (o_i - z_i) * integral from 0 to 1 of the product of f_j(t) over all j but i,
+ *
+ * since Shapley's weights are Beta integrals. The integrand is a polynomial of a degree below the
+ * tree's depth, so Gauss-Legendre quadrature with half as many points is exact. At each point, one
+ * walk of the tree serves all leaves: the product of all f goes down, and the sum of value *
+ * product comes up. An edge credits its column with that sum times the change that it makes in (o -
+ * z) / f, which also takes back what edges above it credited to the same column.
+ *
+ * That costs nodes * depth / 2, where the original algorithm costs leaves * depth * depth.
+ */
+#include "model/shap.h"
+
+#include <stdlib.h>
+
+#include "math/portable.h"
+#include "model/predict.h"
+
+#define LANES 4
+
+/* Rule r has LANES * walks_of_rule(r) points. The last suffices for MAX_TREE_DEPTH. */
+#define RULE_COUNT 11
+#define PI 3.14159265358979323846
+
+/* One number for each of the points that a walk carries. */
+typedef double Lanes __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double))));
+
+typedef struct Points {
+    Lanes t;
+    Lanes rest; /* 1 - t */
+    Lanes weight;
+    Lanes weight_over_rest;
+} Points;
+
+/* What the path so far says of a column. */
+typedef struct Player {
+    bool row_left_path; /* o = 0 */
+    double share;       /* z */
+    Lanes inverse;      /* 1 / f, while o = 1 */
+} Player;
+
+struct Explainer {
+    const Model *model;
+    Model *memory; /* an empty model, for its allocator */
+    double *biases;
+    int32_t *column_of_feature;
+    uint8_t *rule_of_tree;
+    Points *rules[RULE_COUNT];
+    double *values; /* of each feature, in the row */
+    Player *players;
+};
+
+typedef struct Walk {
+    const Explainer *explainer;
+    const ModelNode *nodes;
+    Points points;
+    double *contributions;
+} Walk;
+
+static double left_share(const ModelNode *nodes, const ModelNode *split)
+{
+    const double both = nodes[split->left].cover + nodes[split->left + 1].cover;
+
+    return both > 0 ? nodes[split->left].cover / both : 0.5;
+}
+
+static void visit_split(const Walk *walk, const ModelNode *split, const Lanes *product, Lanes *sum);
+
+PORTABLE void visit(const Walk *walk, const ModelNode *node, const Lanes *product, Lanes *sum)
+{
+    if (node->feature != NODE_LEAF)
+        visit_split(walk, node, product, sum);
+    else
+        *sum = *product * node->value;
+}
+
+/* Once the row has left the path on a column, further tests of it only divide the cover. */
+PORTABLE void visit_both(const Walk *walk, const ModelNode *split, const Lanes *product, Lanes *sum)
+{
+    const double share = left_share(walk->nodes, split);
+    const Lanes products[2] = {*product * share, *product * (1 - share)};
+    Lanes sums[2];
+
+    visit(walk, &walk->nodes[split->left], &products[0], &sums[0]);
+    visit(walk, &walk->nodes[split->left + 1], &products[1], &sums[1]);
+    *sum = sums[0] + sums[1];
+}
+
+static void visit_split(const Walk *walk, const ModelNode *split, const Lanes *product, Lanes *sum)
+{
+    const Explainer *explainer = walk->explainer;
+    const Points *points = &walk->points;
+    const int32_t column = explainer->column_of_feature[split->feature];
+    Player *player = &explainer->players[column];
+
+    if (player->row_left_path) {
+        visit_both(walk, split, product, sum);
+        return;
+    }
+
+    const double share_before = player->share;
+    const Lanes inverse_before = player->inverse;
+    const int32_t taken = split_child(explainer->model, split, explainer->values[split->feature]);
+    const int32_t other = 2 * split->left + 1 - taken;
+    const double goes_left = left_share(walk->nodes, split);
+    const double shares[2] = {share_before * goes_left, share_before * (1 - goes_left)};
+    const double taken_share = shares[taken - split->left];
+    const Lanes factor = taken_share * points->rest + points->t;
+    const Lanes inverse = 1 / factor;
+    const Lanes without = *product * inverse_before;
+    const Lanes taken_product = without * factor;
+    const Lanes other_product = without * (shares[other - split->left] * points->rest);
+    Lanes taken_sum;
+    Lanes other_sum;
+
+    player->share = taken_share;
+    player->inverse = inverse;
+    visit(walk, &walk->nodes[taken], &taken_product, &taken_sum);
+    player->row_left_path = true;
+    visit(walk, &walk->nodes[other], &other_product, &other_sum);
+    player->row_left_path = false;
+    player->share = share_before;
+    player->inverse = inverse_before;
+    *sum = taken_sum + other_sum;
+
+    const Lanes credit = points->weight * (taken_sum * ((1 - taken_share) * inverse) -
+                                           *sum * ((1 - share_before) * inverse_before)) -
+                         points->weight_over_rest * other_sum;
+    walk->contributions[column] += (credit[0] + credit[2]) + (credit[1] + credit[3]);
+}
+
+static int32_t walks_of_rule(int rule)
+{
+    return rule < 4 ? rule + 1 : 1 << (rule - 1);
+}
+
+void explainer_explain(Explainer *explainer, const FieldValue *fields, double *contributions,
+                       void (*poll)(void))
+{
+    const Model *model = explainer->model;
+    const size_t stride = (size_t)model->column_count + 1;
+    const Lanes ones = {1, 1, 1, 1};
+
+    memset(contributions, 0, model->output_count * stride * sizeof *contributions);
+    for (int32_t i = 0; i < model->output_count; i++)
+        contributions[i * stride + model->column_count] = explainer->biases[i];
+    for (int32_t i = 0; i < model->feature_count; i++)
+        explainer->values[i] = feature_value(model, &model->features[i], fields);
+
+    for (int32_t t = 0; t < model->tree_count; t++) {
+        const ModelTree *tree = &model->trees[t];
+        const int rule = explainer->rule_of_tree[t];
+
+        for (int32_t i = 0; i < walks_of_rule(rule); i++) {
+            const Walk walk = {explainer, tree->nodes, explainer->rules[rule][i],
+                               contributions + tree->output * stride};
+            Lanes sum;
+
+            if (poll != NULL)
+                poll();
+            visit(&walk, tree->nodes, &ones, &sum);
+        }
+    }
+}
+
+/* The Legendre polynomial of a degree at x, by its recurrence, and its slope. */
+static double legendre(int32_t degree, double x, double *slope)
+{
+    double value = x;
+    double previous = 1;
+
+    for (int32_t n = 2; n <= degree; n++) {
+        const double next = ((2 * n - 1) * x * value - (n - 1) * previous) / n;
+
+        previous = value;
+        value = next;
+    }
+    *slope = degree * (x * value - previous) / (x * x - 1);
+    return value;
+}
+
+static void fill_rule(Points *points, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++) {
+        Points *walk = &points[i / LANES];
+        double root = cos(PI * (i + 0.75) / (count + 0.5));
+        double slope;
+
+        /* From this guess, Newton's method has converged after four steps. */
+        for (int step = 0; step < 6; step++) {
+            const double value = legendre(count, root, &slope);
+
+            root -= value / slope;
+        }
+
+        const double weight = 1 / ((1 - root * root) * slope * slope);
+        walk->t[i % LANES] = (1 + root) / 2;
+        walk->rest[i % LANES] = (1 - root) / 2;
+        walk->weight[i % LANES] = weight;
+        walk->weight_over_rest[i % LANES] = weight / walk->rest[i % LANES];
+    }
+}
+
+/* The cover-weighted mean of a subtree's leaves. Raises *most to its paths' most columns. */
+static double survey(Explainer *explainer, const ModelNode *nodes, const ModelNode *node,
+                     int32_t columns, int32_t *most)
+{
+    if (node->feature == NODE_LEAF) {
+        *most = GREATER(*most, columns);
+        return node->value;
+    }
+
+    /* The flag serves here to mark the columns that are on the path. */
+    bool *is_on_path =
+        &explainer->players[explainer->column_of_feature[node->feature]].row_left_path;
+    const bool was_on_path = *is_on_path;
+    const double share = left_share(nodes, node);
+
+    *is_on_path = true;
+
+    const double left = survey(explainer, nodes, &nodes[node->left], columns + !was_on_path, most);
+    const double right =
+        survey(explainer, nodes, &nodes[node->left + 1], columns + !was_on_path, most);
+    *is_on_path = was_on_path;
+    return share * left + (1 - share) * right;
+}
+
+static bool prepare_tree(Explainer *explainer, int32_t index)
+{
+    const ModelTree *tree = &explainer->model->trees[index];
+    int32_t columns = 0;
+    int rule = 0;
+
+    explainer->biases[tree->output] += survey(explainer, tree->nodes, tree->nodes, 0, &columns);
+    while (2 * LANES * walks_of_rule(rule) < columns)
+        rule++;
+    explainer->rule_of_tree[index] = (uint8_t)rule;
+    if (explainer->rules[rule] == NULL) {
+        explainer->rules[rule] =
+            model_allocate(explainer->memory, walks_of_rule(rule), sizeof(Points));
+        if (explainer->rules[rule] == NULL)
+            return false;
+        fill_rule(explainer->rules[rule], LANES * walks_of_rule(rule));
+    }
+    return true;
+}
+
+static bool prepare(Explainer *explainer, const Model *model)
+{
+    Model *memory = explainer->memory;
+
+    explainer->model = model;
+    explainer->biases = model_allocate(memory, model->output_count, sizeof(double));
+    explainer->column_of_feature = model_allocate(memory, model->feature_count, sizeof(int32_t));
+    explainer->rule_of_tree = model_allocate(memory, model->tree_count, sizeof(uint8_t));
+    explainer->values = model_allocate(memory, model->feature_count, sizeof(double));
+    explainer->players = model_allocate(memory, model->column_count, sizeof(Player));
+    if (!explainer->biases || !explainer->column_of_feature || !explainer->rule_of_tree ||
+        !explainer->values || !explainer->players)
+        return false;
+
+    for (int32_t i = 0; i < model->output_count; i++)
+        explainer->biases[i] = model->base_scores[i];
+    for (int32_t i = 0; i < model->feature_count; i++)
+        explainer->column_of_feature[i] =
+            model_column_of_field(model, model->features[i].inputs[0]);
+    for (int32_t i = 0; i < model->column_count; i++)
+        explainer->players[i] = (Player){.share = 1, .inverse = {1, 1, 1, 1}};
+    for (int32_t i = 0; i < model->tree_count; i++)
+        if (!prepare_tree(explainer, i))
+            return false;
+    return true;
+}
+
+Explainer *explainer_create(const Model *model)
+{
+    Explainer *explainer = calloc(1, sizeof *explainer);
+
+    if (explainer != NULL && (explainer->memory = model_create()) != NULL &&
+        prepare(explainer, model))
+        return explainer;
+    explainer_destroy(explainer);
+    return NULL;
+}
+
+void explainer_destroy(Explainer *explainer)
+{
+    if (explainer != NULL)
+        model_destroy(explainer->memory);
+    free(explainer);
+}
+
+size_t explainer_memory(const Explainer *explainer)
+{
+    return sizeof *explainer + model_memory(explainer->memory);
+}

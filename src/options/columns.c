@@ -1,0 +1,245 @@
+/* Options that name columns. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "common/words.h"
+#include "options/option_table.h"
+
+#define VALIDATION_FORMS                                                                      \
+    "a fraction, {\"column\": ...}, {\"fraction\": ..., \"by\": ...} or {\"fraction\": ..., " \
+    "\"latest\": ...}"
+
+static const char *name_of(const Options *options, int column)
+{
+    return options->source->columns[column].name;
+}
+
+static int column_named(const Options *options, const Setting *setting, const JsonbValue *value)
+{
+    const char *name = value_text(value);
+
+    CHECK_FOR_INTERRUPTS();
+    if (name == NULL)
+        refuse_setting(setting, "made of column names");
+    return source_require_column(
+        options->source, name,
+        psprintf(setting->inherited ? "the model's option \"%s\"" : "option \"%s\"", setting->key));
+}
+
+/* The peers also name a feature by its position, from 0. */
+static int feature_named(const Options *options, const Setting *setting, const JsonbValue *value)
+{
+    const int count = list_length(options->features);
+    double position;
+
+    if (value->type == jbvNumeric) {
+        if (!value_number(value, &position) || position != floor(position) || position < 0 ||
+            position >= count)
+            refuse_setting(
+                setting, psprintf("made of column names, or of positions from 0 to %d", count - 1));
+        return list_nth_int(options->features, (int)position);
+    }
+
+    const int column = column_named(options, setting, value);
+    if (!list_member_int(options->features, column))
+        ereport(ERROR,
+                (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                 errmsg("option \"%s\" names column \"%s\", which is not a feature", setting->key,
+                        name_of(options, column)),
+                 column == options->roles[ROLE_LABEL]
+                     ? errhint("It is the label; \"objective\" says how that is learnt.")
+                     : errhint("Name it in \"features\" too, or leave it out of this option.")));
+    return column;
+}
+
+static char *canonical_columns(const Options *options, const List *columns, bool sorted)
+{
+    List *names = NIL;
+    const ListCell *cell;
+
+    foreach (cell, columns)
+        names = lappend(names, canonical_string(name_of(options, lfirst_int(cell))));
+    return canonical_array(sorted ? canonical_order(names) : names);
+}
+
+char *read_column(Options *options, const Setting *setting)
+{
+    int32 *column = option_target(options, setting);
+
+    if (value_text(setting->value) == NULL)
+        refuse_setting(setting, "the name of one column");
+    *column = column_named(options, setting, setting->value);
+    return canonical_string(name_of(options, *column));
+}
+
+/* The label is known before the options are read, so this only checks that they agree. */
+char *read_label(Options *options, const Setting *setting)
+{
+    const char *label = name_of(options, options->roles[ROLE_LABEL]);
+
+    if (column_named(options, setting, setting->value) != options->roles[ROLE_LABEL])
+        refuse_setting(setting, psprintf("left out, since the label is \"%s\"", label));
+    return canonical_string(label);
+}
+
+char *read_columns(Options *options, const Setting *setting)
+{
+    List **columns = option_target(options, setting);
+    ListCell *cell;
+
+    *columns = NIL;
+    foreach (cell, value_items(setting->value))
+        *columns = list_append_unique_int(*columns, column_named(options, setting, lfirst(cell)));
+    if (*columns == NIL && columns == &options->features)
+        refuse_setting(setting, "a list of at least one column");
+    return canonical_columns(options, *columns, false);
+}
+
+static List *features_named(const Options *options, const Setting *setting, const JsonbValue *value)
+{
+    List *columns = NIL;
+    ListCell *cell;
+
+    foreach (cell, value_items(value))
+        columns = list_append_unique_int(columns, feature_named(options, setting, lfirst(cell)));
+    return columns;
+}
+
+char *read_categorical(Options *options, const Setting *setting)
+{
+    options->categorical = features_named(options, setting, setting->value);
+    return options->categorical != NIL ? canonical_columns(options, options->categorical, true)
+                                       : NULL;
+}
+
+/* Returns the canonical members so far. */
+static List *set_direction(Options *options, const Setting *setting, int column,
+                           const JsonbValue *value, List *members)
+{
+    double direction;
+
+    if (!value_number(value, &direction) || (direction != 0 && fabs(direction) != 1))
+        refuse_setting(setting, "1, -1 or 0 for each column");
+    options->constraints[column].monotone = (int32)direction;
+    if (direction == 0)
+        return members;
+    return lappend(members,
+                   canonical_member(name_of(options, column), canonical_number(direction)));
+}
+
+char *read_monotone(Options *options, const Setting *setting)
+{
+    List *members = NIL;
+    ListCell *cell;
+
+    if (value_is_object(setting->value)) {
+        foreach (cell, value_members(setting->value)) {
+            const JsonMember *member = lfirst(cell);
+            const int column = feature_named(options, setting, value_of_text(member->key));
+            members = set_direction(options, setting, column, member->value, members);
+        }
+    } else {
+        const List *directions = value_items(setting->value);
+        if (!value_is_array(setting->value) ||
+            (directions != NIL && list_length(directions) != list_length(options->features)))
+            refuse_setting(setting, psprintf("an object as in {\"price\": -1}, or a direction for "
+                                             "each of the %d features",
+                                             list_length(options->features)));
+        for (int i = 0; i < list_length(directions); i++)
+            members = set_direction(options, setting, list_nth_int(options->features, i),
+                                    list_nth(directions, i), members);
+    }
+    return members != NIL ? canonical_object(members) : NULL;
+}
+
+char *read_interactions(Options *options, const Setting *setting)
+{
+    const List *groups = value_items(setting->value);
+    List *shown = NIL;
+    const ListCell *cell;
+
+    check_list_length(setting, groups, MAX_INTERACTION_GROUPS, "lists");
+    foreach (cell, groups) {
+        const ListCell *member;
+
+        if (!value_is_array(lfirst(cell)))
+            refuse_setting(setting, "a list of lists of columns, as in [[\"a\", \"b\"], [\"c\"]]");
+        const List *columns = features_named(options, setting, lfirst(cell));
+        foreach (member, columns)
+            options->constraints[lfirst_int(member)].interaction_groups |=
+                UINT64CONST(1) << foreach_current_index(cell);
+        if (columns != NIL)
+            shown = lappend(shown, canonical_columns(options, columns, true));
+    }
+    if (shown == NIL)
+        return NULL;
+    options->has_interactions = true;
+    return canonical_array(canonical_order(shown));
+}
+
+static char *read_fraction(Options *options, const Setting *setting, const JsonbValue *value)
+{
+    double *fraction = &options->parameters.hold_out_fraction;
+
+    if (!value_number(value, fraction))
+        refuse_setting(setting, VALIDATION_FORMS);
+    if (*fraction <= 0 || *fraction >= 1)
+        refuse_setting(setting, "a fraction above 0 and below 1");
+    return canonical_number(*fraction);
+}
+
+static const char *const hold_out_keys[] = {
+    [HOLD_OUT_FRACTION] = "fraction",
+    [HOLD_OUT_COLUMN] = "column",
+    [HOLD_OUT_BY] = "by",
+    [HOLD_OUT_LATEST] = "latest",
+};
+
+static HoldOut hold_out_of_key(const Setting *setting, const char *key)
+{
+    Suggestion suggestion = {.typed = key};
+
+    for (size_t form = 0; form < lengthof(hold_out_keys); form++) {
+        if (word_in_list(key, hold_out_keys[form]))
+            return form;
+        suggestion_consider(&suggestion, hold_out_keys[form]);
+    }
+    ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("unknown key \"%s\" in option \"%s\"", key, setting->key),
+                    errhint_suggestion(&suggestion, "Give " VALIDATION_FORMS ".")));
+}
+
+char *read_validation(Options *options, const Setting *setting)
+{
+    int32 *hold_out = &options->parameters.hold_out;
+    char *fraction = NULL;
+    List *members = NIL;
+    ListCell *cell;
+
+    *hold_out = HOLD_OUT_FRACTION;
+    if (!value_is_object(setting->value))
+        return read_fraction(options, setting, setting->value);
+
+    foreach (cell, value_members(setting->value)) {
+        const JsonMember *member = lfirst(cell);
+        const HoldOut form = hold_out_of_key(setting, member->key);
+        const char *json;
+
+        if (form == HOLD_OUT_FRACTION)
+            json = fraction = read_fraction(options, setting, member->value);
+        else if (*hold_out != HOLD_OUT_FRACTION)
+            refuse_setting(setting, VALIDATION_FORMS);
+        else {
+            *hold_out = form;
+            options->roles[ROLE_HOLD_OUT] = column_named(options, setting, member->value);
+            json = canonical_string(name_of(options, options->roles[ROLE_HOLD_OUT]));
+        }
+        members = lappend(members, canonical_member(hold_out_keys[form], json));
+    }
+    if ((*hold_out == HOLD_OUT_COLUMN) != (fraction == NULL))
+        refuse_setting(setting, VALIDATION_FORMS);
+    return *hold_out == HOLD_OUT_FRACTION ? fraction : canonical_object(members);
+}

@@ -1,0 +1,56 @@
+/* The options of a training, from the caller's JSON to what the job needs. */
+#ifndef BONSAI_OPTIONS_OPTIONS_H
+#define BONSAI_OPTIONS_OPTIONS_H
+
+#include "utils/jsonb.h"
+
+#include "engine/protocol/job.h"
+#include "launcher/devices.h"
+#include "scan/source.h"
+
+/* Numbers that were not given are UNSET. Columns are indexes into the source's. */
+typedef struct Options {
+    const Source *source;
+    List *settings; /* of Setting */
+
+    Parameters parameters;
+    int32 roles[ROLE_COUNT];
+    const char *timezone;
+
+    /* Lists of columns. Selection replaces `features` with those that the model will have. */
+    List *features;
+    List *exclude;
+    List *categorical;
+
+    ColumnConstraint *constraints; /* one for each column of the source */
+    bool has_interactions;
+
+    bool has_positive_class;
+    ClassName positive_class;
+    bool balance_classes;
+    List *class_weights; /* of ClassWeight */
+    uint64 expected_classes;
+
+    DeviceRequest devices;
+    int32 scan_workers;
+} Options;
+
+/*
+ * Reads all but the options that refer to features. `inherited` is NULL, or the given_options of
+ * a model that is being continued.
+ */
+Options *options_read(Jsonb *json, const Source *source, int label, const char *inherited);
+
+/* Option "label", which bonsai_continue needs before it can read the others; or NULL. */
+const char *options_label(Jsonb *json);
+
+/* Reads the rest, once the features are known. */
+void options_read_feature_settings(Options *options);
+
+/* Whether the caller named the option, under any spelling and even as null. */
+bool option_was_named(const Options *options, const char *name);
+
+/* For the model: what was given, spelt one way and without what cannot change a model. UTF-8. */
+char *options_canonical(const Options *options);
+
+#endif

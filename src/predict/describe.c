@@ -1,0 +1,96 @@
+/* bonsai_describe. */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "common/jsonb_builder.h"
+#include "common/utf8.h"
+#include "predict/model_cache.h"
+
+PG_FUNCTION_INFO_V1(bonsai_describe);
+
+static Datum parse_options(const char *options)
+{
+    const char *text = options != NULL ? utf8_string_to_server(options) : "{}";
+
+    return DirectFunctionCall1(jsonb_in, CStringGetDatum(text));
+}
+
+static void add_classes(JsonbBuilder *builder, const Model *model)
+{
+    builder_add_text(builder, "positive_class",
+                     model->objective == OBJECTIVE_BINARY ? model->classes[1] : NULL);
+    if (model->class_count == 0) {
+        builder_add_text(builder, "classes", NULL);
+        return;
+    }
+    builder_open_array(builder, "classes");
+    for (int32 i = 0; i < model->class_count; i++)
+        builder_add_text(builder, NULL, model->classes[i]);
+    builder_close_array(builder);
+}
+
+static void add_features(JsonbBuilder *builder, const Model *model)
+{
+    static const char *const kinds[COLUMN_KIND_COUNT] = {[COLUMN_NUMBER] = "number",
+                                                         [COLUMN_CATEGORY] = "category",
+                                                         [COLUMN_DATE] = "date",
+                                                         [COLUMN_TIMESTAMP] = "timestamp",
+                                                         [COLUMN_TIMESTAMPTZ] = "timestamptz",
+                                                         [COLUMN_ARRAY] = "array"};
+
+    builder_open_array(builder, "features");
+    for (int32 i = 0; i < model->column_count; i++)
+        builder_add_text(builder, NULL, model->columns[i].name);
+    builder_close_array(builder);
+
+    builder_open_array(builder, "feature_kinds");
+    for (int32 i = 0; i < model->column_count; i++)
+        builder_add_text(builder, NULL, kinds[model->columns[i].kind]);
+    builder_close_array(builder);
+}
+
+static void add_validation(JsonbBuilder *builder, const Model *model)
+{
+    const Validation *validation = &model->validation;
+    const Metric metric =
+        validation->method != NULL ? validation->metric : objective_table[model->objective].metric;
+
+    builder_add_text(builder, "metric", metric_table[metric].name);
+    if (validation->method == NULL) {
+        builder_add_text(builder, "validation", NULL);
+        return;
+    }
+    builder_open_object(builder, "validation");
+    builder_add_text(builder, "method", validation->method);
+    builder_add_text(builder, "metric", metric_table[metric].name);
+    if (metric == METRIC_NDCG)
+        builder_add_number(builder, "ndcg_at", validation->ndcg_at);
+    builder_add_number(builder, "rows", (double)validation->rows);
+    builder_add_number(builder, "score", validation->score);
+    builder_close_object(builder);
+}
+
+Datum bonsai_describe(PG_FUNCTION_ARGS)
+{
+    const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
+    const Datum options = DirectFunctionCall2(jsonb_concat, parse_options(model->chosen_options),
+                                              parse_options(model->given_options));
+    JsonbBuilder builder = {0};
+
+    builder_open_object(&builder, NULL);
+    builder_add_number(&builder, "format", MODEL_FORMAT);
+    builder_add_text(&builder, "objective", objective_table[model->objective].name);
+    builder_add_text(&builder, "label", model->label);
+    builder_add_text(&builder, "weight", model->weight);
+    builder_add_text(&builder, "offset", model->offset);
+    builder_add_text(&builder, "group", model->group);
+    builder_add_text(&builder, "timezone", model->timezone != NULL ? model->timezone : "UTC");
+    builder_add_number(&builder, "rows", (double)model->rows);
+    builder_add_number(&builder, "trees", model->tree_count);
+    builder_add_jsonb(&builder, "options", DatumGetJsonbP(options));
+    add_classes(&builder, model);
+    add_features(&builder, model);
+    add_validation(&builder, model);
+    PG_RETURN_JSONB_P(builder_finish(&builder));
+}

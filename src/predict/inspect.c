@@ -1,0 +1,178 @@
+/* bonsai_importance, bonsai_history and bonsai_trees. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "common/result_set.h"
+#include "common/utf8.h"
+#include "predict/explain.h"
+#include "predict/inspect.h"
+
+PG_FUNCTION_INFO_V1(bonsai_importance);
+PG_FUNCTION_INFO_V1(bonsai_history);
+PG_FUNCTION_INFO_V1(bonsai_trees);
+
+static int by_falling_gain(const void *left, const void *right)
+{
+    const ColumnImportance *a = left;
+    const ColumnImportance *b = right;
+    const int order = (a->gain < b->gain) - (a->gain > b->gain);
+
+    return order != 0 ? order : a->column - b->column;
+}
+
+ColumnImportance *model_importance(const Model *model)
+{
+    ColumnImportance *columns = palloc(model->column_count * sizeof *columns);
+
+    for (int32 i = 0; i < model->column_count; i++)
+        columns[i] = (ColumnImportance){.column = i};
+    for (int32 t = 0; t < model->tree_count; t++) {
+        for (int32 i = 0; i < model->trees[t].node_count; i++) {
+            const ModelNode *node = &model->trees[t].nodes[i];
+
+            if (node->feature != NODE_LEAF) {
+                const int32 column =
+                    model_column_of_field(model, model->features[node->feature].inputs[0]);
+
+                columns[column].gain += node->gain;
+                columns[column].splits++;
+            }
+        }
+    }
+    qsort(columns, model->column_count, sizeof *columns, by_falling_gain);
+    return columns;
+}
+
+Datum bonsai_importance(PG_FUNCTION_ARGS)
+{
+    const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
+    const ColumnImportance *columns = model_importance(model);
+    ResultSet result;
+
+    result_begin(&result, fcinfo);
+    for (int32 i = 0; i < model->column_count; i++) {
+        result_add_text(&result, model->columns[columns[i].column].name);
+        result_add_double(&result, columns[i].gain);
+        result_add(&result, Int64GetDatum(columns[i].splits), false);
+    }
+    return (Datum)0;
+}
+
+Datum bonsai_history(PG_FUNCTION_ARGS)
+{
+    const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
+    const bool is_validated = model->validation.method != NULL;
+    ResultSet result;
+
+    result_begin(&result, fcinfo);
+    for (int32 i = 0; i < model->round_count; i++) {
+        result_add(&result, Int32GetDatum(i + 1), false);
+        result_add_double(&result, model->training_history[i]);
+        result_add_double(&result, model->validation_history[i]);
+        result_add_text(&result, metric_table[objective_table[model->objective].metric].name);
+        result_add_text(&result, is_validated ? metric_table[model->validation.metric].name : NULL);
+    }
+    return (Datum)0;
+}
+
+const char *field_part_name(const ModelColumn *column, int32 field)
+{
+    static const char *const calendar_parts[] = {NULL, "month", "day", "weekday", "hour"};
+    const int32 index = field - column->first_field;
+
+    return column->kind == COLUMN_ARRAY ? psprintf("%d", index + 1) : calendar_parts[index];
+}
+
+static Datum left_categories(const Dictionary *dictionary, const uint32 *set)
+{
+    const char **texts = palloc(dictionary->count * sizeof *texts);
+    Datum *elements = palloc(dictionary->count * sizeof *elements);
+    int count = 0;
+
+    for (int32 code = 0; code < dictionary->count; code++)
+        if (set_has(set, code))
+            texts[count++] = dictionary->texts[code];
+    qsort((void *)texts, count, sizeof *texts, pg_qsort_strcmp);
+    for (int i = 0; i < count; i++)
+        elements[i] = CStringGetTextDatum(utf8_string_to_server(texts[i]));
+    return PointerGetDatum(construct_array(elements, count, TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+/* The columns from `feature` to `gain`. */
+#define SPLIT_COLUMNS 9
+
+static void add_split(ResultSet *result, const Model *model, const ModelNode *split)
+{
+    const ModelFeature *feature = &model->features[split->feature];
+    const ModelColumn *column = &model->columns[model_column_of_field(model, feature->inputs[0])];
+    const bool tests_set = feature->kind == FEATURE_CATEGORY;
+    const char *part = field_part_name(column, feature->inputs[0]);
+    Datum categories = 0;
+    bool unseen_left = false;
+
+    if (feature->kind != FEATURE_NUMBER) {
+        const Dictionary *dictionary = &model->dictionaries[feature->dictionary];
+
+        part = tests_set ? NULL : "statistic";
+        categories = tests_set ? left_categories(dictionary, split->set) : 0;
+        unseen_left = tests_set ? set_has(split->set, dictionary->count)
+                                : feature->statistics[dictionary->count] <= split->threshold;
+    }
+    result_add_text(result, column->name);
+    result_add_text(result, feature->zero_is_missing ? "nonzero" : part);
+    result_add_double(result, tests_set ? NAN : split->threshold);
+    result_add(result, categories, !tests_set);
+    result_add(result, BoolGetDatum(split->missing_left), false);
+    result_add(result, BoolGetDatum(unseen_left), feature->kind == FEATURE_NUMBER);
+    result_add(result, Int32GetDatum(split->left), false);
+    result_add(result, Int32GetDatum(split->left + 1), false);
+    result_add_double(result, split->gain);
+}
+
+static void add_tree(ResultSet *result, const Model *model, int32 index)
+{
+    const ModelTree *tree = &model->trees[index];
+    int32 *depths = palloc0(tree->node_count * sizeof *depths);
+
+    for (int32 i = 0; i < tree->node_count; i++) {
+        const ModelNode *node = &tree->nodes[i];
+
+        result_add(result, Int32GetDatum(index), false);
+        result_add_text(result, class_of_output(model, tree->output));
+        result_add(result, Int32GetDatum(i), false);
+        result_add(result, Int32GetDatum(depths[i]), false);
+        if (node->feature == NODE_LEAF) {
+            for (int column = 0; column < SPLIT_COLUMNS; column++)
+                result_add(result, 0, true);
+        } else {
+            add_split(result, model, node);
+            depths[node->left] = depths[node->left + 1] = depths[i] + 1;
+        }
+        result_add_double(result, node->feature == NODE_LEAF ? node->value : NAN);
+        result_add_double(result, node->cover);
+    }
+}
+
+Datum bonsai_trees(PG_FUNCTION_ARGS)
+{
+    const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
+    MemoryContext tree_memory =
+        AllocSetContextCreate(CurrentMemoryContext, "bonsai tree", ALLOCSET_DEFAULT_SIZES);
+    ResultSet result;
+
+    result_begin(&result, fcinfo);
+
+    MemoryContext outer = MemoryContextSwitchTo(tree_memory);
+    for (int32 i = 0; i < model->tree_count; i++) {
+        add_tree(&result, model, i);
+        MemoryContextReset(tree_memory);
+    }
+    MemoryContextSwitchTo(outer);
+    return (Datum)0;
+}

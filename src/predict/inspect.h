@@ -1,0 +1,19 @@
+/* What a model's trees are made of. */
+#ifndef BONSAI_PREDICT_INSPECT_H
+#define BONSAI_PREDICT_INSPECT_H
+
+#include "model/model.h"
+
+typedef struct ColumnImportance {
+    int32 column;
+    double gain; /* the sum over its splits */
+    int64 splits;
+} ColumnImportance;
+
+/* Palloc'd; one for each column, the greatest gain first. */
+ColumnImportance *model_importance(const Model *model);
+
+/* "month", say, or an array's subscript. NULL for a column's own value. */
+const char *field_part_name(const ModelColumn *column, int32 field);
+
+#endif

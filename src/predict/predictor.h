@@ -1,0 +1,20 @@
+/* Scores rows with a cached model. */
+#ifndef BONSAI_PREDICT_PREDICTOR_H
+#define BONSAI_PREDICT_PREDICTOR_H
+
+#include "predict/model_cache.h"
+#include "predict/row_reader.h"
+
+/* The model's own reader, which reads only what scoring needs. */
+RowReader *predictor_reader(CachedModel *cached);
+
+/*
+ * One raw score an output, with the row's offset; NULL if the offset is missing. The caller may
+ * change them, as model_apply_link does. They are valid until the model next scores.
+ */
+double *predictor_raw_scores(CachedModel *cached, const Row *row);
+
+/* The arguments of a function(model, row), with their state kept in fn_extra. */
+CachedModel *scoring_arguments(FunctionCallInfo fcinfo, RowForm *form);
+
+#endif

@@ -1,0 +1,97 @@
+/* float8[], by position. A column that is itself an array takes one place for each element. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/tupmacs.h"
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "lib/stringinfo.h"
+
+#include "predict/row_forms.h"
+
+typedef struct Cursor {
+    const bits8 *present;
+    const double *next;
+    int index;
+} Cursor;
+
+static Cursor cursor_at_start(ArrayType *array)
+{
+    return (Cursor){ARR_NULLBITMAP(array), (const double *)array_elements(array), 0};
+}
+
+static inline double take_element(Cursor *cursor)
+{
+    const int index = cursor->index++;
+
+    return cursor->present != NULL && att_isnull(index, cursor->present) ? NAN : *cursor->next++;
+}
+
+static int32 places_of(const ModelColumn *column)
+{
+    return column->kind == COLUMN_ARRAY ? column->field_count : 1;
+}
+
+static void check_length(const RowShape *shape, ArrayType *array)
+{
+    int expected = 0;
+
+    for (int32 i = 0; i < shape->column_count; i++)
+        expected += places_of(&shape->columns[i].column);
+    if (ARR_NDIM(array) > 1)
+        ereport(ERROR, (errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
+                        errmsg("row is an array of %d dimensions", ARR_NDIM(array)),
+                        errhint("Pass one row at a time, as an array of one dimension.")));
+    row_shape_check_count(shape, ARR_NDIM(array) == 0 ? 0 : ARR_DIMS(array)[0], expected,
+                          "Give a value for each column, with NULL for those that are unknown.");
+}
+
+void array_read(const RowShape *shape, ColumnDecoder **decoders, ArrayType *array,
+                FieldValue *fields)
+{
+    check_length(shape, array);
+    if (unlikely(*decoders == NULL))
+        *decoders = row_shape_decoders(shape, FLOAT8OID);
+
+    Cursor cursor = cursor_at_start(array);
+    for (int32 i = 0; i < shape->column_count; i++) {
+        const ModelColumn *column = &shape->columns[i].column;
+
+        if (column->kind != COLUMN_NUMBER && column->kind != COLUMN_ARRAY) {
+            column_decode_number(&(*decoders)[i], take_element(&cursor),
+                                 fields + column->first_field);
+            continue;
+        }
+        for (int32 j = 0; j < column->field_count; j++)
+            fields[column->first_field + j].number =
+                column_at_precision(column, take_element(&cursor));
+    }
+}
+
+void array_texts(const RowShape *shape, ArrayType *array, char **texts)
+{
+    Cursor cursor = cursor_at_start(array);
+
+    for (int32 i = 0; i < shape->column_count; i++) {
+        const ModelColumn *column = &shape->columns[i].column;
+        StringInfoData text;
+
+        if (column->kind != COLUMN_ARRAY) {
+            const double number = take_element(&cursor);
+
+            texts[i] = isnan(number) ? NULL : double_to_shortest_decimal(number);
+            continue;
+        }
+        initStringInfo(&text);
+        for (int32 j = 0; j < column->field_count; j++) {
+            const double number = take_element(&cursor);
+
+            appendStringInfoChar(&text, j == 0 ? '{' : ',');
+            appendStringInfoString(&text,
+                                   isnan(number) ? "NULL" : double_to_shortest_decimal(number));
+        }
+        appendStringInfoChar(&text, '}');
+        texts[i] = text.data;
+    }
+}

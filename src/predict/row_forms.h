@@ -1,0 +1,44 @@
+/* Between row_reader.c and the files that each read one form of row. */
+#ifndef BONSAI_PREDICT_ROW_FORMS_H
+#define BONSAI_PREDICT_ROW_FORMS_H
+
+#include "utils/array.h"
+#include "utils/jsonb.h"
+
+#include "columns/decoder.h"
+
+/* A column that a row should have: the model's own, then the offset and those of the request. */
+typedef struct RowColumn {
+    ModelColumn column;
+    bool is_read;
+    const char *role; /* NULL for a feature; else "offset", "label", ... */
+} RowColumn;
+
+typedef struct RowShape {
+    const Model *model;
+    int32 column_count;
+    RowColumn *columns;
+    MemoryContext context; /* lasts as long as the reader */
+} RowShape;
+
+/* Each form prepares itself on first use, in *state or *decoders, which start as NULL. */
+typedef struct RecordState RecordState;
+
+void record_read(const RowShape *shape, RecordState **state, Datum record, FieldValue *fields);
+void record_texts(const RowShape *shape, RecordState **state, Datum record, char **texts);
+
+Jsonb *json_parse_row(Datum json);
+void json_read(const RowShape *shape, ColumnDecoder **decoders, Jsonb *object, FieldValue *fields);
+void json_texts(const RowShape *shape, Jsonb *object, char **texts);
+
+void array_read(const RowShape *shape, ColumnDecoder **decoders, ArrayType *array,
+                FieldValue *fields);
+void array_texts(const RowShape *shape, ArrayType *array, char **texts);
+
+/* A decoder of `type` for each of the shape's columns, in the shape's context. */
+ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type);
+
+/* Raises the error for a positional row with the wrong number of values. */
+void row_shape_check_count(const RowShape *shape, int given, int expected, const char *hint);
+
+#endif

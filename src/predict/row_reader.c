@@ -1,0 +1,193 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "utils/lsyscache.h"
+
+#include "predict/row_forms.h"
+#include "predict/row_reader.h"
+
+/* The fields that follow the model's own. */
+enum {
+    EXTRA_OFFSET,
+    EXTRA_LABEL,
+    EXTRA_WEIGHT,
+    EXTRA_GROUP,
+    EXTRA_COUNT
+};
+
+#define MOST_NAMES_IN_ERROR 20
+
+struct RowReader {
+    RowShape shape;
+    RecordState *record;
+    ColumnDecoder *json;
+    ColumnDecoder *array;
+    bool reads_class;
+    uint64 *class_keys; /* for classes that are not numbers */
+    FieldValue *fields;
+    Row row;
+};
+
+static void mark_tested_columns(const Model *model, RowColumn *columns)
+{
+    bool *is_tested = palloc0(model->feature_count);
+
+    for (int32 t = 0; t < model->tree_count; t++)
+        for (int32 i = 0; i < model->trees[t].node_count; i++)
+            if (model->trees[t].nodes[i].feature != NODE_LEAF)
+                is_tested[model->trees[t].nodes[i].feature] = true;
+    for (int32 i = 0; i < model->feature_count; i++)
+        if (is_tested[i])
+            columns[model_column_of_field(model, model->features[i].inputs[0])].is_read = true;
+    pfree(is_tested);
+}
+
+static void add_extra(RowShape *shape, int extra, const char *role, const char *name, bool is_key)
+{
+    if (name != NULL)
+        shape->columns[shape->column_count++] =
+            (RowColumn){.column = {.name = name,
+                                   .kind = is_key ? COLUMN_CATEGORY : COLUMN_NUMBER,
+                                   .first_field = shape->model->field_count + extra,
+                                   .field_count = 1},
+                        .is_read = true,
+                        .role = role};
+}
+
+RowReader *row_reader_create(const Model *model, RowRequest request)
+{
+    RowReader *reader = palloc0(sizeof *reader);
+    RowShape *shape = &reader->shape;
+
+    *shape = (RowShape){model, model->column_count,
+                        palloc((model->column_count + EXTRA_COUNT) * sizeof(RowColumn)),
+                        CurrentMemoryContext};
+    reader->fields = palloc((model->field_count + EXTRA_COUNT) * sizeof(FieldValue));
+    reader->row.fields = reader->fields;
+    for (int32 i = 0; i < model->column_count; i++) {
+        shape->columns[i] = (RowColumn){model->columns[i], request.all_columns, NULL};
+        column_set_missing(&model->columns[i], reader->fields + model->columns[i].first_field);
+    }
+    mark_tested_columns(model, shape->columns);
+
+    reader->reads_class = request.label != NULL && model->class_count > 0;
+    if (reader->reads_class && model->class_values == NULL) {
+        reader->class_keys = palloc(model->class_count * sizeof(uint64));
+        for (int32 i = 0; i < model->class_count; i++)
+            reader->class_keys[i] = category_key(model->classes[i], strlen(model->classes[i]));
+    }
+    add_extra(shape, EXTRA_OFFSET, "offset", model->offset, false);
+    add_extra(shape, EXTRA_LABEL, "label", request.label, reader->class_keys != NULL);
+    add_extra(shape, EXTRA_WEIGHT, "weight", request.weight, false);
+    add_extra(shape, EXTRA_GROUP, "group", request.group, true);
+
+    FieldValue *extras = reader->fields + model->field_count;
+    extras[EXTRA_OFFSET].number = 0;
+    extras[EXTRA_LABEL].number = NAN;
+    extras[EXTRA_WEIGHT].number = 1;
+    extras[EXTRA_GROUP].key = CATEGORY_MISSING;
+    return reader;
+}
+
+static double class_index(const RowReader *reader, FieldValue label)
+{
+    const Model *model = reader->shape.model;
+
+    if (reader->class_keys != NULL ? label.key == CATEGORY_MISSING : isnan(label.number))
+        return NAN;
+    for (int32 i = 0; i < model->class_count; i++)
+        if (reader->class_keys != NULL ? label.key == reader->class_keys[i]
+                                       : label.number == model->class_values[i])
+            return i;
+    return UNKNOWN_CLASS;
+}
+
+static Jsonb *as_jsonb(RowForm form, Datum value)
+{
+    return form == ROW_JSONB ? DatumGetJsonbP(value) : json_parse_row(value);
+}
+
+const Row *row_read(RowReader *reader, RowForm form, Datum value)
+{
+    const FieldValue *extras = reader->fields + reader->shape.model->field_count;
+
+    if (form == ROW_RECORD)
+        record_read(&reader->shape, &reader->record, value, reader->fields);
+    else if (form == ROW_ARRAY)
+        array_read(&reader->shape, &reader->array, DatumGetArrayTypeP(value), reader->fields);
+    else
+        json_read(&reader->shape, &reader->json, as_jsonb(form, value), reader->fields);
+
+    reader->row.offset = extras[EXTRA_OFFSET].number;
+    reader->row.weight = extras[EXTRA_WEIGHT].number;
+    reader->row.group = extras[EXTRA_GROUP].key;
+    reader->row.label =
+        reader->reads_class ? class_index(reader, extras[EXTRA_LABEL]) : extras[EXTRA_LABEL].number;
+    return &reader->row;
+}
+
+char **row_column_texts(RowReader *reader, RowForm form, Datum value)
+{
+    char **texts = palloc0(reader->shape.column_count * sizeof *texts);
+
+    if (form == ROW_RECORD)
+        record_texts(&reader->shape, &reader->record, value, texts);
+    else if (form == ROW_ARRAY)
+        array_texts(&reader->shape, DatumGetArrayTypeP(value), texts);
+    else
+        json_texts(&reader->shape, as_jsonb(form, value), texts);
+    return texts;
+}
+
+RowForm row_form_of_argument(FunctionCallInfo fcinfo, int argument)
+{
+    Oid *types;
+    int count;
+
+    get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);
+    switch (argument < count ? types[argument] : InvalidOid) {
+    case RECORDOID:
+        return ROW_RECORD;
+    case JSONBOID:
+        return ROW_JSONB;
+    case TEXTOID:
+        return ROW_JSON_TEXT;
+    case FLOAT8ARRAYOID:
+        return ROW_ARRAY;
+    default:
+        elog(ERROR, "argument %d of function %u is not a row", argument, fcinfo->flinfo->fn_oid);
+    }
+}
+
+ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type)
+{
+    ColumnDecoder *decoders = palloc(shape->column_count * sizeof *decoders);
+    const size_t size = shape->column_count * sizeof *decoders;
+
+    /* Copied only once complete, so that a repeated error leaves nothing in the reader. */
+    for (int32 i = 0; i < shape->column_count; i++)
+        column_decoder_init(&decoders[i], &shape->columns[i].column, shape->model->timezone, type);
+    return memcpy(MemoryContextAlloc(shape->context, size), decoders, size);
+}
+
+void row_shape_check_count(const RowShape *shape, int given, int expected, const char *hint)
+{
+    StringInfoData names;
+
+    if (given == expected)
+        return;
+    initStringInfo(&names);
+    for (int32 i = 0; i < Min(shape->column_count, MOST_NAMES_IN_ERROR); i++)
+        appendStringInfo(&names, "%s\"%s\"", i > 0 ? ", " : "",
+                         utf8_string_to_server(shape->columns[i].column.name));
+    ereport(ERROR,
+            (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+             errmsg_plural("row has %d value where the model expects %d",
+                           "row has %d values where the model expects %d", given, given, expected),
+             errdetail("Values without names are taken in this order: %s%s.", names.data,
+                       shape->column_count > MOST_NAMES_IN_ERROR ? ", and so on" : ""),
+             errhint("%s", hint)));
+}

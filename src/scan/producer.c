@@ -1,0 +1,257 @@
+#include "postgres.h"
+
+#include <math.h>
+#include <sys/mman.h>
+
+#include "utils/memutils.h"
+
+#include "launcher/engine_error.h"
+#include "scan/producer.h"
+
+/* Texts gather here, so that a producer needs a second slot only for a moment. */
+#define TEXT_BATCH_BYTES (256 * 1024)
+
+static int32 take_slot(Producer *producer)
+{
+    int32 slot;
+
+    channel_read(producer->channel, END_FREE_SLOTS, &slot, sizeof(slot));
+    return slot;
+}
+
+static void announce(Producer *producer, MessageType type, int32 slot, int32 count)
+{
+    const struct {
+        MessageHeader header;
+        SlotMessage body;
+    } message = {{type, sizeof(SlotMessage)}, {slot, count}};
+
+    channel_write(producer->channel, &message, sizeof(message));
+}
+
+static void send_rows(Producer *producer)
+{
+    announce(producer, MESSAGE_ROWS, producer->slot, producer->rows_in_slot);
+    producer->row = NULL;
+    producer->rows_in_slot = 0;
+}
+
+static void send_texts(Producer *producer)
+{
+    const int32 slot = take_slot(producer);
+
+    memcpy(channel_slot(producer->channel, slot), producer->texts.data, producer->texts.len);
+    announce(producer, MESSAGE_TEXTS, slot, producer->text_count);
+    resetStringInfo(&producer->texts);
+    producer->text_count = 0;
+}
+
+static void add_text(Producer *producer, int32 field, uint64 key, Utf8Text string)
+{
+    static const char padding[sizeof(uint64)];
+    CategoryText record = {key, field, (int32)Min(string.length, MAX_CATEGORY_TEXT)};
+
+    /* UTF-8's continuation bytes are 10xxxxxx. */
+    while ((size_t)record.length < string.length && (string.bytes[record.length] & 0xC0) == 0x80)
+        record.length--;
+    appendBinaryStringInfoNT(&producer->texts, (const char *)&record, sizeof(record));
+    appendBinaryStringInfoNT(&producer->texts, string.bytes, record.length);
+    appendBinaryStringInfoNT(&producer->texts, padding, -record.length & 7);
+    producer->text_count++;
+    if (producer->texts.len >= TEXT_BATCH_BYTES)
+        send_texts(producer);
+}
+
+static pg_attribute_always_inline void write_key(Producer *producer, InputWriter *writer,
+                                                 Datum value, char *row, SeenKeys *seen)
+{
+    const int32 field = writer->input->first_field;
+    Utf8Text string;
+    const uint64 key = column_decode_category(&writer->decoder, value, &string);
+
+    *(uint64 *)(row + writer->offset) = key;
+    if (key != CATEGORY_MISSING && seen_keys_add(seen, field, key))
+        add_text(producer, field, key, string);
+}
+
+static void write_category(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    write_key(producer, writer, value, row, &producer->seen);
+}
+
+/* The engine counts the classes too, but only after the last row. */
+static void write_class(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    write_key(producer, writer, value, row, &producer->classes);
+    if (unlikely(producer->classes.count > MAX_CLASSES))
+        ereport(ERROR,
+                (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                 errmsg("label column \"%s\" has at least %u classes, and at most %d are allowed",
+                        utf8_string_to_server(writer->input->name), producer->classes.count,
+                        MAX_CLASSES),
+                 errhint("To predict a quantity, convert the label to a number.")));
+}
+
+/* For a double, and for a key whose text nobody needs. */
+static void write_wide(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    writer->decoder.decode(&writer->decoder, value, (FieldValue *)(row + writer->offset));
+}
+
+/* The commonest case, a number, needs nothing of the decoder but its type. */
+static void write_number(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    *(double *)(row + writer->offset) = writer->decoder.type->read_number(value);
+}
+
+static void write_float(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    *(float *)(row + writer->offset) = (float)writer->decoder.type->read_number(value);
+}
+
+static void store_numbers(Field first, const FieldValue *fields, int count, char *row)
+{
+    if (first.type == FIELD_FLOAT)
+        for (int i = 0; i < count; i++)
+            ((float *)(row + first.offset))[i] = (float)fields[i].number;
+    else
+        for (int i = 0; i < count; i++)
+            ((double *)(row + first.offset))[i] = fields[i].number;
+}
+
+static void write_fields(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    const Input *input = writer->input;
+
+    writer->decoder.decode(&writer->decoder, value, producer->fields);
+    store_numbers(input->first, producer->fields, Min(input->field_count, 1), row);
+    store_numbers(input->rest, producer->fields + 1, input->field_count - 1, row);
+}
+
+void input_write_missing(const Input *input, char *row)
+{
+    for (int i = 0; i < input->field_count; i++) {
+        const Field field = input_field(input, i);
+        if (field.type == FIELD_KEY)
+            *(uint64 *)(row + field.offset) = CATEGORY_MISSING;
+        else if (field.type == FIELD_FLOAT)
+            *(float *)(row + field.offset) = NAN;
+        else
+            *(double *)(row + field.offset) = NAN;
+    }
+}
+
+static void init_writer(InputWriter *writer, const Input *input, const char *timezone)
+{
+    const ModelColumn column = input_model_column(input);
+
+    column_decoder_init(&writer->decoder, &column, timezone, input->type_id);
+    writer->input = input;
+    writer->offset = input->first.offset;
+
+    const ColumnKind given = writer->decoder.type->kind;
+    const bool needs_text = input->role == ROLE_FEATURE || input->role == ROLE_LABEL;
+    if (input->kind == COLUMN_CATEGORY && needs_text && given != COLUMN_ARRAY)
+        writer->write = input->role == ROLE_LABEL ? write_class : write_category;
+    else if (input->kind == COLUMN_NUMBER && given == COLUMN_NUMBER)
+        writer->write = input->first.type == FIELD_FLOAT ? write_float : write_number;
+    else if (input->field_count != 1 || input->first.type == FIELD_FLOAT)
+        writer->write = write_fields;
+    else
+        writer->write = write_wide;
+}
+
+Producer *producer_create(Channel *channel, const RowLayout *layout)
+{
+    Producer *producer = palloc0(sizeof(Producer));
+
+    producer->channel = channel;
+    producer->layout = layout;
+    producer->slot = -1;
+    producer->slot_capacity = RING_SLOT_BYTES / layout->row_bytes;
+    producer->fields = palloc((layout->field_count + 1) * sizeof(FieldValue));
+    producer->writers = palloc(layout->input_count * sizeof(InputWriter));
+    for (int i = 0; i < layout->input_count; i++)
+        init_writer(&producer->writers[i], &layout->inputs[i], layout->timezone);
+    producer->row_context =
+        AllocSetContextCreate(CurrentMemoryContext, "bonsai row", ALLOCSET_DEFAULT_SIZES);
+    seen_keys_init(&producer->seen);
+    seen_keys_init(&producer->classes);
+    initStringInfo(&producer->texts);
+    return producer;
+}
+
+/*
+ * Every process comes to use every slot, and would take a fault on each of its pages. Mapping them
+ * in one call is cheaper, once a first full slot has shown that they will be needed.
+ */
+static void open_row_slot(Producer *producer)
+{
+    const bool first = producer->slot < 0;
+
+    producer->slot = take_slot(producer);
+    producer->row = channel_slot(producer->channel, producer->slot);
+#ifdef MADV_POPULATE_READ
+    if (!first && !producer->slot_used[producer->slot])
+        (void)madvise(producer->row, RING_SLOT_BYTES, MADV_POPULATE_READ);
+#endif
+    producer->slot_used[producer->slot] = true;
+}
+
+char *producer_begin_row(Producer *producer)
+{
+    ControlPage *control = producer->channel->control;
+
+    /* A slow source could otherwise go on for minutes before it next touches a pipe. */
+    if (unlikely(control->ring.engine_ended))
+        raise_engine_error(control);
+    if (unlikely(producer->row == NULL))
+        open_row_slot(producer);
+    return producer->row;
+}
+
+void producer_end_row(Producer *producer)
+{
+    producer->row += producer->layout->row_bytes;
+    if (++producer->rows_in_slot == producer->slot_capacity)
+        send_rows(producer);
+    if (!producer->row_context->isReset)
+        MemoryContextReset(producer->row_context);
+}
+
+void producer_add_slot(Producer *producer, TupleTableSlot *slot, const int *attributes,
+                       int last_attribute)
+{
+    const RowLayout *layout = producer->layout;
+
+    slot_getsomeattrs(slot, last_attribute + 1);
+    if (slot->tts_isnull[attributes[layout->label]]) {
+        producer->skipped_rows++;
+        return;
+    }
+
+    MemoryContext outer = MemoryContextSwitchTo(producer->row_context);
+    char *row = producer_begin_row(producer);
+    for (int i = 0; i < layout->input_count; i++) {
+        InputWriter *writer = &producer->writers[i];
+        if (slot->tts_isnull[attributes[i]])
+            input_write_missing(writer->input, row);
+        else
+            writer->write(producer, writer, slot->tts_values[attributes[i]], row);
+    }
+    producer_end_row(producer);
+    MemoryContextSwitchTo(outer);
+}
+
+void producer_flush(Producer *producer)
+{
+    ControlPage *control = producer->channel->control;
+
+    if (producer->row != NULL)
+        send_rows(producer);
+    if (producer->text_count > 0)
+        send_texts(producer);
+    control->skipped_rows += producer->skipped_rows;
+    control->direct_rows += producer->direct_rows;
+    producer->skipped_rows = producer->direct_rows = 0;
+}

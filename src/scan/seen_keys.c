@@ -1,0 +1,33 @@
+#include "postgres.h"
+
+#include "scan/seen_keys.h"
+
+#define FIRST_CAPACITY 1024
+
+/* 8 MB, for half a million categories. */
+#define LAST_CAPACITY (1024 * 1024)
+
+void seen_keys_init(SeenKeys *seen)
+{
+    *seen = (SeenKeys){.context = CurrentMemoryContext,
+                       palloc0(FIRST_CAPACITY * sizeof(uint64)),
+                       FIRST_CAPACITY - 1};
+}
+
+void seen_keys_make_room(SeenKeys *seen)
+{
+    const size_t capacity = (size_t)seen->mask + 1;
+    uint64 *old = seen->entries;
+
+    seen->count = 0;
+    if (capacity >= (size_t)LAST_CAPACITY) {
+        memset(old, 0, capacity * sizeof(uint64));
+        return;
+    }
+    seen->entries = MemoryContextAllocZero(seen->context, 4 * capacity * sizeof(uint64));
+    seen->mask = 4 * capacity - 1;
+    for (size_t i = 0; i < capacity; i++)
+        if (old[i] != 0)
+            seen_keys_add(seen, 0, old[i]);
+    pfree(old);
+}

@@ -1,0 +1,43 @@
+/* Where the rows come from: a relation or one query. */
+#ifndef BONSAI_SCAN_SOURCE_H
+#define BONSAI_SCAN_SOURCE_H
+
+#include "nodes/parsenodes.h"
+
+#include "columns/column_type.h"
+
+typedef struct SourceColumn {
+    const char *name;
+    Oid type_id;
+    int32 typmod;
+    const ColumnType *type; /* NULL if training cannot use it */
+    bool hidden;            /* the caller may read other columns, but not this one */
+    const char *identifies; /* "primary key" or "identity column" if it only numbers the rows */
+} SourceColumn;
+
+typedef struct Source {
+    Oid relation;      /* InvalidOid for a query */
+    Node *from;        /* the raw FROM item */
+    Node *filter;      /* a raw WHERE clause over column1, column2, ...; or NULL */
+    const char *query; /* the text that logs and errors show; never parsed for a relation */
+    int column_count;
+    SourceColumn *columns;
+} Source;
+
+/* These lock what they name until the transaction ends. */
+Source *source_from_relation(Oid id);
+Source *source_from_query(const char *text);
+
+/* Raises the error for a query that is not one read-only SELECT. */
+void refuse_query(const char *detail) __attribute__((noreturn));
+
+/* By exact name, or else by the only match that ignores case. -1 if there is none. */
+int source_find_column(const Source *source, const char *name);
+
+/* The same, but with an error that says who wanted it, as in `option "weight"`. */
+int source_require_column(const Source *source, const char *name, const char *wanted_by);
+
+/* SELECT of the given columns, analysed and with views and row policies applied. */
+Query *source_select(const Source *source, const List *columns);
+
+#endif

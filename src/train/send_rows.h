@@ -1,0 +1,11 @@
+/* Runs the scan. */
+#ifndef BONSAI_TRAIN_SEND_ROWS_H
+#define BONSAI_TRAIN_SEND_ROWS_H
+
+#include "scan/plan.h"
+#include "train/job_message.h"
+
+/* Sends the job, its rows and END_OF_ROWS. The counts are left in the channel's control page. */
+void send_rows(const ScanPlan *plan, const JobRequest *job, EngineLink *engine);
+
+#endif
