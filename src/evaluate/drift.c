@@ -5,6 +5,7 @@
 
 #include "common/result_set.h"
 #include "evaluate/drift.h"
+#include "model/feature.h"
 #include "predict/model_cache.h"
 #include "scan/source_scan.h"
 
@@ -30,7 +31,8 @@ struct Drift {
 const Dictionary *dictionary_of_field(const Model *model, int32 field)
 {
     for (int32 i = 0; i < model->feature_count; i++)
-        if (model->features[i].inputs[0] == field && model->features[i].kind != FEATURE_NUMBER)
+        if (feature_is_coded(&model->features[i]) &&
+            feature_reads_field(&model->features[i], field))
             return &model->dictionaries[model->features[i].dictionary];
     return NULL;
 }

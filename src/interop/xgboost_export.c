@@ -12,6 +12,7 @@
 
 #include "common/utf8.h"
 #include "interop/xgboost_splits.h"
+#include "model/feature.h"
 #include "predict/inspect.h"
 #include "predict/model_cache.h"
 
@@ -150,7 +151,7 @@ static void write_tree(StringInfo out, const SplitTranslator *translator, const 
             is_leaf ? translate_leaf(base_score + node->value) : translate_split(translator, node);
 
         add_node(arrays, &split, is_leaf ? -1 : placed,
-                 is_leaf ? 0 : model->features[node->feature].inputs[0]);
+                 is_leaf ? 0 : feature_sole_field(&model->features[node->feature]));
         add_float(&arrays[LOSS_CHANGES], node->gain);
         add_float(&arrays[SUM_HESSIAN], node->cover);
         for (int side = 0; side < 2 && !is_leaf; side++) {

@@ -86,8 +86,8 @@ static FieldCut *double_cuts(const Model *model, size_t *count)
                 node->feature != NODE_LEAF ? &model->features[node->feature] : NULL;
 
             if (feature != NULL && feature->kind == FEATURE_NUMBER && isfinite(node->threshold) &&
-                !column_of_field(model, feature->inputs[0])->single_precision)
-                cuts[(*count)++] = (FieldCut){feature->inputs[0], node->threshold};
+                !model->columns[feature_column(model, feature)].single_precision)
+                cuts[(*count)++] = (FieldCut){feature_sole_field(feature), node->threshold};
         }
     }
     qsort(cuts, *count, sizeof *cuts, by_field_and_value);
@@ -148,7 +148,8 @@ static Encoding encode_field(const Model *model, int32 field)
     bool *is_merged = palloc0(model->dictionary_count);
 
     for (int32 f = 0; f < model->feature_count; f++) {
-        if (model->features[f].inputs[0] != field || is_merged[model->features[f].dictionary])
+        if (!feature_reads_field(&model->features[f], field) ||
+            is_merged[model->features[f].dictionary])
             continue;
 
         const Dictionary *dictionary = &model->dictionaries[model->features[f].dictionary];
@@ -179,18 +180,32 @@ static Encoding encode_field(const Model *model, int32 field)
     return encoding;
 }
 
+/* An XGBoost split tests one field, against a threshold or a set of categories. */
+static void check_operators(const Model *model)
+{
+    for (int32 f = 0; f < model->feature_count; f++) {
+        const ModelFeature *feature = &model->features[f];
+
+        if (feature->kind != FEATURE_NUMBER && !feature_is_coded(feature))
+            refuse(&model->columns[feature_column(model, feature)],
+                   psprintf("it has no operator \"%s\"", feature_operators[feature->kind].name),
+                   "Compute the feature in the training query, and train again.");
+    }
+}
+
 SplitTranslator split_translator_create(const Model *model)
 {
     const SplitTranslator translator = {model, palloc0(model->field_count * sizeof(Encoding)),
                                         palloc0(model->feature_count * sizeof(int32 *))};
 
+    check_operators(model);
     check_precision(model);
     for (int32 i = 0; i < model->column_count; i++)
         if (model->columns[i].kind == COLUMN_CATEGORY)
             translator.encodings[model->columns[i].first_field] =
                 encode_field(model, model->columns[i].first_field);
     for (int32 f = 0; f < model->feature_count; f++) {
-        const Encoding *encoding = &translator.encodings[model->features[f].inputs[0]];
+        const Encoding *encoding = &translator.encodings[feature_sole_field(&model->features[f])];
 
         translator.own_codes[f] = palloc(encoding->count * sizeof(int32));
         for (int32 i = 0; i < encoding->count; i++)
@@ -203,8 +218,7 @@ SplitTranslator split_translator_create(const Model *model)
 
 static bool code_goes_left(const Model *model, const ModelNode *split, int32 code)
 {
-    const ModelFeature *feature = &model->features[split->feature];
-    const double value = feature->kind == FEATURE_STATISTIC ? feature->statistics[code] : code;
+    const double value = coded_feature_value(&model->features[split->feature], code);
 
     return split_child(model, split, value) == split->left;
 }
@@ -214,7 +228,8 @@ static XgboostSplit translate_category_split(const SplitTranslator *translator,
                                              const ModelNode *split)
 {
     const Model *model = translator->model;
-    const int32 count = translator->encodings[model->features[split->feature].inputs[0]].count;
+    const int32 count =
+        translator->encodings[feature_sole_field(&model->features[split->feature])].count;
     const int32 *own_codes = translator->own_codes[split->feature];
     const bool unknown_left = code_goes_left(model, split, own_codes[count - 1]);
     XgboostSplit result = {.swaps_children = !unknown_left,
@@ -233,9 +248,9 @@ static XgboostSplit translate_category_split(const SplitTranslator *translator,
 XgboostSplit translate_split(const SplitTranslator *translator, const ModelNode *split)
 {
     const ModelFeature *feature = &translator->model->features[split->feature];
-    const ModelColumn *column = column_of_field(translator->model, feature->inputs[0]);
+    const ModelColumn *column = column_of_field(translator->model, feature_sole_field(feature));
 
-    if (feature->kind != FEATURE_NUMBER)
+    if (feature_is_coded(feature))
         return translate_category_split(translator, split);
     if (feature->zero_is_missing && split->missing_left != (0 <= split->threshold))
         refuse(column, "the model counts its zeros as missing",

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "math/portable.h"
-#include "model/model.h"
+#include "model/feature.h"
 
 static bool in_range(int32_t index, int32_t count)
 {
@@ -99,17 +99,25 @@ static bool dictionary_holds(const Dictionary *dictionary)
     return true;
 }
 
+static bool inputs_hold(const Model *model, const ModelFeature *feature)
+{
+    if (feature->input_count != feature_operators[feature->kind].input_count)
+        return false;
+    for (int32_t i = 0; i < feature->input_count; i++)
+        if (!in_range(feature->inputs[i], model->field_count) ||
+            model_column_of_field(model, feature->inputs[i]) != feature_column(model, feature))
+            return false;
+    return feature_is_coded(feature) ==
+           (model->columns[feature_column(model, feature)].kind == COLUMN_CATEGORY);
+}
+
 static bool feature_holds(const Model *model, const ModelFeature *feature)
 {
-    if (!in_range(feature->inputs[0], model->field_count))
+    if (!inputs_hold(model, feature))
         return false;
-
-    const ModelColumn *column = &model->columns[model_column_of_field(model, feature->inputs[0])];
-    if (feature->kind == FEATURE_NUMBER)
-        return column->kind != COLUMN_CATEGORY;
-    if (column->kind != COLUMN_CATEGORY || !in_range(feature->dictionary, model->dictionary_count))
+    if (feature_is_coded(feature) && !in_range(feature->dictionary, model->dictionary_count))
         return false;
-    if (feature->kind == FEATURE_STATISTIC)
+    if (feature_operators[feature->kind].has_statistics)
         for (int32_t code = 0; code <= model->dictionaries[feature->dictionary].count; code++)
             if (isnan(feature->statistics[code]))
                 return false;
@@ -137,8 +145,8 @@ static bool tree_holds(const Model *model, const ModelTree *tree, uint16_t *leve
             node->left >= tree->node_count - 1 || levels[node->left] != 0 ||
             levels[node->left + 1] != 0 || levels[i] > MAX_TREE_DEPTH)
             return false;
-        if (model->features[node->feature].kind == FEATURE_CATEGORY ? node->set == NULL
-                                                                    : isnan(node->threshold))
+        if (feature_tests_set(&model->features[node->feature]) ? node->set == NULL
+                                                               : isnan(node->threshold))
             return false;
         levels[node->left] = levels[node->left + 1] = levels[i] + 1;
     }

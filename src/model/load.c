@@ -7,6 +7,7 @@
  * on is left to model_check.
  */
 #include "math/portable.h"
+#include "model/feature.h"
 #include "model/format.h"
 
 typedef struct Reader {
@@ -221,15 +222,16 @@ static void take_dictionary(Reader *reader, Dictionary *dictionary)
 static void take_feature(Reader *reader, const Model *model, ModelFeature *feature)
 {
     feature->kind = take_below(reader, FEATURE_KIND_COUNT);
-    feature->input_count = 1;
-    feature->inputs[0] = take_below(reader, model->field_count);
-    if (feature->kind == FEATURE_NUMBER) {
+    feature->input_count = feature_operators[feature->kind].input_count;
+    for (int32_t i = 0; i < feature->input_count; i++)
+        feature->inputs[i] = take_below(reader, model->field_count);
+    if (!feature_is_coded(feature)) {
         feature->dictionary = -1;
         feature->zero_is_missing = take_flag(reader);
         return;
     }
     feature->dictionary = take_below(reader, model->dictionary_count);
-    if (feature->kind == FEATURE_STATISTIC && reader->status == MODEL_OK)
+    if (feature_operators[feature->kind].has_statistics && reader->status == MODEL_OK)
         feature->statistics =
             take_numbers(reader, (size_t)model->dictionaries[feature->dictionary].count + 1);
 }
@@ -262,7 +264,7 @@ static void take_node(Reader *reader, const Model *model, ModelNode *node, int32
         return;
 
     const ModelFeature *feature = &model->features[node->feature];
-    if (feature->kind == FEATURE_CATEGORY)
+    if (feature_tests_set(feature))
         node->set = take_set(reader, &model->dictionaries[feature->dictionary]);
     else
         node->threshold = take_number(reader, flags >> NODE_NUMBER_SHIFT);

@@ -2,24 +2,6 @@
 
 #include "math/exp_log.h"
 
-double feature_value(const Model *model, const ModelFeature *feature, const FieldValue *fields)
-{
-    const FieldValue field = fields[feature->inputs[0]];
-
-    if (feature->kind == FEATURE_NUMBER) {
-        const ModelColumn *column =
-            &model->columns[model_column_of_field(model, feature->inputs[0])];
-        const double number = column->single_precision ? (float)field.number : field.number;
-
-        return feature->zero_is_missing && fabs(number) <= NEAR_ZERO ? NAN : number;
-    }
-    if (field.key == CATEGORY_MISSING)
-        return NAN;
-
-    const int32_t code = dictionary_code(&model->dictionaries[feature->dictionary], field.key);
-    return feature->kind == FEATURE_STATISTIC ? feature->statistics[code] : code;
-}
-
 int32_t model_likeliest_class(const Model *model, const double *scores)
 {
     int32_t best = 0;

@@ -2,20 +2,14 @@
 #ifndef BONSAI_MODEL_PREDICT_H
 #define BONSAI_MODEL_PREDICT_H
 
-#include "model/model.h"
-
-/*
- * The value that splits on a feature test: a number, a statistic or a category's code. NaN if it
- * is missing.
- */
-double feature_value(const Model *model, const ModelFeature *feature, const FieldValue *fields);
+#include "model/feature.h"
 
 /* The index of the child that a split sends a feature_value to. */
 static inline int32_t split_child(const Model *model, const ModelNode *split, double value)
 {
     if (value != value)
         return split->left + !split->missing_left;
-    if (model->features[split->feature].kind == FEATURE_CATEGORY)
+    if (feature_tests_set(&model->features[split->feature]))
         return split->left + !set_has(split->set, (uint32_t)value);
     return split->left + (value > split->threshold);
 }

@@ -33,11 +33,11 @@ typedef union Operand {
 
 /* Inputs, and so their slots, are in this order. */
 typedef enum InputKind {
-    INPUT_DOUBLE,
-    INPUT_FLOAT,
-    INPUT_NONZERO,
-    INPUT_STATISTIC,
-    INPUT_CODE,
+    INPUT_DOUBLE,    /* a field as it is */
+    INPUT_FLOAT,     /* a field rounded to float */
+    INPUT_COMPUTED,  /* any other numeric feature, left to feature_value */
+    INPUT_STATISTIC, /* a coded feature that has thresholds */
+    INPUT_CODE,      /* a coded feature that has sets */
     INPUT_KIND_COUNT
 } InputKind;
 
@@ -112,13 +112,13 @@ static void read_numbers(const Scorer *scorer, const FieldValue *fields, Operand
 {
     const int32_t *input_fields = scorer->input_fields;
     const int32_t first_float = scorer->first_input[INPUT_FLOAT];
-    const int32_t first_nonzero = scorer->first_input[INPUT_NONZERO];
+    const int32_t first_computed = scorer->first_input[INPUT_COMPUTED];
 
     for (int32_t i = 0; i < first_float; i++)
         fill_slots(slots, i, fields[input_fields[i]].number);
-    for (int32_t i = first_float; i < first_nonzero; i++)
+    for (int32_t i = first_float; i < first_computed; i++)
         fill_slots(slots, i, (float)fields[input_fields[i]].number);
-    for (int32_t i = first_nonzero; i < scorer->first_input[INPUT_STATISTIC]; i++)
+    for (int32_t i = first_computed; i < scorer->first_input[INPUT_STATISTIC]; i++)
         fill_slots(slots, i,
                    feature_value(scorer->model, &scorer->model->features[scorer->input_features[i]],
                                  fields));
@@ -126,22 +126,25 @@ static void read_numbers(const Scorer *scorer, const FieldValue *fields, Operand
 
 static void read_categories(const Scorer *scorer, const FieldValue *fields, Operand *slots)
 {
-    const ModelFeature *coded = NULL;
+    int32_t coded_field = -1;
+    int32_t coded_dictionary = -1;
     int32_t code = 0;
 
     for (int32_t i = scorer->first_input[INPUT_STATISTIC];
          i < scorer->first_input[INPUT_KIND_COUNT]; i++) {
         const ModelFeature *feature = &scorer->model->features[scorer->input_features[i]];
         const Dictionary *dictionary = &scorer->model->dictionaries[feature->dictionary];
-        const uint64_t key = fields[feature->inputs[0]].key;
+        const int32_t field = scorer->input_fields[i];
+        const uint64_t key = fields[field].key;
 
         /* The statistics of one column are neighbours, and share a search. */
-        if (coded == NULL || coded->inputs[0] != feature->inputs[0] ||
-            coded->dictionary != feature->dictionary)
+        if (field != coded_field || feature->dictionary != coded_dictionary)
             code = dictionary_code(dictionary, key);
-        coded = feature;
-        if (feature->kind == FEATURE_STATISTIC)
-            fill_slots(slots, i, key == CATEGORY_MISSING ? NAN : feature->statistics[code]);
+        coded_field = field;
+        coded_dictionary = feature->dictionary;
+        if (i < scorer->first_input[INPUT_CODE])
+            fill_slots(slots, i,
+                       key == CATEGORY_MISSING ? NAN : coded_feature_value(feature, code));
         else
             slots[first_slot(i)].bits = key == CATEGORY_MISSING ? dictionary->count + 1 : code;
     }
@@ -288,7 +291,7 @@ static bool measure(const Model *model, Layout *layout)
             const ModelFeature *feature = &model->features[node->feature];
             input_count += layout->slots[node->feature] == 0;
             layout->slots[node->feature] = 1;
-            if (feature->kind == FEATURE_CATEGORY)
+            if (feature_tests_set(feature))
                 layout->set_bits += (size_t)model->dictionaries[feature->dictionary].count + 2;
         }
     }
@@ -297,13 +300,12 @@ static bool measure(const Model *model, Layout *layout)
 
 static InputKind input_kind(const Model *model, const ModelFeature *feature)
 {
-    if (feature->kind != FEATURE_NUMBER)
-        return feature->kind == FEATURE_CATEGORY ? INPUT_CODE : INPUT_STATISTIC;
-    if (feature->zero_is_missing)
-        return INPUT_NONZERO;
-    return model->columns[model_column_of_field(model, feature->inputs[0])].single_precision
-               ? INPUT_FLOAT
-               : INPUT_DOUBLE;
+    if (feature_is_coded(feature))
+        return feature_tests_set(feature) ? INPUT_CODE : INPUT_STATISTIC;
+    if (feature->kind != FEATURE_NUMBER || feature->zero_is_missing)
+        return INPUT_COMPUTED;
+    return model->columns[feature_column(model, feature)].single_precision ? INPUT_FLOAT
+                                                                           : INPUT_DOUBLE;
 }
 
 static void list_inputs(Scorer *scorer, const Layout *layout)
@@ -315,7 +317,7 @@ static void list_inputs(Scorer *scorer, const Layout *layout)
         for (int32_t i = 0; i < model->feature_count; i++) {
             if (layout->slots[i] != 0 && input_kind(model, &model->features[i]) == kind) {
                 layout->slots[i] = (uint16_t)first_slot(count);
-                scorer->input_fields[count] = model->features[i].inputs[0];
+                scorer->input_fields[count] = feature_sole_field(&model->features[i]);
                 scorer->input_features[count++] = i;
             }
         }
@@ -361,7 +363,7 @@ static void lay_out_block(Scorer *scorer, Layout *layout, Block *block)
             continue;
         }
 
-        const bool tests_set = scorer->model->features[node->feature].kind == FEATURE_CATEGORY;
+        const bool tests_set = feature_tests_set(&scorer->model->features[node->feature]);
         steps[i].slot = layout->slots[node->feature] + (!tests_set && !node->missing_left);
         steps[i].left = (uint16_t)end;
         if (tests_set)

@@ -266,8 +266,7 @@ static bool prepare(Explainer *explainer, const Model *model)
     for (int32_t i = 0; i < model->output_count; i++)
         explainer->biases[i] = model->base_scores[i];
     for (int32_t i = 0; i < model->feature_count; i++)
-        explainer->column_of_feature[i] =
-            model_column_of_field(model, model->features[i].inputs[0]);
+        explainer->column_of_feature[i] = feature_column(model, &model->features[i]);
     for (int32_t i = 0; i < model->column_count; i++)
         explainer->players[i] = (Player){.share = 1, .inverse = {1, 1, 1, 1}};
     for (int32_t i = 0; i < model->tree_count; i++)

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "math/portable.h"
+#include "model/feature.h"
 #include "model/format.h"
 
 typedef struct Writer {
@@ -139,10 +140,10 @@ static void put_dictionary(Writer *writer, const Dictionary *dictionary)
 static void put_feature(Writer *writer, const Model *model, const ModelFeature *feature)
 {
     put_varint(writer, feature->kind);
-    put_varint(writer, feature->inputs[0]);
-    put_varint(writer,
-               feature->kind == FEATURE_NUMBER ? feature->zero_is_missing : feature->dictionary);
-    if (feature->kind == FEATURE_STATISTIC)
+    for (int32_t i = 0; i < feature->input_count; i++)
+        put_varint(writer, feature->inputs[i]);
+    put_varint(writer, feature_is_coded(feature) ? feature->dictionary : feature->zero_is_missing);
+    if (feature_operators[feature->kind].has_statistics)
         put_numbers(writer, feature->statistics,
                     (size_t)model->dictionaries[feature->dictionary].count + 1);
 }
@@ -169,7 +170,7 @@ static void put_set(Writer *writer, const uint32_t *set, int32_t last_code)
 static void put_split(Writer *writer, const Model *model, const ModelNode *node, int32_t usual_left)
 {
     const ModelFeature *feature = &model->features[node->feature];
-    const bool tests_set = feature->kind == FEATURE_CATEGORY;
+    const bool tests_set = feature_tests_set(feature);
     const NumberForm threshold_form = tests_set ? 0 : form_of(node->threshold);
     const bool float_gain = fabs(node->gain) <= FLT_MAX && fabs(node->gain) >= 2 * FLT_MIN;
 

@@ -10,6 +10,7 @@
 
 #include "common/result_set.h"
 #include "common/utf8.h"
+#include "model/predict.h"
 #include "predict/explain.h"
 #include "predict/inspect.h"
 
@@ -37,8 +38,7 @@ ColumnImportance *model_importance(const Model *model)
             const ModelNode *node = &model->trees[t].nodes[i];
 
             if (node->feature != NODE_LEAF) {
-                const int32 column =
-                    model_column_of_field(model, model->features[node->feature].inputs[0]);
+                const int32 column = feature_column(model, &model->features[node->feature]);
 
                 columns[column].gain += node->gain;
                 columns[column].splits++;
@@ -104,32 +104,40 @@ static Datum left_categories(const Dictionary *dictionary, const uint32 *set)
     return PointerGetDatum(construct_array(elements, count, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
+/* What tells a feature from the others of its column; NULL for the column's own value. */
+static const char *feature_part_name(const ModelColumn *column, const ModelFeature *feature)
+{
+    if (feature->zero_is_missing)
+        return "nonzero";
+    if (feature->kind == FEATURE_NUMBER || feature->kind == FEATURE_CATEGORY)
+        return field_part_name(column, feature_sole_field(feature));
+    return feature_operators[feature->kind].name;
+}
+
 /* The columns from `feature` to `gain`. */
 #define SPLIT_COLUMNS 9
 
 static void add_split(ResultSet *result, const Model *model, const ModelNode *split)
 {
     const ModelFeature *feature = &model->features[split->feature];
-    const ModelColumn *column = &model->columns[model_column_of_field(model, feature->inputs[0])];
-    const bool tests_set = feature->kind == FEATURE_CATEGORY;
-    const char *part = field_part_name(column, feature->inputs[0]);
+    const ModelColumn *column = &model->columns[feature_column(model, feature)];
+    const bool tests_set = feature_tests_set(feature);
     Datum categories = 0;
     bool unseen_left = false;
 
-    if (feature->kind != FEATURE_NUMBER) {
+    if (feature_is_coded(feature)) {
         const Dictionary *dictionary = &model->dictionaries[feature->dictionary];
+        const double unseen = coded_feature_value(feature, dictionary->count);
 
-        part = tests_set ? NULL : "statistic";
         categories = tests_set ? left_categories(dictionary, split->set) : 0;
-        unseen_left = tests_set ? set_has(split->set, dictionary->count)
-                                : feature->statistics[dictionary->count] <= split->threshold;
+        unseen_left = split_child(model, split, unseen) == split->left;
     }
     result_add_text(result, column->name);
-    result_add_text(result, feature->zero_is_missing ? "nonzero" : part);
+    result_add_text(result, feature_part_name(column, feature));
     result_add_double(result, tests_set ? NAN : split->threshold);
     result_add(result, categories, !tests_set);
     result_add(result, BoolGetDatum(split->missing_left), false);
-    result_add(result, BoolGetDatum(unseen_left), feature->kind == FEATURE_NUMBER);
+    result_add(result, BoolGetDatum(unseen_left), !feature_is_coded(feature));
     result_add(result, Int32GetDatum(split->left), false);
     result_add(result, Int32GetDatum(split->left + 1), false);
     result_add_double(result, split->gain);

@@ -40,8 +40,8 @@ static void mark_tested_columns(const Model *model, RowColumn *columns)
             if (model->trees[t].nodes[i].feature != NODE_LEAF)
                 is_tested[model->trees[t].nodes[i].feature] = true;
     for (int32 i = 0; i < model->feature_count; i++)
-        if (is_tested[i])
-            columns[model_column_of_field(model, model->features[i].inputs[0])].is_read = true;
+        for (int32 j = 0; is_tested[i] && j < model->features[i].input_count; j++)
+            columns[model_column_of_field(model, model->features[i].inputs[j])].is_read = true;
     pfree(is_tested);
 }
 

@@ -187,7 +187,7 @@ static void check_refused(const Model *model, const char *description)
 static void check_contradictions(void)
 {
     ModelColumn column = {"x", COLUMN_NUMBER, false, 0, 1, false};
-    ModelFeature feature = {.kind = FEATURE_NUMBER, .dictionary = -1};
+    ModelFeature feature = {.kind = FEATURE_NUMBER, .input_count = 1, .dictionary = -1};
     ModelNode nodes[5] = {{.left = 1},
                           {.left = 3},
                           {NODE_LEAF, .value = 1},
@@ -219,6 +219,9 @@ static void check_contradictions(void)
     column.kind = COLUMN_CATEGORY;
     check_refused(&model, "a category that is read as a number");
     column.kind = COLUMN_NUMBER;
+    feature.input_count = 2;
+    check(model_check(&model) == MODEL_INVALID, "more inputs than the operator takes");
+    feature.input_count = 1;
     column.name = "\xc0\xaf";
     check_refused(&model, "a name that is not UTF-8");
     column.name = "x";

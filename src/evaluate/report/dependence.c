@@ -35,7 +35,8 @@ static int32 find_means(const Model *model, const ModelTree *tree, int32 field, 
 
             mean.left_share = both > 0 ? left / both : 0.5;
             mean.overall = blend(mean.left_share, children[0].overall, children[1].overall);
-            mean.tests_field = model->features[node->feature].inputs[0] == field;
+            /* One field cannot decide a split that reads others too, so that is averaged over. */
+            mean.tests_field = feature_sole_field(&model->features[node->feature]) == field;
             mean.depends = mean.tests_field || children[0].depends || children[1].depends;
         }
         mean.given = mean.overall;

@@ -5,6 +5,7 @@
 #include "evaluate/report/html.h"
 #include "evaluate/report/plot.h"
 #include "evaluate/report/sections.h"
+#include "model/feature.h"
 #include "predict/explain.h"
 #include "predict/inspect.h"
 
@@ -90,7 +91,8 @@ static Ranked *field_splits(const Model *model, int32 field, int32 *count)
     for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
         for (const ModelNode *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
             /* Files of other libraries have a float's extremes for "any value that is present". */
-            if (node->feature == NODE_LEAF || model->features[node->feature].inputs[0] != field ||
+            if (node->feature == NODE_LEAF ||
+                feature_sole_field(&model->features[node->feature]) != field ||
                 fabs(node->threshold) > 1e38)
                 continue;
             if ((size_t)*count == capacity) {
@@ -312,7 +314,7 @@ static void add_effect(const Effects *effects, int32 field)
                                        : draw_number_effect(effects, column, field));
 }
 
-/* -1 for a field that no split tests. */
+/* -1 for a field that no split tests on its own. */
 static double *field_gains(const Model *model)
 {
     double *gains = palloc(model->field_count * sizeof *gains);
@@ -321,11 +323,12 @@ static double *field_gains(const Model *model)
         gains[field] = -1;
     for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
         for (const ModelNode *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
-            if (node->feature != NODE_LEAF) {
-                double *gain = &gains[model->features[node->feature].inputs[0]];
+            const int32 field = node->feature == NODE_LEAF
+                                    ? -1
+                                    : feature_sole_field(&model->features[node->feature]);
 
-                *gain = Max(*gain, 0) + Max(node->gain, 0);
-            }
+            if (field >= 0)
+                gains[field] = Max(gains[field], 0) + Max(node->gain, 0);
         }
     }
     return gains;
