@@ -1,12 +1,11 @@
 EXTENSION = bonsai
-EXTVERSION = 1.0
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 
 BUILD ?= build
 SOURCES = $(sort $(shell find src -name '*.c' -not -path 'src/engine/*'))
 
 MODULE_big = bonsai
 OBJS = $(SOURCES:%.c=$(BUILD)/extension/%.o)
-DATA_built = $(BUILD)/bonsai--$(EXTVERSION).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=bonsai --encoding=UTF8 --no-locale
 EXTRA_CLEAN = $(BUILD)
@@ -22,6 +21,8 @@ override with_llvm = no
 COMMANDS = test sanitize fuzz demo lint accuracy bench deb
 
 ifneq ($(filter-out $(COMMANDS),$(or $(MAKECMDGOALS),all)),)
+# Set only here, since `make accuracy` and `make bench` take their folder of tables by this name.
+DATA = $(wildcard sql/install/bonsai--*.sql)
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
@@ -38,10 +39,6 @@ $(OBJS): $(BUILD)/extension/%.o: %.c $(BUILD)/extension/command
 $(BUILD)/extension/command: FORCE
 	@mkdir -p $(@D)
 	@echo '$(COMPILE.c) $(VERSION)' | cmp -s - $@ || echo '$(COMPILE.c) $(VERSION)' >$@
-
-$(DATA_built): $(sort $(wildcard sql/install/*.sql))
-	@mkdir -p $(@D)
-	cat $^ >$@
 
 all: engine
 install: install-engine

@@ -11,7 +11,7 @@ all: no-client
 endif
 uninstall: uninstall-client
 
-$(CLIENT): $(CLIENT_SOURCES) $(wildcard client/*.h) $(BUILD)/extension/command
+$(CLIENT): $(CLIENT_SOURCES) $(wildcard client/*.h) bonsai.control $(BUILD)/extension/command
 	$(CC) $(CFLAGS) -D_GNU_SOURCE -DBONSAI_VERSION='"$(EXTVERSION)"' -I$(includedir) \
 		$(CLIENT_SOURCES) $(LDFLAGS) $(LDFLAGS_EX) -lpq -o $@
 

@@ -36,12 +36,11 @@ choose_cuda_flags() {
     fi
 }
 
-# The lock keeps two scripts in one checkout from writing the same object. DATA is our folder of
-# tables, which PGXS would take for files to install.
+# The lock keeps two scripts in one checkout from writing the same object.
 run_make() {
     # An empty array is a choice too, though -v calls it unset.
     declare -p cuda_flags &>/dev/null || choose_cuda_flags
-    flock "$repo/Makefile" env -u MAKEFLAGS -u MAKELEVEL -u DATA \
+    flock "$repo/Makefile" env -u MAKEFLAGS -u MAKELEVEL \
         make -s -C "$repo" -j"$(nproc)" -l"$(nproc)" "${cuda_flags[@]}" "$@"
 }
 

@@ -1,1 +1,0 @@
-\echo Use "CREATE EXTENSION bonsai" to load this file. \quit

@@ -1,0 +1,249 @@
+\echo Use "ALTER EXTENSION bonsai UPDATE TO '1.1'" to load this file. \quit
+
+-- Notes which objects 1.0 made, so that "Privileges", at the end, can tell the new ones.
+SELECT pg_catalog.set_config('bonsai_upgrade.old_objects',
+                             pg_catalog.array_agg(d.objid)::pg_catalog.text, true)
+FROM pg_catalog.pg_depend AS d
+JOIN pg_catalog.pg_extension AS e ON e.oid OPERATOR(pg_catalog.=) d.refobjid
+WHERE d.refclassid OPERATOR(pg_catalog.=) 'pg_catalog.pg_extension'::pg_catalog.regclass
+  AND e.extname OPERATOR(pg_catalog.=) 'bonsai';
+
+-- Comments: training
+
+COMMENT ON FUNCTION bonsai_train(regclass, text, text) IS
+    'train a model on a table or view; options as text';
+COMMENT ON FUNCTION bonsai_train_query(text, text, text) IS
+    'train a model on a query''s rows; options as text';
+COMMENT ON FUNCTION bonsai_continue(bytea, regclass, text) IS
+    'add trees to a model; options as text';
+COMMENT ON FUNCTION bonsai_progress_rows() IS 'internal: the rows of bonsai_progress';
+COMMENT ON FUNCTION bonsai_training_functions() IS
+    'internal: the functions that bonsai_grant_training grants';
+
+-- Comments: scoring and explaining
+
+COMMENT ON FUNCTION bonsai_predict(bytea, record) IS 'the prediction for a row';
+COMMENT ON FUNCTION bonsai_predict(bytea, jsonb) IS 'the prediction for a jsonb object';
+COMMENT ON FUNCTION bonsai_predict(bytea, text) IS 'the prediction for a row given as text';
+COMMENT ON FUNCTION bonsai_predict(bytea, float8[]) IS 'the prediction for an array of numbers';
+COMMENT ON FUNCTION bonsai_predict_class(bytea, record) IS 'the likeliest class for a row';
+COMMENT ON FUNCTION bonsai_predict_class(bytea, jsonb) IS 'the likeliest class for a jsonb object';
+COMMENT ON FUNCTION bonsai_predict_class(bytea, text) IS
+    'the likeliest class for a row given as text';
+COMMENT ON FUNCTION bonsai_predict_class(bytea, float8[]) IS
+    'the likeliest class for an array of numbers';
+COMMENT ON FUNCTION bonsai_predict_proba(bytea, record) IS 'each class''s probability for a row';
+COMMENT ON FUNCTION bonsai_predict_proba(bytea, jsonb) IS
+    'each class''s probability for a jsonb object';
+COMMENT ON FUNCTION bonsai_predict_proba(bytea, text) IS
+    'each class''s probability for a row given as text';
+COMMENT ON FUNCTION bonsai_predict_proba(bytea, float8[]) IS
+    'each class''s probability for an array of numbers';
+COMMENT ON FUNCTION bonsai_predict_raw(bytea, record) IS 'the raw scores for a row';
+COMMENT ON FUNCTION bonsai_predict_raw(bytea, jsonb) IS 'the raw scores for a jsonb object';
+COMMENT ON FUNCTION bonsai_predict_raw(bytea, text) IS 'the raw scores for a row given as text';
+COMMENT ON FUNCTION bonsai_predict_raw(bytea, float8[]) IS 'the raw scores for an array of numbers';
+COMMENT ON FUNCTION bonsai_explain(bytea, record) IS 'the SHAP values for a row';
+COMMENT ON FUNCTION bonsai_explain(bytea, jsonb) IS 'the SHAP values for a jsonb object';
+COMMENT ON FUNCTION bonsai_explain(bytea, text) IS 'the SHAP values for a row given as text';
+COMMENT ON FUNCTION bonsai_explain(bytea, float8[]) IS 'the SHAP values for an array of numbers';
+COMMENT ON FUNCTION bonsai_describe(bytea) IS 'a model''s objective, features and options';
+COMMENT ON FUNCTION bonsai_model_cache() IS 'the size and use of this session''s cache of models';
+COMMENT ON FUNCTION bonsai_importance(bytea) IS 'each feature''s gain and number of splits';
+COMMENT ON FUNCTION bonsai_history(bytea) IS 'the training and validation loss of each round';
+COMMENT ON FUNCTION bonsai_trees(bytea) IS 'every node of a model''s trees';
+
+-- Comments: import and export
+
+COMMENT ON FUNCTION bonsai_from_xgboost(text) IS 'import a model from XGBoost''s JSON';
+COMMENT ON FUNCTION bonsai_from_xgboost(text, text) IS
+    'import a model from XGBoost''s JSON, and name its label';
+COMMENT ON FUNCTION bonsai_from_lightgbm(text) IS 'import a model from LightGBM''s text';
+COMMENT ON FUNCTION bonsai_from_lightgbm(text, text) IS
+    'import a model from LightGBM''s text, and name its label';
+COMMENT ON FUNCTION bonsai_to_xgboost(bytea) IS 'export a model as XGBoost''s JSON';
+
+-- Comments: evaluation
+
+COMMENT ON AGGREGATE bonsai_evaluate(bytea, record) IS 'a model''s metrics over rows';
+COMMENT ON AGGREGATE bonsai_evaluate(bytea, jsonb) IS 'a model''s metrics over jsonb objects';
+COMMENT ON AGGREGATE bonsai_evaluate(bytea, text) IS 'a model''s metrics over rows given as text';
+COMMENT ON AGGREGATE bonsai_evaluate(bytea, float8[]) IS
+    'a model''s metrics over arrays of numbers';
+COMMENT ON FUNCTION bonsai_evaluate_step(internal, bytea, record) IS
+    'internal: transition function of bonsai_evaluate';
+COMMENT ON FUNCTION bonsai_evaluate_step(internal, bytea, jsonb) IS
+    'internal: transition function of bonsai_evaluate';
+COMMENT ON FUNCTION bonsai_evaluate_step(internal, bytea, text) IS
+    'internal: transition function of bonsai_evaluate';
+COMMENT ON FUNCTION bonsai_evaluate_step(internal, bytea, float8[]) IS
+    'internal: transition function of bonsai_evaluate';
+COMMENT ON FUNCTION bonsai_evaluate_serialize(internal) IS
+    'internal: serialization function of bonsai_evaluate';
+COMMENT ON FUNCTION bonsai_evaluate_deserialize(bytea, internal) IS
+    'internal: deserialization function of bonsai_evaluate';
+COMMENT ON FUNCTION bonsai_evaluate_combine(internal, internal) IS
+    'internal: combine function of bonsai_evaluate';
+COMMENT ON FUNCTION bonsai_evaluate_final(internal) IS
+    'internal: final function of bonsai_evaluate';
+COMMENT ON FUNCTION bonsai_with_label(bytea, text, text, text) IS
+    'a model that is evaluated against other label, weight and group columns';
+COMMENT ON FUNCTION bonsai_thresholds(bytea, regclass) IS
+    'a binary classifier''s precision and recall at each threshold';
+COMMENT ON FUNCTION bonsai_drift(bytea, regclass) IS
+    'how far each feature has moved from the training data';
+COMMENT ON FUNCTION bonsai_report(bytea, regclass) IS 'an HTML report on a model';
+
+-- Comments: sharded tables
+
+COMMENT ON FUNCTION bonsai_pack(regtype, "any") IS
+    'internal: packs a shard''s values for the coordinator';
+COMMENT ON FUNCTION bonsai_unpack(bytea, integer, integer, anyelement) IS
+    'internal: one value out of what bonsai_pack made';
+COMMENT ON FUNCTION bonsai_answer(bytea, record) IS
+    'internal: scores a row for bonsai_evaluate_answers';
+COMMENT ON FUNCTION bonsai_answer(bytea, jsonb) IS
+    'internal: scores a jsonb object for bonsai_evaluate_answers';
+COMMENT ON FUNCTION bonsai_answer(bytea, text) IS
+    'internal: scores a row given as text for bonsai_evaluate_answers';
+COMMENT ON FUNCTION bonsai_answer(bytea, float8[]) IS
+    'internal: scores an array of numbers for bonsai_evaluate_answers';
+COMMENT ON AGGREGATE bonsai_evaluate_answers(bytea) IS
+    'internal: bonsai_evaluate over rows that the shards have scored';
+COMMENT ON FUNCTION bonsai_answers_step(bytea, bytea) IS
+    'internal: transition function of bonsai_evaluate_answers';
+COMMENT ON FUNCTION bonsai_answers_combine(bytea, bytea) IS
+    'internal: combine function of bonsai_evaluate_answers';
+COMMENT ON FUNCTION bonsai_answers_final(bytea) IS
+    'internal: final function of bonsai_evaluate_answers';
+
+-- Comments: the registry
+
+COMMENT ON FUNCTION bonsai_retrain(text, regclass, text, text) IS
+    'train a challenger, and make it live if it is no worse; options as text';
+COMMENT ON FUNCTION bonsai_schedule(text, text, regclass, text, text) IS
+    'have pg_cron call bonsai_retrain as this role; returns the job''s id; options as text';
+COMMENT ON TABLE bonsai_registry.names IS 'each model''s name, live version and hold-out rule';
+COMMENT ON TABLE bonsai_registry.versions IS 'the stored versions of each model';
+COMMENT ON TABLE bonsai_registry.runs IS 'the log of retrainings';
+COMMENT ON SEQUENCE bonsai_registry.run_ids IS 'the ids of retrainings';
+COMMENT ON VIEW bonsai_registry.owned_names IS
+    'each model''s owner, and its deed: the empty view that carries its grants';
+COMMENT ON FUNCTION bonsai_registry.require(oid, text, text) IS
+    'a model''s deed, or an error if the role lacks the privilege';
+COMMENT ON FUNCTION bonsai_registry.lock(text) IS 'lock a model''s name until the transaction ends';
+COMMENT ON FUNCTION bonsai_registry.revoke_all(regclass) IS
+    'undo what default privileges gave a new relation';
+COMMENT ON FUNCTION bonsai_registry.create_deed(text, oid) IS
+    'create the view that carries a model''s owner and grants';
+COMMENT ON FUNCTION bonsai_registry.forget(text) IS 'delete a model''s versions and runs';
+COMMENT ON FUNCTION bonsai_registry.claim(oid, text) IS
+    'take a free name, or check that the role may change the model';
+COMMENT ON FUNCTION bonsai_registry.add_version(oid, text, bytea) IS
+    'store a model''s next version';
+COMMENT ON FUNCTION bonsai_registry.require_version(text, integer) IS
+    'raise an error unless the version exists';
+COMMENT ON FUNCTION bonsai_registry.deploy(oid, text, integer) IS
+    'bonsai_deploy, for the given role';
+COMMENT ON FUNCTION bonsai_registry.save(oid, text, bytea) IS 'bonsai_save, for the given role';
+COMMENT ON FUNCTION bonsai_registry.drop(oid, text, integer) IS 'bonsai_drop, for the given role';
+COMMENT ON FUNCTION bonsai_registry.own_deed(oid, text) IS 'a model''s deed, for its owner alone';
+COMMENT ON FUNCTION bonsai_registry.grant_model(oid, text, text, text) IS
+    'bonsai_grant_model, for the given role';
+COMMENT ON FUNCTION bonsai_registry.revoke_model(oid, text, text) IS
+    'bonsai_revoke_model, for the given role';
+COMMENT ON FUNCTION bonsai_registry.set_owner(oid, text, text) IS
+    'bonsai_set_owner, for the given role';
+COMMENT ON FUNCTION bonsai_registry.admit(oid, text) IS
+    'check that the role may train, and claim the name';
+COMMENT ON FUNCTION bonsai_registry.tick_was_overrun(oid, text) IS
+    'whether this scheduled run fell due during another';
+COMMENT ON FUNCTION bonsai_registry.incumbent(oid, text) IS
+    'a model''s live version and hold-out rule';
+COMMENT ON FUNCTION bonsai_registry.prune_versions(text, integer) IS
+    'delete all but the given number of versions';
+COMMENT ON FUNCTION bonsai_registry.record_run(oid, text, jsonb, timestamptz, bytea, float8) IS
+    'log a retraining, and store its challenger';
+COMMENT ON FUNCTION bonsai_registry.job_name(oid, text) IS 'the name of a model''s pg_cron job';
+COMMENT ON FUNCTION bonsai_registry.remove_jobs(oid, text, boolean) IS
+    'delete a model''s pg_cron jobs';
+COMMENT ON FUNCTION bonsai_registry.unschedule(oid, text) IS
+    'bonsai_unschedule, for the given role';
+
+-- Privileges
+--
+-- This section stays last: it acts on every object that was created above.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- The right to train is the right to execute the functions that start an engine.
+CREATE OR REPLACE FUNCTION @extschema@.bonsai_training_functions()
+RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT string_agg(p.oid::regprocedure::text, ', ')
+    FROM pg_extension AS e
+    JOIN pg_depend AS d ON d.refclassid = 'pg_extension'::regclass AND d.refobjid = e.oid
+    JOIN pg_proc AS p ON d.classid = 'pg_proc'::regclass AND d.objid = p.oid
+    WHERE e.extname = 'bonsai' AND d.deptype = 'e' AND p.proname IN (
+        'bonsai_continue',
+        'bonsai_devices',
+        'bonsai_train',
+        'bonsai_train_query')
+$$;
+
+-- New objects in bonsai_registry are their owner's alone, whatever the default privileges say.
+-- New training functions go to exactly the roles that may execute bonsai_train.
+DO $$
+DECLARE
+    old_objects oid[] := current_setting('bonsai_upgrade.old_objects');
+    training text := @extschema@.bonsai_training_functions();
+    trainers aclitem[] := (
+        SELECT proacl FROM pg_proc
+        WHERE oid = '@extschema@.bonsai_train(regclass, text, jsonb)'::regprocedure);
+    routine record;
+    entry record;
+    initial aclitem[];
+BEGIN
+    PERFORM bonsai_registry.revoke_all(c.oid)
+    FROM pg_class AS c
+    JOIN pg_depend AS d ON d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e'
+    WHERE c.relnamespace = 'bonsai_registry'::regnamespace AND c.oid <> ALL (old_objects);
+
+    FOR routine IN
+        SELECT p.oid::regprocedure AS id, p.proowner AS owner, trains,
+               coalesce(p.proacl, acldefault('f', p.proowner)) AS acl
+        FROM pg_proc AS p
+        JOIN pg_depend AS d ON d.classid = 'pg_proc'::regclass AND d.objid = p.oid
+        CROSS JOIN LATERAL (SELECT strpos(training, p.oid::regprocedure::text) > 0) AS t (trains)
+        WHERE d.deptype = 'e' AND d.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'bonsai')
+          AND p.oid <> ALL (old_objects)
+          AND (trains OR p.pronamespace = 'bonsai_registry'::regnamespace)
+    LOOP
+        EXECUTE format('REVOKE ALL ON ROUTINE %s FROM PUBLIC', routine.id);
+        FOR entry IN SELECT * FROM aclexplode(routine.acl) WHERE grantee NOT IN (0, routine.owner)
+        LOOP
+            EXECUTE format('REVOKE ALL ON ROUTINE %s FROM %s', routine.id, entry.grantee::regrole);
+        END LOOP;
+        CONTINUE WHEN NOT routine.trains;
+
+        SELECT proacl INTO initial FROM pg_proc WHERE oid = routine.id;
+        FOR entry IN SELECT * FROM aclexplode(trainers) WHERE grantee <> routine.owner LOOP
+            EXECUTE format('GRANT EXECUTE ON ROUTINE %s TO %s %s', routine.id,
+                           CASE entry.grantee WHEN 0 THEN 'PUBLIC'
+                                              ELSE entry.grantee::regrole::text END,
+                           CASE WHEN entry.is_grantable THEN 'WITH GRANT OPTION' END);
+        END LOOP;
+
+        -- PostgreSQL records a script's grants as the extension's initial privileges, which
+        -- pg_dump leaves out because CREATE EXTENSION should make them again. These grants are
+        -- the database's own, and no command says so. So the record is put back as it was, along
+        -- with the dependencies on its roles that PostgreSQL 17 and later keep.
+        UPDATE pg_init_privs SET initprivs = initial
+        WHERE classoid = 'pg_proc'::regclass AND objoid = routine.id;
+        DELETE FROM pg_shdepend
+        WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+          AND classid = 'pg_proc'::regclass AND objid = routine.id
+          AND deptype = 'i' AND refobjid <> routine.owner;
+    END LOOP;
+END
+$$;
