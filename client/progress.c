@@ -32,7 +32,7 @@ void progress_erase(void)
     drawn = false;
 }
 
-/* NULL is 0. */
+/* A NULL reads as 0. */
 static double number_in(const PGresult *job, int column)
 {
     return strtod(PQgetvalue(job, 0, column), NULL);

@@ -1,3 +1,12 @@
+/*
+ * Runs each statement asynchronously, so that the client can act while the server works. It polls
+ * the connection, and between polls draws the progress bar from a second connection.
+ *
+ * A signal's handler only sets a flag. The polling loop then cancels the statement and waits for
+ * the server's answer, so the client never reports a cancel for a statement that committed. If the
+ * statement did stop, the signal is raised again with its default action, which gives the shell the
+ * usual exit status.
+ */
 #include "session.h"
 
 #include <errno.h>
@@ -28,7 +37,7 @@ static void handle_signals(void (*handler)(int))
     for (size_t i = 0; i < sizeof stopping_signals / sizeof *stopping_signals; i++) {
         struct sigaction before;
 
-        /* As under nohup. */
+        /* A signal that is ignored, as SIGHUP is under nohup, stays ignored. */
         sigaction(stopping_signals[i], NULL, &before);
         if (before.sa_handler != SIG_IGN)
             sigaction(stopping_signals[i], &action, NULL);
@@ -102,7 +111,7 @@ Session *session_open(const Arguments *arguments)
     session = (Session){.arguments = arguments, .schema = ""};
     connect_session(&session);
 
-    /* With the check, a training also stops if this program is killed outright. */
+    /* client_connection_check_interval stops a training even if this program gets SIGKILL. */
     PGresult *found = session_run(
         &session,
         (Statement){.sql = "SELECT extnamespace::pg_catalog.regnamespace, "
@@ -198,7 +207,7 @@ PGresult *session_run(Session *session, Statement statement)
     if (stopped_by == 0 && send_statement(session, statement))
         wait_for_result(session, statement.trains && session->arguments->shows_progress);
 
-    /* The commit comes after the rows, and can fail. */
+    /* Keep the last result: the commit comes after the rows, and can still fail. */
     while ((next = PQgetResult(connection)) != NULL) {
         PQclear(result);
         result = next;

@@ -1,3 +1,11 @@
+/*
+ * Dates and timestamps first become a Moment: seconds since 1970, either in UTC (an instant) or as
+ * a local clock shows them (a wall-clock time). moment_to_fields converts between the two if the
+ * model's column needs it, and takes the calendar parts from the wall-clock time.
+ *
+ * The time zone is always the model's. PostgreSQL's casts and date_part would use the session's,
+ * and the same row could then get two predictions.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -54,6 +62,7 @@ Moment moment_from_datum(Datum value, ColumnKind kind)
 
 Moment moment_from_seconds(double seconds, bool absolute)
 {
+    Assert(!isnan(seconds));
     if (seconds < -(double)UNIX_EPOCH_JDATE * SECS_PER_DAY)
         return (Moment){.infinity = -1};
     if (seconds >= (double)(DATE_END_JULIAN - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
@@ -82,7 +91,7 @@ static int64 offset_at_instant(const Zone *zone, pg_time_t instant)
     return before;
 }
 
-/* A reading that a change of clocks skips or repeats is resolved as PostgreSQL's casts do. */
+/* A time that a change of clocks skips or repeats is resolved as PostgreSQL's casts do. */
 static int64 offset_at_wall_clock(const Zone *zone, int64 wall_clock)
 {
     if (zone->rules == NULL)

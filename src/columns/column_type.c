@@ -216,7 +216,7 @@ static const struct {
     {InvalidOid, "vector", {COLUMN_ARRAY, true, true, NULL, NULL}},
 };
 
-/* By the element type's single_precision, then by its fits_float. */
+/* Array types, indexed by the element type's single_precision and then by its fits_float. */
 static const ColumnType array_types[2][2] = {
     {{COLUMN_ARRAY, false, false, NULL, NULL}, {COLUMN_ARRAY, false, true, NULL, NULL}},
     {{COLUMN_ARRAY, true, false, NULL, NULL}, {COLUMN_ARRAY, true, true, NULL, NULL}},

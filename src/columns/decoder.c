@@ -1,3 +1,12 @@
+/*
+ * A decoder joins two things: the kind of column that the model has, and the type of the values
+ * that it is given. In scoring the two may differ, as when a text is given for a date.
+ *
+ * column_decoder_init picks one decode function for that pair, so nothing is looked up for each
+ * row. The function reads the Datum through the type's entry in column_type.c, and writes the
+ * column's fields: a number, the hash of a category's text, an instant and its calendar parts
+ * (calendar.c), or an array's elements.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -11,7 +20,7 @@
 #include "columns/numeric.h"
 #include "columns/parse.h"
 
-/* pgvector's layout, which its files on disk keep from changing. */
+/* pgvector's struct. It is also its format on disk, so it cannot change. */
 typedef struct Vector {
     int32 varlena_header;
     int16 length;
@@ -35,6 +44,7 @@ static const struct {
 
 int32_t column_kind_field_count(ColumnKind kind)
 {
+    Assert(kind < COLUMN_KIND_COUNT);
     return column_kinds[kind].field_count;
 }
 
@@ -142,6 +152,7 @@ void column_decode_text(ColumnDecoder *decoder, const char *text, size_t length,
 
 uint64_t column_decode_category(ColumnDecoder *decoder, Datum value, Utf8Text *text)
 {
+    Assert(decoder->column.kind == COLUMN_CATEGORY);
     *text = decoder->type->read_text(value, decoder->scratch);
     return key_of(decoder, *text);
 }

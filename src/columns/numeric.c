@@ -1,7 +1,15 @@
 /*
  * PostgreSQL casts numeric to float8 by printing and parsing it, which would take most of a scan's
- * time. Its digits are read here instead. Their layout is private to the server, but it is the
- * format on disk, which pg_upgrade keeps from changing.
+ * time. Its digits are read here instead. Their layout is private to the server, but it is also the
+ * format on disk, which cannot change without breaking pg_upgrade.
+ *
+ * A numeric is a list of base-10,000 digits, here called groups, and an exponent. The result must
+ * be the nearest float8, as the cast's is, so the first of these ways that rounds correctly is
+ * used:
+ *
+ *     convert               digits up to 2^53: one floating-point multiplication or division
+ *     convert_long          up to 36 digits: a division of 128-bit integers
+ *     convert_through_text  anything else: strtod
  */
 #include "postgres.h"
 
@@ -30,7 +38,10 @@
 #define GROUP_BASE 10000
 #define GROUP_DIGITS 4
 
-/* No tie between two float8s has more than 767 significant digits. */
+/*
+ * A value halfway between two float8s has at most 767 significant digits. So past this many groups,
+ * rounding depends only on whether any digit is not zero.
+ */
 #define DECISIVE_GROUPS 200
 
 /* The integer that the groups spell in base 10,000, times 10,000 to the power of `exponent`. */
@@ -86,7 +97,11 @@ static pg_noinline double convert_long(Decimal decimal)
         for (int i = decimal.exponent; i < 0; i++)
             divisor *= GROUP_BASE;
 
-        /* The quotient has at least 60 bits, so its last can stand for the remainder. */
+        /*
+         * Shifted to the top, the digits give a quotient of at least 60 bits, of which a float8
+         * keeps 53. Setting its lowest bit when there is a remainder keeps it from rounding as a
+         * tie.
+         */
         const uint64 high = (uint64)(digits >> 64);
         const int shift = high ? __builtin_clzll(high) : 64 + __builtin_clzll((uint64)digits | 1);
         const uint128 dividend = digits << shift;
@@ -101,6 +116,7 @@ static inline double convert(Decimal decimal)
 {
     uint64 digits = 0;
 
+    Assert(decimal.count >= 0);
     if (decimal.count > 4 || abs(decimal.exponent) > MAX_EXACT_POWER)
         return convert_long(decimal);
     for (int i = 0; i < decimal.count; i++)

@@ -1,8 +1,14 @@
 /*
- * Until the library is loaded, PostgreSQL takes any bonsai.* setting from anyone and checks the
- * privilege later. A value from SET is then dropped in favour of the administrator's. But a value
- * from the connection's options has already overwritten the administrator's, and dropping it
- * would leave no limit at all; such a session is not allowed to train.
+ * Defines the bonsai.* settings.
+ *
+ * The limits are for superusers to set, but the library need not be preloaded. Until it is loaded,
+ * PostgreSQL accepts any bonsai.* setting from anyone. It checks the privilege when the setting is
+ * defined, and drops a value that fails.
+ *
+ * For a value from SET, that brings back the administrator's. But a value from the connection's
+ * options has overwritten the administrator's, so dropping it leaves no limit at all.
+ * settings_define notes when that happens, and settings_for_training then refuses to train in the
+ * session.
  */
 #include "postgres.h"
 

@@ -21,7 +21,7 @@ typedef struct Settings {
 
 void settings_define(void);
 
-/* Raises an error if the session has hidden one of the administrator's limits. */
+/* Raises an error if the connection's options have overwritten an administrator's limit. */
 const Settings *settings_for_training(void);
 
 /* Changes a setting of PostgreSQL's until the caller's NewGUCNestLevel ends. */

@@ -35,7 +35,7 @@ void suggestion_consider(Suggestion *suggestion, const char *name)
         downcase_identifier(suggestion->typed, typed_length, false, false), typed_length,
         downcase_identifier(name, length, false, false), length, 1, 1, 1, true);
 
-    /* When more than half of it must change, it is another word and not a slip. */
+    /* If more than half the letters differ, it is another word and not a typing mistake. */
     if (2 * distance > Max(typed_length, length))
         return;
     if (suggestion->nearest == NULL || distance < suggestion->distance) {

@@ -1,3 +1,16 @@
+/*
+ * Creates and opens a job's shared memory and pipes, and moves bytes through the pipes.
+ *
+ * Other processes find the channel from one FileAddress, that of the memory file. Its first page,
+ * the control page, holds the addresses of the three pipes. The backend may have closed a
+ * descriptor and used its number again by the time that a worker opens it, so each file is checked
+ * by device and inode.
+ *
+ * A backend must never block in read() or write(), where it could not be cancelled. Its ends of the
+ * pipes are therefore non-blocking, and every wait is in channel_poll, on the process's latch. That
+ * is also where bonsai.stall_timeout is counted. End of file or EPIPE means that the engine has
+ * gone, and the control page says why.
+ */
 #include "postgres.h"
 
 #include <fcntl.h>
@@ -64,8 +77,7 @@ void channel_init(Channel *channel)
     for (int end = 0; end < END_COUNT; end++)
         channel->fds[end] = channel->far_fds[end] = -1;
 
-    /* The files of many partitions may otherwise take every descriptor that the process can have.
-     */
+    /* Else fd.c may use every descriptor of the process for the files of many partitions. */
     for (; channel->reserved_fds < CHANNEL_FDS; channel->reserved_fds++)
         ReserveExternalFD();
 }
@@ -74,6 +86,7 @@ void channel_create(Channel *channel, int slot_count)
 {
     const size_t bytes = RING_HEADER_BYTES + (size_t)slot_count * (size_t)RING_SLOT_BYTES;
 
+    Assert(slot_count > 0 && slot_count <= MAX_RING_SLOTS);
     channel->fds[END_RING] = memfd_create("bonsai-ring", MFD_CLOEXEC);
     if (channel->fds[END_RING] < 0 || ftruncate(channel->fds[END_RING], (off_t)bytes) != 0)
         raise_system_error("create the row buffers");
@@ -157,6 +170,7 @@ char *channel_slot(const Channel *channel, int slot)
 static void count_stall(Channel *channel, long waited_ms)
 {
     const RingHeader *ring = &channel->control->ring;
+    /* The sum has no meaning but that it changes when the engine gets on. */
     const int64 mark = ring->progress.phase + ring->progress.rows + ring->progress.round;
     const int limit_ms = settings_for_training()->stall_timeout_ms;
 

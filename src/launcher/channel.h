@@ -39,7 +39,7 @@ typedef enum ChannelSide {
     SIDE_ENGINE
 } ChannelSide;
 
-/* After this, channel_close may be called at any time, however far the others have come. */
+/* After channel_init, channel_close is safe even if creating or opening failed halfway. */
 void channel_init(Channel *channel);
 void channel_create(Channel *channel, int slot_count);
 void channel_open(Channel *channel, const FileAddress *address, ChannelSide side);

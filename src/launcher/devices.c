@@ -1,3 +1,13 @@
+/*
+ * Chooses between the CPU and the GPUs, from the planner's estimate of the job's size. A cell is
+ * one feature of one row. The choice affects only speed and memory, never the model, so rough
+ * constants serve.
+ *
+ * There are two steps, because listing the GPUs starts CUDA and takes longer than a small job does.
+ * wants_gpu decides from the size alone whether to look at all. choose_gpus then ranks the allowed
+ * cards, shortest queue first, and takes them until the job fits and one more would not make it
+ * faster.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -20,7 +30,10 @@
 #define CPU_CELL_ROUNDS_PER_SECOND 1e9 /* on each thread */
 #define ASSUMED_ROUNDS 2000
 
-/* Below this share of the cells, summing histograms across cards costs what the card saves. */
+/*
+ * With fewer cells than this on each card, summing histograms across cards takes as long as the
+ * extra card saves.
+ */
 #define CELLS_WORTH_A_GPU 0x1p31
 
 /* Bins are kept twice, by row and by column. */
@@ -138,6 +151,7 @@ static void use_named_gpus(Execution *execution, const List *ids, DeviceList pre
                        present);
     execution->on_gpu = true;
     execution->shard_count = list_length(ids);
+    Assert(execution->shard_count <= (int)lengthof(execution->device_ids));
     for (int shard = 0; shard < execution->shard_count; shard++) {
         execution->device_ids[shard] = list_nth_int(ids, shard);
         check_device_id(execution->device_ids[shard], present);
@@ -195,12 +209,11 @@ void choose_gpus(Execution *execution, const DeviceRequest *request, DeviceList 
     if (count == 0 && device_choice(request) == DEVICE_CUDA)
         refuse_devices(ERRCODE_INVALID_PARAMETER_VALUE, "there is no GPU to train on", present);
 
-    /* A card that is needed for its memory is worth waiting for; one that only adds speed is not.
-     */
+    /* A card that is needed for its memory is worth waiting for. One for speed must be free. */
     for (; taken < count; taken++) {
-        const bool pays =
+        const bool adds_speed =
             candidates[taken].queue_length == 0 && size.cells >= CELLS_WORTH_A_GPU * (taken + 1);
-        if (capacity >= size.device_bytes && !pays)
+        if (capacity >= size.device_bytes && !adds_speed)
             break;
         execution->device_ids[taken] = candidates[taken].id;
         capacity += candidates[taken].capacity;

@@ -11,7 +11,7 @@
 #include "launcher/engine_error.h"
 #include "launcher/engine_path.h"
 
-/* A process closes its pipes before it can be reaped; freeing a GPU may lie in between. */
+/* The engine's pipes close before its exit status is known: the driver may first free its GPU. */
 #define STATUS_WAIT_MS 10000
 #define STATUS_POLL_MS 5
 

@@ -1,3 +1,15 @@
+/*
+ * Starts an engine, talks to it and stops it, from the caller's backend.
+ *
+ * To start one, the backend creates a channel and registers a background worker, which opens the
+ * channel and forks the engine (worker.c). The engine's first message gives its protocol version.
+ * That catches a session whose library was loaded before an upgrade replaced the engine's program.
+ *
+ * To stop one, the backend terminates the worker and waits for it to exit, which it does only after
+ * reaping the engine. That must happen however the call ends. On ERROR the caller's PG_FINALLY does
+ * it. FATAL skips those blocks, so open links are also kept in a list that an exit callback
+ * empties.
+ */
 #include "postgres.h"
 
 #include "fmgr.h"
@@ -24,7 +36,7 @@
 
 #define POLL_MS 50
 
-/* More than one when the source of a training calls a function that trains. */
+/* There are several when the source of a training calls a function that trains. */
 static dlist_head open_links = DLIST_STATIC_INIT(open_links);
 
 /*
@@ -38,8 +50,9 @@ static void stop_open_links(int code, Datum argument)
 }
 
 /*
- * The exit callback that drops temporary tables aborts the transaction, which frees the links. It
- * runs before ours if the session made its first such table after its first training.
+ * Links live in the transaction's memory. At exit, PostgreSQL's callback that drops temporary
+ * tables aborts the transaction and so frees them. Exit callbacks run newest first, so that one
+ * precedes ours if the session made its first temporary table after its first training.
  */
 static void stop_before_links_are_freed(void *argument)
 {
@@ -84,7 +97,10 @@ static bool worker_has_stopped(const EngineLink *engine)
     return GetBackgroundWorkerPid(engine->worker, &pid) == BGWH_STOPPED;
 }
 
-/* While the caller holds the far ends, the end of the engine does not show on the pipes. */
+/*
+ * Until the first reply the backend holds both ends of each pipe, so an engine that dies causes no
+ * end of file. The worker's state is watched instead.
+ */
 static void await_first_reply(EngineLink *engine)
 {
     ControlPage *control = engine->channel.control;
@@ -121,6 +137,7 @@ static void check_hello(EngineLink *engine)
 
 void engine_start(EngineLink *engine, int slot_count, int progress_slot)
 {
+    Assert(!engine->open);
     open_link(engine);
     channel_create(&engine->channel, slot_count);
     engine->channel.control->progress_slot = progress_slot;
@@ -129,7 +146,7 @@ void engine_start(EngineLink *engine, int slot_count, int progress_slot)
     check_hello(engine);
 }
 
-/* Deaf to interrupts: this runs on the way out of a cancelled statement. */
+/* Does not check for interrupts, since it also cleans up after a cancelled statement. */
 static void stop_worker(EngineLink *engine)
 {
     const TimestampTz began = GetCurrentTimestamp();
@@ -151,7 +168,7 @@ static void stop_worker(EngineLink *engine)
         ResetLatch(MyLatch);
     }
 
-    /* Whatever else set the latch meanwhile has not been attended to. */
+    /* The loop may have swallowed a wake-up that was meant for other code. */
     SetLatch(MyLatch);
 }
 
@@ -173,6 +190,7 @@ void engine_send(EngineLink *engine, MessageType type, const void *payload, size
 {
     const MessageHeader header = {type, (uint32)length};
 
+    Assert(engine->open);
     channel_write(&engine->channel, &header, sizeof(header));
     channel_write(&engine->channel, payload, length);
 }
@@ -183,8 +201,8 @@ bytea *engine_receive(EngineLink *engine, MessageType expected)
         MessageHeader header;
 
         channel_read(&engine->channel, END_REPLIES, &header, sizeof(header));
-        const bool remark = header.type == MESSAGE_NOTICE || header.type == MESSAGE_WARNING;
-        if ((header.type != expected && !remark) || header.length > MaxAllocSize - VARHDRSZ)
+        const bool is_notice = header.type == MESSAGE_NOTICE || header.type == MESSAGE_WARNING;
+        if ((header.type != expected && !is_notice) || header.length > MaxAllocSize - VARHDRSZ)
             ereport(ERROR, (errcode(ERRCODE_PROTOCOL_VIOLATION),
                             errmsg("the training engine sent message %u in place of %d",
                                    header.type, expected),
@@ -193,7 +211,7 @@ bytea *engine_receive(EngineLink *engine, MessageType expected)
         bytea *payload = palloc(VARHDRSZ + header.length);
         SET_VARSIZE(payload, VARHDRSZ + header.length);
         channel_read(&engine->channel, END_REPLIES, VARDATA(payload), header.length);
-        if (!remark)
+        if (!is_notice)
             return payload;
 
         const int level = header.type == MESSAGE_NOTICE ? NOTICE : WARNING;

@@ -1,7 +1,10 @@
 /*
- * The caller claims a slot for the length of its call, and its background worker copies the
- * engine's progress there. The slots are small enough to come from the slack that PostgreSQL
- * leaves in shared memory, so the library need not be preloaded.
+ * The bonsai_progress view reads an array of slots in PostgreSQL's shared memory. A backend claims
+ * a slot for the length of a training. The engine cannot reach that memory, so it writes its
+ * progress to the job's control page, and the background worker copies it to the slot.
+ *
+ * PostgreSQL allocates a little more shared memory than it needs. The slots are small enough to
+ * come from that spare room, so the library need not be preloaded.
  */
 #include "postgres.h"
 
@@ -80,7 +83,10 @@ static void attach_board(void)
     on_shmem_exit(free_own_slots, 0);
 }
 
-/* A lock table that once overflowed keeps the slack until a restart, and training must go on. */
+/*
+ * A lock table that outgrows its size takes the spare shared memory, and keeps it until a restart.
+ * Training must still work then, so the error is caught and the job runs without a slot.
+ */
 static bool try_attach_board(void)
 {
     MemoryContext context = CurrentMemoryContext;
@@ -162,6 +168,7 @@ void progress_end(int slot)
     SpinLockRelease(&board->lock);
 }
 
+/* The slot and the progress come from memory that the engine can write, so both are checked. */
 void progress_publish(int slot, int caller_pid, const Progress *progress)
 {
     const TimestampTz now = GetCurrentTimestamp();

@@ -1,8 +1,13 @@
 /*
- * The queues are heavyweight locks, so waits are fair, can be cancelled, show in pg_locks, obey
- * lock_timeout and are seen by the deadlock detector. They are advisory locks of no database: all
- * databases share them, and no SQL function can name them. Everyone takes GPUs in ascending order
- * and a job's place last, so trainings alone cannot deadlock.
+ * A job holds one heavyweight lock for each of its GPUs. Under bonsai.max_jobs it also holds one of
+ * that many numbered locks, called its place.
+ *
+ * With heavyweight locks, waits are fair, can be cancelled, show in pg_locks, obey lock_timeout and
+ * are seen by the deadlock detector. These are advisory locks whose database is InvalidOid, so all
+ * databases share them and no SQL function can name them.
+ *
+ * Every job locks its GPUs in ascending order and its place last, so trainings alone cannot
+ * deadlock.
  */
 #include "postgres.h"
 
@@ -83,7 +88,7 @@ static bool acquire_gpus(uint64 gpus, bool wait)
     return true;
 }
 
-/* Leaves job_number at the place with the shortest queue if none is free. */
+/* Takes a free place. If there is none, job_number is left at the one with the shortest queue. */
 static bool try_job_place(JobLock *lock)
 {
     lock->job_number = 0;
@@ -111,8 +116,10 @@ bool job_lock_try(JobLock *lock)
 void job_lock_wait(JobLock *lock)
 {
     acquire_gpus(lock->gpus, true);
-    if (!try_job_place(lock))
-        acquire(RESOURCE_JOB, lock->job_number, true);
+    if (try_job_place(lock))
+        return;
+    Assert(lock->job_number < lock->job_limit);
+    acquire(RESOURCE_JOB, lock->job_number, true);
 }
 
 void job_lock_release(const JobLock *lock)

@@ -61,7 +61,7 @@ static bool arrange_descriptors(void)
 {
     int moved[END_COUNT];
 
-    /* Out of the way first, since any of them may be sitting on another's number. */
+    /* Copy them to high numbers first: one may now have the number that another is to get. */
     for (int end = 0; end < END_COUNT; end++) {
         moved[end] = fcntl(channel.fds[end], F_DUPFD, FIRST_SPARE_FD);
         if (moved[end] < 0)
@@ -97,6 +97,7 @@ static void become_engine(const char *path, pid_t parent)
 {
     sigset_t none;
 
+    /* Die with the worker. If that has died already, the parent is now another process. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         return;
     (void)volunteer_for_oom_killer();
@@ -124,7 +125,10 @@ static void spawn_engine(void)
     /* CUDA numbers unlike cards fastest first, but an administrator reads them off nvidia-smi. */
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
 
-    /* A shard has one stream, and each of CUDA's eight work queues costs 20 ms a call. */
+    /*
+     * Each of CUDA's eight work queues adds 20 ms to a training, and a device shard uses only one
+     * stream.
+     */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
 
     sigfillset(&all);
@@ -187,7 +191,7 @@ void bonsai_worker_main(Datum argument)
     before_shmem_exit(stop_engine, 0);
     spawn_engine();
 
-    /* Only the engine may hold these, so that its death is the end of the pipes. */
+    /* Only the engine may hold these ends, so that its death gives the backend end of file. */
     for (int end = 0; end < END_COUNT; end++)
         close(channel.fds[end]);
 

@@ -6,7 +6,7 @@
 #include "columns/decoder.h"
 #include "scan/array_lengths.h"
 
-/* An array that is NULL for longer than this is left to the scan itself. */
+/* If an array is NULL in this many rows, the scan itself finds its length (train/send_rows.c). */
 #define PROBE_ROWS 1000
 
 typedef struct Probe {

@@ -1,8 +1,8 @@
 /*
  * PostgreSQL plans the SELECT, checks its privileges, and runs it with its own parallel machinery.
  * What would be slow is carrying every row up the plan and through the workers' tuple queues to
- * one process. So a *feed* is spliced into the finished plan as low as the nodes above it only
- * pass columns on. It drains its child into the ring and returns no row:
+ * one process. So a *feed* node is put into the finished plan, below every node that only
+ * passes columns on. It sends all its child's rows to the engine, and returns none itself:
  *
  *     Gather -> Parallel Append -> Feed -> Parallel Seq Scan on one partition, with its filter
  *                               -> Feed -> Parallel Hash Join ...
@@ -32,7 +32,7 @@ enum {
     PRIVATE_ATTRIBUTES /* for each input, its attribute in the child's rows or in the table */
 };
 
-/* The query parameters. */
+/* Query parameters, which PostgreSQL copies to parallel workers: how they find the job. */
 enum {
     PARAMETER_ADDRESS,
     PARAMETER_LAYOUT,
@@ -120,6 +120,7 @@ static TupleTableSlot *run_feed(CustomScanState *state)
     int last = 0;
     TupleTableSlot *slot;
 
+    Assert(producer != NULL && list_length(listed) == producer->layout->input_count);
     for (int i = 0; i < list_length(listed); i++) {
         attributes[i] = list_nth_int(listed, i);
         last = Max(last, attributes[i]);
@@ -200,7 +201,10 @@ static Plan *make_feed(Feeds *feeds, Plan *child, List *attributes, bool direct)
     return plan;
 }
 
-/* If the node computes nothing: where in its own input the given columns come from. Else NIL. */
+/*
+ * Maps positions in the node's output to positions in its input. Returns NIL if the node computes
+ * any expression, since a feed below it would skip that work.
+ */
 static List *trace_columns(const Plan *plan, const List *columns)
 {
     List *traced = NIL;
@@ -233,6 +237,11 @@ static Plan **only_child(Plan *plan)
     return NULL;
 }
 
+/*
+ * Descends through the nodes that pass on every row unchanged, and puts a feed above the first that
+ * does not. `columns` says where each input is in the output of *link. Outside parallel workers,
+ * only a direct feed is faster than letting the rows reach the top.
+ */
 static void splice_feeds(Feeds *feeds, Plan **link, List *columns, int workers, bool in_workers)
 {
     Plan *plan = *link;

@@ -1,7 +1,16 @@
 /*
- * A tuple is walked by a list of steps made once for the table. A real or a float8 is already what
- * the engine wants, so its step copies it. In a tuple without NULLs, neighbouring copies and
- * neighbouring unread columns are each one step: a table of reals is a single memcpy a row.
+ * Reads heap tuples straight into the engine's rows. The usual way, slot_getsomeattrs, would first
+ * spread each tuple into an array of Datums.
+ *
+ * Each attribute of the table has a ReadStep, made once. It skips an unused column, copies a real
+ * or a float8, which already has the form that the engine wants, or decodes any other type. The
+ * steps follow PostgreSQL's rules for alignment and varlena headers, as heap_deform_tuple does.
+ *
+ * In a tuple without NULLs every attribute is present, so a second, shorter list serves. There,
+ * neighbouring copies are merged into one step, and so are neighbouring skips: a table of reals
+ * takes one memcpy for each row.
+ *
+ * A tuple that the steps cannot read takes the usual way, through producer_add_slot.
  */
 #include "postgres.h"
 
@@ -35,9 +44,9 @@ struct HeapReader {
     const int *attributes;
     int last_attribute;
     int label_attribute;
-    bool walkable;
+    bool walkable; /* false if every tuple must take the usual way */
 
-    ReadStep *steps; /* one an attribute */
+    ReadStep *steps; /* one for each attribute */
     ReadStep *merged_steps;
     int merged_count;
 };
@@ -51,8 +60,11 @@ static bool is_copied(const Input *input)
             (type == FLOAT8OID && input->first.type == FIELD_DOUBLE));
 }
 
-/* Two fixed-width steps are one if nothing lies between them, in the tuple or in the row. */
-static bool continues(const ReadStep *run, const ReadStep *next)
+/*
+ * Two fixed-width steps can merge if no padding can come between them in the tuple and, for copies,
+ * they are neighbours in the row too.
+ */
+static bool can_merge(const ReadStep *run, const ReadStep *next)
 {
     return run->action == next->action && run->action != ACTION_DECODE && run->length > 0 &&
            next->length > 0 && next->align_mask <= run->align_mask &&
@@ -68,7 +80,7 @@ static void merge_steps(HeapReader *reader)
 
     for (int attribute = 0; attribute <= reader->last_attribute; attribute++) {
         const ReadStep *step = &reader->steps[attribute];
-        if (count > 0 && continues(&merged[count - 1], step))
+        if (count > 0 && can_merge(&merged[count - 1], step))
             merged[count - 1].length += step->length;
         else
             merged[count++] = *step;
@@ -96,9 +108,10 @@ HeapReader *heap_reader_create(Producer *producer, TupleDesc descriptor, const i
     }
 
     for (int i = 0; i < layout->input_count; i++) {
+        Assert(attributes[i] >= 0 && attributes[i] < descriptor->natts);
         ReadStep *step = &reader->steps[attributes[i]];
 
-        /* A column with two uses, such as a weight that is a feature too, is rare. */
+        /* A step writes one input. A column with two uses, as weight and feature, is rare. */
         if (step->writer != NULL)
             reader->walkable = false;
         step->writer = &producer->writers[i];
@@ -126,7 +139,10 @@ static pg_attribute_always_inline uint32 take_step(Producer *producer, const Rea
         return aligned + step->length;
     }
 
-    /* A varlena with a one-byte header is not aligned, and padding is always zero. */
+    /*
+     * A varlena with a one-byte header is not aligned. Padding is always zero, so any other byte
+     * here starts the value.
+     */
     if (step->length > 0 || !VARATT_NOT_PAD_BYTE(data + position))
         position = aligned;
     const char *value = data + position;
@@ -136,7 +152,7 @@ static pg_attribute_always_inline uint32 take_step(Producer *producer, const Rea
     return position + (step->length > 0 ? (uint32)step->length : (uint32)VARSIZE_ANY(value));
 }
 
-static void walk_whole(const HeapReader *reader, HeapTupleHeader tuple, char *row)
+static void walk_without_nulls(const HeapReader *reader, HeapTupleHeader tuple, char *row)
 {
     const char *data = (const char *)tuple + tuple->t_hoff;
     const ReadStep *end = reader->merged_steps + reader->merged_count;
@@ -193,7 +209,7 @@ void heap_reader_add(HeapReader *reader, TupleTableSlot *slot)
     if (has_nulls)
         walk_with_nulls(reader, tuple->t_data, row);
     else
-        walk_whole(reader, tuple->t_data, row);
+        walk_without_nulls(reader, tuple->t_data, row);
     producer_end_row(producer);
     producer->direct_rows++;
     MemoryContextSwitchTo(outer);

@@ -2,7 +2,7 @@
 
 #include "scan/layout.h"
 
-/* Between a few measurements and an embedding. It only steers the choice of a device. */
+/* A guess between a few measurements and an embedding. It steers only the planning of a job. */
 #define GUESSED_ARRAY_LENGTH 100
 
 bool layout_has_unknown_lengths(const RowLayout *layout)
@@ -71,6 +71,7 @@ void layout_arrange(RowLayout *layout)
     int32 offset = 0;
     int32 alignment = sizeof(float);
 
+    Assert(!layout_has_unknown_lengths(layout));
     number_fields(layout);
     for (int i = 0; i < layout->input_count; i++)
         ordered[i] = &layout->inputs[i];
@@ -89,6 +90,7 @@ void layout_arrange(RowLayout *layout)
 
 Field input_field(const Input *input, int index)
 {
+    Assert(index >= 0 && index < input->field_count);
     if (index == 0)
         return input->first;
     return (Field){input->rest.type,

@@ -1,4 +1,11 @@
-/* Which columns are read, and where their values lie in the rows that the engine gets. */
+/*
+ * Which columns are read, and where their values lie in the rows that the engine gets.
+ *
+ * An input is one use of a source column: as a feature, or as the label, the weight or another
+ * role. It decodes to fields of 4 or 8 bytes: one for a number or a category, one for each element
+ * of an array, and for a date or timestamp the instant and its calendar parts. A row is all the
+ * fields, at fixed offsets.
+ */
 #ifndef BONSAI_SCAN_LAYOUT_H
 #define BONSAI_SCAN_LAYOUT_H
 
@@ -26,7 +33,7 @@ typedef struct Input {
     bool fits_float;
     int32 field_count;
 
-    /* Set by layout_arrange. The fields after the first lie one after another. */
+    /* Set by layout_arrange. `rest` is the second field, and the later ones follow it. */
     int32 first_field;
     Field first;
     Field rest;

@@ -1,3 +1,15 @@
+/*
+ * Plans the SELECT that reads a training's rows, and runs it.
+ *
+ * A serial plan is made first. It serves to check privileges, to estimate the rows, and to decide
+ * how many workers the scan is worth. With workers, the query is planned again with parallelism
+ * priced at zero, and feed nodes are put in (feed.c). If no feed ends up inside a worker, that
+ * price was wrong, and a third plan is made at the session's own costs.
+ *
+ * Feeds need the length of every array column before their first row. A plain scan of tables is
+ * probed for them (array_lengths.c); any other source with an unknown length gets no feeds. Nor do
+ * Citus's tables (remote/citus_scan.c).
+ */
 #include "postgres.h"
 
 #include "access/htup_details.h"
@@ -33,12 +45,12 @@ static PlannedStmt *plan_copy(const Query *query, const Source *source, int curs
     PlannedStmt *statement =
         foreign_plan_query((Query *)copyObject(query), source->query, cursor_options);
 
-    /* Compiling takes each process longer than most scans do. */
+    /* JIT compilation would take each process longer than most scans do. */
     statement->jitFlags = PGJIT_NONE;
     return statement;
 }
 
-/* The planner prices rows that pass through a Gather, and with feeds none does. */
+/* The planner charges for each row that passes through a Gather, but with feeds none does. */
 static PlannedStmt *plan_for_workers(const Query *query, const Source *source, int workers)
 {
     const int level = NewGUCNestLevel();
@@ -119,7 +131,7 @@ ScanPlan scan_plan(const Source *source, RowLayout *layout, int32 wanted_workers
             plan.statement = plan_for_workers(query, source, workers);
         plan.feeds = feeds_insert(plan.statement, layout->input_count, workers);
 
-        /* If the rows must pass through one process after all, its plan should be priced so. */
+        /* No feed is in a worker, so the rows do pass through the Gather. Plan at its real cost. */
         if (workers > 0 && plan.feeds.parallel_count == 0) {
             plan.statement = plan_copy(query, source, CURSOR_OPT_PARALLEL_OK);
             plan.feeds = feeds_insert(plan.statement, layout->input_count, workers);
@@ -142,9 +154,9 @@ static bool altered_since(Oid relation, Snapshot snapshot)
 }
 
 /*
- * A SELECT locks its tables and then takes its snapshot; a training's caller has taken one already.
- * To that snapshot, a table that was reloaded with TRUNCATE or rewritten in between would look
- * empty. So the scan then takes the snapshot that a SELECT would have had.
+ * A SELECT locks its tables and then takes its snapshot. A training locks them later, when its
+ * statement has a snapshot already. If a table was truncated and reloaded, or rewritten, in
+ * between, it looks empty to that snapshot. Under READ COMMITTED the scan then takes a new one.
  */
 static Snapshot scan_snapshot(const PlannedStmt *statement)
 {

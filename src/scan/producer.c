@@ -1,3 +1,16 @@
+/*
+ * Turns PostgreSQL's values into the engine's rows, in the shared ring of buffers. Every process
+ * that scans has one producer. It takes a free ring slot, writes fixed-width rows into it as
+ * scan/layout.h places them, and tells the engine when the slot is full. engine/protocol/wire.h has
+ * the protocol. A ring slot is not a TupleTableSlot, which is what producer_add_slot reads.
+ *
+ * Each input has an InputWriter, whose function is chosen once from the column's type, so the loop
+ * over a row's values does not branch on types.
+ *
+ * A category is written as its key, a 64-bit hash of its text, so processes need no shared
+ * dictionary. The model needs the texts too. A producer sends a text when it first meets the key,
+ * in batches of their own.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -8,7 +21,7 @@
 #include "launcher/engine_error.h"
 #include "scan/producer.h"
 
-/* Texts gather here, so that a producer needs a second slot only for a moment. */
+/* Texts gather in local memory up to this size, so that their ring slot is held only briefly. */
 #define TEXT_BATCH_BYTES (256 * 1024)
 
 static int32 take_slot(Producer *producer)
@@ -40,6 +53,7 @@ static void send_texts(Producer *producer)
 {
     const int32 slot = take_slot(producer);
 
+    Assert(producer->texts.len <= RING_SLOT_BYTES);
     memcpy(channel_slot(producer->channel, slot), producer->texts.data, producer->texts.len);
     announce(producer, MESSAGE_TEXTS, slot, producer->text_count);
     resetStringInfo(&producer->texts);
@@ -51,7 +65,7 @@ static void add_text(Producer *producer, int32 field, uint64 key, Utf8Text strin
     static const char padding[sizeof(uint64)];
     CategoryText record = {key, field, (int32)Min(string.length, MAX_CATEGORY_TEXT)};
 
-    /* UTF-8's continuation bytes are 10xxxxxx. */
+    /* Do not cut a long text inside a character: UTF-8's continuation bytes are 10xxxxxx. */
     while ((size_t)record.length < string.length && (string.bytes[record.length] & 0xC0) == 0x80)
         record.length--;
     appendBinaryStringInfoNT(&producer->texts, (const char *)&record, sizeof(record));
@@ -79,7 +93,7 @@ static void write_category(Producer *producer, InputWriter *writer, Datum value,
     write_key(producer, writer, value, row, &producer->seen);
 }
 
-/* The engine counts the classes too, but only after the last row. */
+/* The engine would find too many classes only after the last row. This fails sooner. */
 static void write_class(Producer *producer, InputWriter *writer, Datum value, char *row)
 {
     write_key(producer, writer, value, row, &producer->classes);
@@ -92,7 +106,7 @@ static void write_class(Producer *producer, InputWriter *writer, Datum value, ch
                  errhint("To predict a quantity, convert the label to a number.")));
 }
 
-/* For a double, and for a key whose text nobody needs. */
+/* For one 8-byte field: a double, or the key of a category whose text is not needed, as a group. */
 static void write_wide(Producer *producer, InputWriter *writer, Datum value, char *row)
 {
     writer->decoder.decode(&writer->decoder, value, (FieldValue *)(row + writer->offset));
@@ -165,6 +179,7 @@ Producer *producer_create(Channel *channel, const RowLayout *layout)
 {
     Producer *producer = palloc0(sizeof(Producer));
 
+    Assert(layout->row_bytes > 0 && layout->row_bytes <= RING_SLOT_BYTES);
     producer->channel = channel;
     producer->layout = layout;
     producer->slot = -1;
@@ -182,8 +197,9 @@ Producer *producer_create(Channel *channel, const RowLayout *layout)
 }
 
 /*
- * Every process comes to use every slot, and would take a fault on each of its pages. Mapping them
- * in one call is cheaper, once a first full slot has shown that they will be needed.
+ * In a long scan every process writes to every ring slot, and would take a page fault on each page.
+ * One madvise call maps a whole slot more cheaply. The first slot goes without, since a small table
+ * may touch little of it.
  */
 static void open_row_slot(Producer *producer)
 {
@@ -212,6 +228,7 @@ char *producer_begin_row(Producer *producer)
 
 void producer_end_row(Producer *producer)
 {
+    Assert(producer->row != NULL && producer->rows_in_slot < producer->slot_capacity);
     producer->row += producer->layout->row_bytes;
     if (++producer->rows_in_slot == producer->slot_capacity)
         send_rows(producer);

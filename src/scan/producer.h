@@ -24,18 +24,18 @@ struct InputWriter {
 struct Producer {
     Channel *channel;
     const RowLayout *layout;
-    InputWriter *writers; /* one an input */
+    InputWriter *writers; /* one for each input */
     FieldValue *fields;   /* room for the widest input */
     MemoryContext row_context;
 
     bool slot_used[MAX_RING_SLOTS];
-    int32 slot; /* the one that is held, or was last; -1 at first */
+    int32 slot; /* the ring slot now or last held; -1 before the first */
     int32 rows_in_slot;
     int32 slot_capacity;
-    char *row; /* where the next one goes; NULL while no slot is held */
+    char *row; /* where the next row goes; NULL while no slot is held */
 
     SeenKeys seen;
-    SeenKeys classes; /* apart, since they are counted and must not be forgotten */
+    SeenKeys classes; /* the label's keys, kept apart so that their count is exact */
     StringInfoData texts;
     int32 text_count;
 

@@ -19,6 +19,7 @@ void seen_keys_make_room(SeenKeys *seen)
     const size_t capacity = (size_t)seen->mask + 1;
     uint64 *old = seen->entries;
 
+    Assert((capacity & seen->mask) == 0); /* a power of two */
     seen->count = 0;
     if (capacity >= (size_t)LAST_CAPACITY) {
         memset(old, 0, capacity * sizeof(uint64));
@@ -26,6 +27,8 @@ void seen_keys_make_room(SeenKeys *seen)
     }
     seen->entries = MemoryContextAllocZero(seen->context, 4 * capacity * sizeof(uint64));
     seen->mask = 4 * capacity - 1;
+
+    /* Field 0 mixes nothing into a key, so each entry is added as it is. */
     for (size_t i = 0; i < capacity; i++)
         if (old[i] != 0)
             seen_keys_add(seen, 0, old[i]);

@@ -1,4 +1,8 @@
-/* The categories whose text one producer has sent. It forgets, since a repeat does no harm. */
+/*
+ * The set of categories whose text one producer has sent. When it has grown to its largest size it
+ * is emptied. That bounds its memory, and costs only texts that are sent again, which the engine
+ * allows.
+ */
 #ifndef BONSAI_SCAN_SEEN_KEYS_H
 #define BONSAI_SCAN_SEEN_KEYS_H
 

@@ -1,4 +1,12 @@
-/* The SELECT is built as a parse tree, so no name or option ever becomes SQL text. */
+/*
+ * Describes a relation or a user's query as a Source: a list of columns, and an item for a FROM
+ * clause. Once the columns to read are known, source_select builds
+ *
+ *     SELECT column2, column5, ... FROM <the relation or query> AS source (column1, column2, ...)
+ *
+ * and passes it through PostgreSQL's analyser and rewriter, so views and row policies apply as they
+ * do to any SELECT. It is built as a parse tree, so no name or option ever becomes SQL text.
+ */
 #include "postgres.h"
 
 #include "access/relation.h"

@@ -70,7 +70,7 @@ static bytea *continue_model(FunctionCallInfo fcinfo, Jsonb *json, instr_time be
     return run_training(options_read(json, source, label, base->given_options), base, began);
 }
 
-/* All but the model is freed at once, since one statement may train many. */
+/* Frees all but the model on return, since one statement may train many models. */
 static Datum call(Trainer *trainer, FunctionCallInfo fcinfo, bool text_options)
 {
     MemoryContext context =

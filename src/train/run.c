@@ -1,3 +1,18 @@
+/*
+ * One training, as the caller's backend runs it. The steps are:
+ *
+ *     1. Choose the columns (selection.c) and plan the scan (scan/plan.c).
+ *     2. Choose the devices (launcher/devices.c) and lock them (launcher/queue.c).
+ *     3. Start the engine, which is a process of its own (launcher/engine_link.c).
+ *     4. Send it the job and the rows (send_rows.c), and wait for the model.
+ *
+ * Planning comes first so that a bad column or a missing privilege is reported before any wait for
+ * a GPU, and because the choice of devices needs the planner's estimate of the rows. Only the
+ * engine can list the GPUs, so for a job that may use one it is started during step 2.
+ *
+ * The engine is always stopped before the lock is released, so that the next job finds the GPU's
+ * memory free.
+ */
 #include "postgres.h"
 
 #include "fmgr.h"
@@ -59,7 +74,7 @@ static void start_engine(Run *run)
         engine_start(&run->engine, scan_ring_slots(&run->plan), run->progress_slot);
 }
 
-/* The engine that listed the devices is let go, so that a waiting job holds no worker slot. */
+/* Stops the engine that listed the devices, so that a waiting job holds no worker slot. */
 static void wait_in_queue(Run *run)
 {
     instr_time began;
@@ -82,7 +97,7 @@ static void lock_devices(Run *run)
     Execution *execution = &run->job.execution;
     const bool gpu = wants_gpu(&options->devices, execution, size);
     DeviceList present = {0};
-    bool taken = false;
+    bool locked = false;
 
     if (gpu) {
         start_engine(run);
@@ -91,14 +106,14 @@ static void lock_devices(Run *run)
 
     /* Jobs that start together may all see the same GPU as free; those that lose choose again. */
     run->lock.job_limit = settings_for_training()->max_jobs;
-    for (int attempt = 0; !taken && attempt < Max(present.count, 1); attempt++) {
+    for (int attempt = 0; !locked && attempt < Max(present.count, 1); attempt++) {
         if (gpu)
             choose_gpus(execution, &options->devices, present, size);
         run->lock.gpus = gpus_of(execution);
-        taken = job_lock_try(&run->lock);
+        locked = job_lock_try(&run->lock);
     }
     progress_set_execution(run->progress_slot, execution);
-    if (!taken)
+    if (!locked)
         wait_in_queue(run);
     start_engine(run);
 }
@@ -131,7 +146,7 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
     run->plan = scan_plan(options->source, run->job.layout, options->scan_workers, cores);
     run->progress_slot = progress_begin(options->source->relation, run->plan.expected_rows);
 
-    /* After an error the lock ends with the transaction, so the engine is gone first then too. */
+    /* After an error, the abort releases the lock only once PG_FINALLY has stopped the engine. */
     PG_TRY();
     {
         lock_devices(run);

@@ -1,7 +1,12 @@
 /*
- * The caller's receiver takes the rows that no feed has taken. Where the lengths of arrays are
- * still unknown, it holds rows in a tuplestore until each has shown a value, which is usually at
- * once: the job cannot be described without them, and a volatile source cannot be read twice.
+ * Runs the scan in the caller's backend. Most rows go to the engine from feed nodes low in the plan
+ * (scan/feed.c). Any that reach the top of the plan arrive at the DestReceiver here, which sends
+ * them the same way.
+ *
+ * The engine must be told the job before the first row, and that message gives the length of every
+ * array column. If a length is still unknown, rows wait in a tuplestore until each such column has
+ * shown a value, which is usually in the first row. Looking first and scanning again would not do:
+ * a volatile source gives other rows the second time.
  */
 #include "postgres.h"
 
@@ -47,6 +52,9 @@ static void begin_job(Receiver *receiver)
     MemoryContext outer = MemoryContextSwitchTo(receiver->context);
     RowLayout *layout = receiver->job->layout;
 
+    Assert(receiver->producer == NULL);
+
+    /* A length that is unknown by now belongs to a column that was NULL in every row. */
     for (int i = 0; i < layout->input_count; i++)
         if (layout->inputs[i].field_count == UNKNOWN_LENGTH)
             layout->inputs[i].field_count = 0;

@@ -1,6 +1,8 @@
 /*
- * Citus reads all shards at once by itself, into a tuplestore that spills past work_mem. Its rows
- * must reach the top of the plan: it would send an aggregate that fed the engine to its nodes.
+ * Citus reads all shards at once by itself, into a tuplestore that spills past work_mem. So its
+ * plan gets no feed nodes, and the rows go to the top of the plan. Three things are added here: an
+ * estimate of the rows, packing on the shards (packing.c), and an error if a failed node may have
+ * made Citus repeat rows.
  */
 #include "postgres.h"
 
@@ -43,7 +45,11 @@ static const char *explain_as_json(PlannedStmt *statement, const char *text)
     return explain->str->data;
 }
 
-/* Citus's own estimate is a constant, and only EXPLAIN asks a shard. Subplans are printed first. */
+/*
+ * Citus's own estimate is a constant, but its EXPLAIN shows one shard's plan. So this multiplies
+ * that plan's rows by the number of tasks. Subplans are printed first, so the last task count is
+ * the main query's.
+ */
 double citus_expected_rows(PlannedStmt *statement, const char *text)
 {
     static const char tasks_key[] = "\"Task Count\": ";

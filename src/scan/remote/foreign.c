@@ -18,7 +18,10 @@
 #include "scan/remote/foreign.h"
 #include "scan/remote/foreign_scan.h"
 
-/* Every scan holds a batch at once. One that passes a shard's work_mem would go to its disk. */
+/*
+ * All foreign scans hold a batch at the same time, so the total is limited. So is each batch, since
+ * one larger than the shard's work_mem would spill to its disk.
+ */
 #define BYTES_IN_ALL_BATCHES (64 * 1024 * 1024)
 #define MOST_BATCH_BYTES (2 * 1024 * 1024)
 #define FEWEST_BATCH_ROWS 100
@@ -58,7 +61,7 @@ static bool always_asynchronous(ForeignPath *path)
     return true;
 }
 
-/* The relation's FdwRoutine is a copy of its own. */
+/* Each RelOptInfo has its own copy of the FdwRoutine, so changing it affects only this plan. */
 static void adjust_relation(PlannerInfo *root, Oid relation, bool is_parent, RelOptInfo *info)
 {
     if (next_hook != NULL)
@@ -102,7 +105,7 @@ static bool is_postgres_fdw_scan(const Plan *plan)
     if (!IsA(plan, ForeignScan) || !is_postgres_fdw_server(((const ForeignScan *)plan)->fs_server))
         return false;
 
-    /* These are not part of any interface, so a later release is checked before it is trusted. */
+    /* fdw_private is no public interface, so check its shape in case a later release changes it. */
     const List *items = ((const ForeignScan *)plan)->fdw_private;
     return list_length(items) > PRIVATE_FETCH_SIZE && IsA(list_nth(items, PRIVATE_SQL), String) &&
            list_nth(items, PRIVATE_ATTRIBUTES) != NIL &&

@@ -38,7 +38,8 @@ List *foreign_scan_columns(const ForeignScan *scan)
     return pull_var_clause((Node *)list_make2(scan->scan.plan.targetlist, scan->scan.plan.qual), 0);
 }
 
-/* `columns` has an expression of the right type for each column of the SQL. */
+/* Gives the scan other SQL. `columns` has an expression of the right type for each column of the
+ * SQL. */
 static void replace_sql(ForeignScan *scan, const char *sql, const List *columns)
 {
     List *attributes = NIL;
@@ -74,7 +75,11 @@ static bool receive_text(TupleTableSlot *slot, DestReceiver *self)
     return true;
 }
 
-/* Asks over the scan's own connection. The result is quoted; NULL if the shard cannot pack. */
+/*
+ * Returns the quoted schema of bonsai_pack on the shard, or NULL if it cannot be called there. The
+ * question is run as a copy of the scan with other SQL, so that it uses the scan's connection and
+ * user mapping.
+ */
 static const char *schema_of_packer(const ForeignScan *scan, const PlannedStmt *statement)
 {
     TextReceiver receiver = {.base = *None_Receiver, .context = CurrentMemoryContext};
@@ -121,7 +126,7 @@ static Columns plan_columns(const ForeignScan *scan)
     Columns columns = {0};
     const ListCell *cell;
 
-    /* Whole rows and system columns are made by the scan of a table, which this ceases to be. */
+    /* Only the scan of a table can make whole rows and system columns; a packed scan cannot. */
     foreach (cell, used)
         if (((const Var *)lfirst(cell))->varattno <= 0 || exprType(lfirst(cell)) == RECORDOID)
             return columns;
@@ -189,7 +194,10 @@ static Node *restore_columns(Node *node, void *context)
     return copyObject((Node *)list_nth(columns->packing.restored, column));
 }
 
-/* postgres_fdw names a value that it cannot read by the table's column that stands here. */
+/*
+ * When postgres_fdw cannot convert a value, its error names the column that fdw_scan_tlist has in
+ * that position. So an unpacked column keeps its own Var there.
+ */
 static Node *describe_sent(const ForeignScan *scan, Node *value)
 {
     if (!IsA(value, Var))

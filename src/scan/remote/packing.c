@@ -1,8 +1,12 @@
 /*
- * One process of the coordinator receives every row, and what it spends is mostly for each value:
- * a field of a message, a call of an input function, a column of a tuple. A pack is one value for
- * up to 99 of one type. It holds their bytes one after another, and then a bit for each that is
- * set for a NULL.
+ * One process on the coordinator receives every row from the shards. Most of its time goes on each
+ * value, not on each byte: a field of a message, a call of an input function, a column of a tuple.
+ * So the shards send fewer, larger values.
+ *
+ * A pack is a bytea that holds up to 99 values of one type. Their bytes come one after another,
+ * followed by a bitmap with a bit set for each NULL. A shard makes it with bonsai_pack, and the
+ * coordinator reads each value with bonsai_unpack. packing_plan writes both lists of expressions,
+ * which foreign_scan.c and citus_scan.c put into their plans.
  */
 #include "postgres.h"
 
@@ -58,6 +62,7 @@ static size_t pack_size(int count, int width)
     return (size_t)count * width + (count + 7) / 8;
 }
 
+/* Cached for each call of bonsai_pack in a query. `given` has the arguments' own types. */
 typedef struct PackSite {
     Oid type;
     int width;
@@ -80,7 +85,10 @@ static const PackSite *pack_site(FunctionCallInfo fcinfo, Oid type)
     return site;
 }
 
-/* A foreign table may declare another type than its shard has; postgres_fdw goes by the text. */
+/*
+ * A foreign table's column may have another type than the shard's. postgres_fdw converts by text,
+ * and so must this.
+ */
 static Datum convert_by_text(Datum value, Oid from, Oid to)
 {
     Oid output;
@@ -103,7 +111,10 @@ Datum bonsai_pack(PG_FUNCTION_ARGS)
     const PackSite *site = pack_site(fcinfo, PG_GETARG_OID(0));
     const int count = PG_NARGS() - 1;
     const size_t size = VARHDRSZ + pack_size(count, site->width);
-    /* Each value is written as a whole Datum, whose high bytes the next one covers. */
+    /*
+     * Each value is written as a whole Datum, and the next overwrites its unused high bytes. The
+     * last needs room for them.
+     */
     bytea *pack = palloc(size + sizeof(Datum));
     uint8 nulls[(MOST_PACKED + 7) / 8] = {0};
     char *place = VARDATA(pack);
@@ -196,6 +207,7 @@ static void send_pack(Packing *packing, const List *values, const List *members,
     Var *column = send_column(packing, (Node *)pack, varno);
     const ListCell *cell;
 
+    Assert(list_length(members) <= MOST_PACKED);
     foreach (cell, members) {
         pack->args = lappend(pack->args, list_nth(values, lfirst_int(cell)));
         lfirst(list_nth_cell(packing->restored, lfirst_int(cell))) = call(
