@@ -54,7 +54,7 @@ EXECUTE score;
 SELECT bonsai_predict(substr(m, 1, length(m) / 2), ROW(1)) FROM models WHERE answer = 2;
 SELECT bonsai_predict('', ROW(1));
 SELECT bonsai_predict(m || '\x00', ROW(1)) FROM models WHERE answer = 2;
-SELECT bonsai_predict(set_byte(m, 6, 2), ROW(1)) FROM models WHERE answer = 2;
+SELECT bonsai_predict(set_byte(m, 6, 3), ROW(1)) FROM models WHERE answer = 2;
 SELECT bonsai_predict(set_bit(m, 99999, get_bit(m, 99999) # flip), ROW(1))
 FROM models, generate_series(0, 1) flip WHERE answer = 2;
 BEGIN;

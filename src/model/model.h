@@ -18,8 +18,6 @@
 #include "model/category.h"
 #include "model/objective.h"
 
-#define MODEL_FORMAT 1
-
 /* pg_dump fails on a larger bytea, since its hex text passes 1 GB. */
 #define MAX_MODEL_BYTES (500 * 1024 * 1024)
 #define MAX_FIELDS 16384
@@ -122,6 +120,7 @@ typedef struct ModelArena ModelArena;
 
 typedef struct Model {
     ModelArena *arena;
+    int32_t stored_format; /* of the bytes that it was loaded from, if any; storing chooses anew */
 
     Objective objective;
     double objective_parameter; /* quantile_alpha, huber_delta or tweedie_variance_power */
@@ -197,14 +196,22 @@ int32_t model_column_of_field(const Model *model, int32_t field);
 /* What the model has allocated, in bytes. */
 size_t model_memory(const Model *model);
 
-/* A model with no outputs and no trees can be stored too: a job's template is one. */
+/*
+ * Stores in format 1 if that can hold the model. One with no outputs and no trees can be stored
+ * too: a job's template is one.
+ */
 size_t model_stored_size(const Model *model);
 void model_store(const Model *model, uint8_t *bytes);
 
 typedef enum ModelStatus {
     MODEL_OK,
     MODEL_NOT_A_MODEL,
-    MODEL_LATER_FORMAT,
+    MODEL_LATER_FORMAT, /* this and the next five: a later release made it */
+    MODEL_LATER_SECTION,
+    MODEL_LATER_OBJECTIVE,
+    MODEL_LATER_METRIC,
+    MODEL_LATER_COLUMN_KIND,
+    MODEL_LATER_OPERATOR,
     MODEL_TRUNCATED,
     MODEL_DAMAGED, /* the hash does not match */
     MODEL_INVALID, /* the hash matches, but the content contradicts itself */
@@ -214,7 +221,10 @@ typedef enum ModelStatus {
 /* Whether everything that this file says of a model holds: MODEL_OK, _INVALID or _NO_MEMORY. */
 ModelStatus model_check(const Model *model);
 
-/* The bytes are untrusted: the hash and every index are checked. */
+/*
+ * The bytes are untrusted: the hash and every index are checked. Optional sections that this
+ * release does not know are left out, so a model that is stored again no longer has them.
+ */
 ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model);
 
 #endif

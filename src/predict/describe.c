@@ -79,7 +79,7 @@ Datum bonsai_describe(PG_FUNCTION_ARGS)
     JsonbBuilder builder = {0};
 
     builder_open_object(&builder, NULL);
-    builder_add_number(&builder, "format", MODEL_FORMAT);
+    builder_add_number(&builder, "format", model->stored_format);
     builder_add_text(&builder, "objective", objective_table[model->objective].name);
     builder_add_text(&builder, "label", model->label);
     builder_add_text(&builder, "weight", model->weight);

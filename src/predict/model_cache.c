@@ -101,6 +101,14 @@ void model_cache_define_setting(void)
 
 void report_model_status(ModelStatus status)
 {
+    static const char *const unknown_parts[MODEL_NO_MEMORY + 1] = {
+        [MODEL_LATER_FORMAT] = "a format",
+        [MODEL_LATER_SECTION] = "a required section",
+        [MODEL_LATER_OBJECTIVE] = "an objective",
+        [MODEL_LATER_METRIC] = "a metric",
+        [MODEL_LATER_COLUMN_KIND] = "a kind of column",
+        [MODEL_LATER_OPERATOR] = "a feature operator",
+    };
     static const char restore[] = "Restore it from a backup, or train it again.";
     static const struct {
         int code;
@@ -110,9 +118,6 @@ void report_model_status(ModelStatus status)
         [MODEL_NOT_A_MODEL] = {ERRCODE_INVALID_BINARY_REPRESENTATION, "value is not a bonsai model",
                                "Pass the result of bonsai_train, bonsai_from_xgboost or "
                                "bonsai_from_lightgbm."},
-        [MODEL_LATER_FORMAT] = {ERRCODE_FEATURE_NOT_SUPPORTED,
-                                "model has a later format than this release of bonsai reads",
-                                "Upgrade the extension, or train the model again here."},
         [MODEL_TRUNCATED] = {ERRCODE_INVALID_BINARY_REPRESENTATION, "model is truncated", restore},
         [MODEL_DAMAGED] = {ERRCODE_INVALID_BINARY_REPRESENTATION,
                            "model is damaged: its checksum does not match", restore},
@@ -122,6 +127,13 @@ void report_model_status(ModelStatus status)
                              "Use a smaller model, or lower bonsai.model_cache_size."},
     };
 
+    Assert(status != MODEL_OK);
+    if (unknown_parts[status] != NULL)
+        ereport(ERROR,
+                (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                 errmsg("model was made by a later release of bonsai"),
+                 errdetail("It has %s that this release does not know.", unknown_parts[status]),
+                 errhint("Upgrade the extension, or train the model again here.")));
     ereport(ERROR, (errcode(errors[status].code), errmsg("%s", errors[status].message),
                     errhint("%s", errors[status].hint)));
 }

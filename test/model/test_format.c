@@ -9,12 +9,12 @@ typedef struct Stored {
     size_t length;
 } Stored;
 
-static Stored store(const Model *model)
+static Stored store(const Model *model, int32_t format)
 {
-    const size_t length = model_stored_size(model);
+    const size_t length = model_write(model, format, NULL);
     Stored stored = {malloc(length), length};
 
-    model_store(model, stored.bytes);
+    model_write(model, format, stored.bytes);
     return stored;
 }
 
@@ -89,16 +89,16 @@ static bool same_records(const Model *a, const Model *b)
            b->validation.rows == a->validation.rows && b->validation.score == a->validation.score;
 }
 
-static bool survives_round_trip(Model *model)
+static bool survives_round_trip(Model *model, int32_t format)
 {
-    const Stored first = store(model);
+    const Stored first = store(model, format);
     Model *loaded;
     bool same = model_load(first.bytes, first.length, &loaded) == MODEL_OK;
 
     if (same) {
-        const Stored second = store(loaded);
+        const Stored second = store(loaded, format);
 
-        same = second.length == first.length &&
+        same = loaded->stored_format == format && second.length == first.length &&
                memcmp(first.bytes, second.bytes, first.length) == 0 && same_trees(model, loaded) &&
                same_scores(model, loaded) && same_records(model, loaded);
         free(second.bytes);
@@ -109,16 +109,16 @@ static bool survives_round_trip(Model *model)
     return same;
 }
 
-static void check_round_trips(void)
+static void check_round_trips(int32_t format)
 {
     bool same = true;
 
     for (int seed = 0; same && seed < 200; seed++)
-        same = survives_round_trip(random_model(seed, (Shape){6, 8, 30, 1 + seed % 3}));
+        same = survives_round_trip(random_model(seed, (Shape){6, 8, 30, 1 + seed % 3}), format);
     check(same, "random models come back as they were");
 
     Model *empty = model_create();
-    const Stored stored = store(empty);
+    const Stored stored = store(empty, format);
     check(status_of(stored.bytes, stored.length) == MODEL_OK, "so does an empty one");
     free(stored.bytes);
     model_destroy(empty);
@@ -143,32 +143,40 @@ static void check_accidents(Stored stored)
     }
     check(flips_seen, "every flipped bit is noticed");
 
-    stored.bytes[MODEL_FORMAT_AT]++;
+    const uint8_t format = stored.bytes[MODEL_FORMAT_AT];
+    stored.bytes[MODEL_FORMAT_AT] = 3 - format;
+    check(status_of(stored.bytes, stored.length) == MODEL_DAMAGED,
+          "so is the other format's number");
+    stored.bytes[MODEL_FORMAT_AT] = LATEST_MODEL_FORMAT + 1;
     check(status_of(stored.bytes, stored.length) == MODEL_LATER_FORMAT, "so is a later format");
-    stored.bytes[MODEL_FORMAT_AT]--;
+    stored.bytes[MODEL_FORMAT_AT] = format;
 }
 
-static void check_forgeries(Stored stored)
+static void check_forgeries(Stored stored, int32_t format)
 {
     uint8_t *forged = malloc(stored.length);
     int outcomes[MODEL_NO_MEMORY + 1] = {0};
     const int attempts = 20000;
+    int later = 0;
     bool cuts_refused = true;
 
     for (int attempt = 0; attempt < attempts; attempt++) {
         memcpy(forged, stored.bytes, stored.length);
         for (int changes = 1 + random_below(3); changes > 0; changes--)
             forged[random_below((int32_t)stored.length)] = random_bits() >> (56 + random_below(8));
-        model_seal(forged, stored.length);
+        model_seal(forged, stored.length, format);
         outcomes[status_of(forged, stored.length)]++;
     }
+    for (ModelStatus status = MODEL_LATER_SECTION; format > 1 && status <= MODEL_LATER_OPERATOR;
+         status++)
+        later += outcomes[status];
     check(outcomes[MODEL_OK] > 0 && outcomes[MODEL_INVALID] > 0 &&
-              outcomes[MODEL_OK] + outcomes[MODEL_INVALID] == attempts,
+              outcomes[MODEL_OK] + outcomes[MODEL_INVALID] + later == attempts,
           "changed bytes behind a right hash are refused, or can be scored");
 
     memcpy(forged, stored.bytes, stored.length);
     for (size_t length = MODEL_HEADER_BYTES; length < stored.length; length++) {
-        model_seal(forged, length);
+        model_seal(forged, length, format);
         cuts_refused &= status_of(forged, length) == MODEL_INVALID;
     }
     check(cuts_refused, "a body cut short behind a right hash is refused");
@@ -178,7 +186,7 @@ static void check_forgeries(Stored stored)
 /* `model` has been spoilt by the caller. */
 static void check_refused(const Model *model, const char *description)
 {
-    const Stored stored = store(model);
+    const Stored stored = store(model, 1);
 
     check(status_of(stored.bytes, stored.length) == MODEL_INVALID, description);
     free(stored.bytes);
@@ -232,13 +240,17 @@ static void check_contradictions(void)
 int main(void)
 {
     Model *model = random_model(5, (Shape){6, 4, 8, 2});
-    const Stored stored = store(model);
 
-    check_round_trips();
-    check_accidents(stored);
-    check_forgeries(stored);
+    for (int32_t format = 1; format <= LATEST_MODEL_FORMAT; format++) {
+        const Stored stored = store(model, format);
+
+        printf("# format %d\n", format);
+        check_round_trips(format);
+        check_accidents(stored);
+        check_forgeries(stored, format);
+        free(stored.bytes);
+    }
     check_contradictions();
-    free(stored.bytes);
     model_destroy(model);
     return done_testing();
 }

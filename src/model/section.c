@@ -1,0 +1,23 @@
+/* The table of a stored model's sections. */
+#include "model/section.h"
+
+const ModelSection model_sections[] = {
+    {.tag = 1, .put = put_task, .take = take_task, .check = check_task},
+    {.tag = 2, .put = put_columns, .take = take_columns, .check = check_columns},
+    {.tag = 3, .put = put_dictionaries, .take = take_dictionaries, .check = check_dictionaries},
+    {.tag = 4, .put = put_features, .take = take_features, .check = check_features},
+    {.tag = 5, .put = put_trees, .take = take_trees, .check = check_trees},
+    {.tag = 6, .put = put_history, .take = take_history, .check = check_history},
+};
+
+const int32_t model_section_count = sizeof model_sections / sizeof *model_sections;
+
+ModelStatus model_check(const Model *model)
+{
+    ModelStatus status = MODEL_OK;
+
+    for (int32_t i = 0; status == MODEL_OK && i < model_section_count; i++)
+        if (model_has_section(model, &model_sections[i]))
+            status = model_sections[i].check(model);
+    return status;
+}

@@ -1,0 +1,68 @@
+/*
+ * A stored model is a header and then sections, each with its own writer, reader and check.
+ *
+ * Format 1 is the first six sections, one after another. Format 2 puts a tag and a length before
+ * each, so that a release can add sections and an earlier one can tell what to do about them: it
+ * skips one that is marked optional, and refuses the model otherwise.
+ *
+ * To add a section, add its members to Model, its functions here and a row to model_sections. Once
+ * released, a section keeps its tag and its layout. More data go in a new section.
+ */
+#ifndef BONSAI_MODEL_SECTION_H
+#define BONSAI_MODEL_SECTION_H
+
+#include "model/reader.h"
+#include "model/writer.h"
+
+typedef struct ModelSection {
+    int32_t tag;
+
+    /* Whether a release that skips it still predicts and explains every row correctly. */
+    bool is_optional;
+
+    /* NULL for format 1's sections, which every model has. Any other needs format 2. */
+    bool (*is_present)(const Model *model);
+
+    void (*put)(Writer *writer, const Model *model);
+
+    /* Sections with lower tags have been read, but not yet checked. */
+    void (*take)(Reader *reader, Model *model);
+
+    /* Checks all that users of the model take for granted. Sections with lower tags have passed. */
+    ModelStatus (*check)(const Model *model);
+} ModelSection;
+
+/* In ascending order of tags. */
+extern const ModelSection model_sections[];
+extern const int32_t model_section_count;
+
+static inline bool model_has_section(const Model *model, const ModelSection *section)
+{
+    return section->is_present == NULL || section->is_present(model);
+}
+
+void put_task(Writer *writer, const Model *model);
+void take_task(Reader *reader, Model *model);
+ModelStatus check_task(const Model *model);
+
+void put_columns(Writer *writer, const Model *model);
+void take_columns(Reader *reader, Model *model);
+ModelStatus check_columns(const Model *model);
+
+void put_dictionaries(Writer *writer, const Model *model);
+void take_dictionaries(Reader *reader, Model *model);
+ModelStatus check_dictionaries(const Model *model);
+
+void put_features(Writer *writer, const Model *model);
+void take_features(Reader *reader, Model *model);
+ModelStatus check_features(const Model *model);
+
+void put_trees(Writer *writer, const Model *model);
+void take_trees(Reader *reader, Model *model);
+ModelStatus check_trees(const Model *model);
+
+void put_history(Writer *writer, const Model *model);
+void take_history(Reader *reader, Model *model);
+ModelStatus check_history(const Model *model);
+
+#endif

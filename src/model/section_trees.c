@@ -1,0 +1,185 @@
+/*
+ * The section that holds the trees, and nearly all of a model's bytes.
+ *
+ * A node starts with a byte of flags, which say how short a form each of its numbers has. Children
+ * are usually numbered in the order of their parents, so that the kth split, from 0, has node
+ * 2 k + 1 as its left child. That is the "usual left", and only another index is stored.
+ */
+#include <float.h>
+#include <stdlib.h>
+
+#include "model/check.h"
+#include "model/feature.h"
+#include "model/section.h"
+
+/* A node's first byte. */
+#define NODE_IS_SPLIT 0x01
+#define NODE_MISSING_LEFT 0x02
+#define NODE_HAS_LEFT 0x04 /* the left child is not the usual one */
+#define NODE_FLOAT_GAIN 0x08
+#define NODE_COVER_SHIFT 4
+#define NODE_NUMBER_SHIFT 6 /* the form of the threshold, or of a leaf's value */
+#define FORM_MASK 3
+
+static void put_leaf(Writer *writer, const ModelNode *node)
+{
+    put_fixed(writer,
+              form_of(node->cover) << NODE_COVER_SHIFT | form_of(node->value) << NODE_NUMBER_SHIFT,
+              1);
+    put_number(writer, node->cover, form_of(node->cover));
+    put_number(writer, node->value, form_of(node->value));
+}
+
+/* Bits beyond the last code are left out, so that they cannot change the bytes. */
+static void put_set(Writer *writer, const uint32_t *set, int32_t last_code)
+{
+    for (int32_t code = 0; code <= last_code; code += 8) {
+        const uint32_t wanted = (2U << LESSER(last_code - code, 7)) - 1;
+
+        put_fixed(writer, set[code / 32] >> code % 32 & wanted, 1);
+    }
+}
+
+static void put_split(Writer *writer, const Model *model, const ModelNode *node, int32_t usual_left)
+{
+    const ModelFeature *feature = &model->features[node->feature];
+    const bool tests_set = feature_tests_set(feature);
+    const NumberForm threshold_form = tests_set ? 0 : form_of(node->threshold);
+    const bool float_gain = fabs(node->gain) <= FLT_MAX && fabs(node->gain) >= 2 * FLT_MIN;
+
+    put_fixed(writer,
+              NODE_IS_SPLIT | (node->missing_left ? NODE_MISSING_LEFT : 0) |
+                  (node->left != usual_left ? NODE_HAS_LEFT : 0) |
+                  (float_gain ? NODE_FLOAT_GAIN : 0) | form_of(node->cover) << NODE_COVER_SHIFT |
+                  threshold_form << NODE_NUMBER_SHIFT,
+              1);
+    put_number(writer, node->cover, form_of(node->cover));
+    put_varint(writer, node->feature);
+    if (node->left != usual_left)
+        put_varint(writer, node->left);
+    put_number(writer, node->gain, float_gain ? FORM_FLOAT : FORM_DOUBLE);
+    if (tests_set)
+        put_set(writer, node->set, model->dictionaries[feature->dictionary].count);
+    else
+        put_number(writer, node->threshold, threshold_form);
+}
+
+static void put_tree(Writer *writer, const Model *model, const ModelTree *tree)
+{
+    int32_t usual_left = 1;
+
+    put_varint(writer, tree->output);
+    put_varint(writer, tree->node_count);
+    for (int32_t i = 0; i < tree->node_count; i++) {
+        if (tree->nodes[i].feature == NODE_LEAF) {
+            put_leaf(writer, &tree->nodes[i]);
+        } else {
+            put_split(writer, model, &tree->nodes[i], usual_left);
+            usual_left += 2;
+        }
+    }
+}
+
+void put_trees(Writer *writer, const Model *model)
+{
+    put_varint(writer, model->tree_count);
+    for (int32_t i = 0; i < model->tree_count; i++)
+        put_tree(writer, model, &model->trees[i]);
+}
+
+static uint32_t *take_set(Reader *reader, const Dictionary *dictionary)
+{
+    uint32_t *set = reader_allocate(reader, set_word_count(dictionary), sizeof *set, 1);
+
+    for (int32_t code = 0; set != NULL && code <= dictionary->count; code += 8)
+        set[code / 32] |= (uint32_t)take_fixed(reader, 1) << code % 32;
+    return set;
+}
+
+static void take_node(Reader *reader, const Model *model, ModelNode *node, int32_t *usual_left)
+{
+    const unsigned flags = (unsigned)take_fixed(reader, 1);
+
+    node->cover = take_number(reader, flags >> NODE_COVER_SHIFT & FORM_MASK);
+    if ((flags & NODE_IS_SPLIT) == 0) {
+        node->feature = NODE_LEAF;
+        node->value = take_number(reader, flags >> NODE_NUMBER_SHIFT);
+        return;
+    }
+    node->missing_left = (flags & NODE_MISSING_LEFT) != 0;
+    node->feature = take_below(reader, model->feature_count);
+    node->left = flags & NODE_HAS_LEFT ? take_below(reader, MAX_MODEL_BYTES) : *usual_left;
+    *usual_left += 2;
+    node->gain = take_number(reader, flags & NODE_FLOAT_GAIN ? FORM_FLOAT : FORM_DOUBLE);
+    if (reader->status != MODEL_OK)
+        return;
+
+    const ModelFeature *feature = &model->features[node->feature];
+    if (feature_tests_set(feature))
+        node->set = take_set(reader, &model->dictionaries[feature->dictionary]);
+    else
+        node->threshold = take_number(reader, flags >> NODE_NUMBER_SHIFT);
+}
+
+static void take_tree(Reader *reader, const Model *model, ModelTree *tree)
+{
+    int32_t usual_left = 1;
+
+    tree->output = take_below(reader, model->output_count);
+    tree->nodes = take_list(reader, &tree->node_count, sizeof *tree->nodes, 3);
+    for (int32_t i = 0; i < tree->node_count && reader->status == MODEL_OK; i++)
+        take_node(reader, model, &tree->nodes[i], &usual_left);
+}
+
+void take_trees(Reader *reader, Model *model)
+{
+    model->trees = take_list(reader, &model->tree_count, sizeof *model->trees, 5);
+    for (int32_t i = 0; i < model->tree_count; i++)
+        take_tree(reader, model, &model->trees[i]);
+}
+
+/* `levels` has room for the tree's nodes. The root's level is 1, and 0 is for "has no parent". */
+static bool tree_holds(const Model *model, const ModelTree *tree, uint16_t *levels)
+{
+    if (!in_range(tree->output, model->output_count) || tree->node_count < 1)
+        return false;
+    memset(levels, 0, tree->node_count * sizeof *levels);
+    levels[0] = 1;
+    for (int32_t i = 0; i < tree->node_count; i++) {
+        const ModelNode *node = &tree->nodes[i];
+
+        if (levels[i] == 0 || !isfinite(node->cover) || node->cover < 0)
+            return false;
+        if (node->feature == NODE_LEAF) {
+            if (!isfinite(node->value))
+                return false;
+            continue;
+        }
+        if (!in_range(node->feature, model->feature_count) || node->left <= i ||
+            node->left >= tree->node_count - 1 || levels[node->left] != 0 ||
+            levels[node->left + 1] != 0 || levels[i] > MAX_TREE_DEPTH)
+            return false;
+        if (feature_tests_set(&model->features[node->feature]) ? node->set == NULL
+                                                               : isnan(node->threshold))
+            return false;
+        levels[node->left] = levels[node->left + 1] = levels[i] + 1;
+    }
+    return true;
+}
+
+ModelStatus check_trees(const Model *model)
+{
+    int32_t most_nodes = 1;
+    bool holds = true;
+
+    for (int32_t i = 0; i < model->tree_count; i++)
+        most_nodes = GREATER(most_nodes, model->trees[i].node_count);
+
+    uint16_t *levels = malloc(most_nodes * sizeof *levels);
+    if (levels == NULL)
+        return MODEL_NO_MEMORY;
+    for (int32_t i = 0; holds && i < model->tree_count; i++)
+        holds = tree_holds(model, &model->trees[i], levels);
+    free(levels);
+    return valid_if(holds);
+}
