@@ -46,6 +46,7 @@ is_installed() {
     libxxhash-dev) cc -E -include xxhash.h - </dev/null ;;
     libipc-run-perl) perl -MIPC::Run -e 1 ;;
     libio-pty-perl) perl -MIO::Pty -e 1 ;;
+    locales-all) locale -a | grep -x de_DE.utf8 ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     postgresql-MAJOR) [[ -x $(pg_config_says --bindir)/postgres ]] ;;
     postgresql-server-dev-MAJOR) [[ -f $(pg_config_says --includedir-server)/postgres.h ]] ;;

@@ -1,5 +1,6 @@
 # Usage: perl tap.pl TALLY JOBS TEST...
 # Runs programs and Perl scripts that print TAP, and appends "passed failed skipped" to TALLY.
+# Each skip is a line of its own there, which ends with the reason.
 use strict;
 use warnings;
 use TAP::Harness;
@@ -17,14 +18,20 @@ my $harness = TAP::Harness->new(
         exec      => sub { $_[1] =~ /\.pl$/ ? [ $^X, $_[1] ] : [ $_[1] ] },
     });
 
-my ($passed, $failed, $skipped) = (0, 0, 0);
+my @skips;
+$harness->callback(
+    made_parser => sub {
+        $_[0]->callback(test => sub { push @skips, $_[0]->explanation if $_[0]->has_skip });
+    });
+
+my ($passed, $failed) = (0, 0);
 for my $test ($harness->runtests(@tests)->parsers) {
-    $passed  += $test->passed - $test->skipped;
-    $skipped += $test->skip_all ? 1 : $test->skipped;
+    $passed += $test->passed - $test->skipped;
+    push @skips, $test->skip_all if $test->skip_all;
     # A test that dies between two checks has failed, though no check has.
     $failed += $test->failed || ($test->has_problems ? 1 : 0);
 }
 
 open my $out, '>>', $tally or die "could not open $tally: $!";
-print $out "$passed $failed $skipped\n";
+print $out "$passed $failed 0\n", map { "0 0 1 $_\n" } @skips;
 close $out or die "could not write $tally: $!";

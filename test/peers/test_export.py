@@ -116,6 +116,7 @@ def test_categories_load_without_a_warning() -> None:
     check_export(FEATURES)
 
 
+@pytest.mark.recent_xgboost
 @pytest.mark.filterwarnings("ignore:.*old encoding for string category names")
 @pytest.mark.parametrize("names", [["größe", "é", "🌳", "赤", "z"], ["aé", "bß", "c赤", "d", "e"]])
 def test_categories_beyond_ascii(names: list[str]) -> None:
@@ -153,6 +154,7 @@ def test_values_that_floats_merge_are_refused() -> None:
         database.run("SELECT bonsai_to_xgboost(model) FROM exchanged")
 
 
+@pytest.mark.real_tables
 @pytest.mark.parametrize("name", ["adult", "california_housing", "letter"])
 def test_default_model_of_real_table(name: str) -> None:
     table = support.read_real_table(name)

@@ -245,6 +245,7 @@ def test_every_truncation_is_an_error(peer: str) -> None:
     assert endings - {"end of parameters"} == {text[-17:]}
 
 
+@pytest.mark.real_tables
 @pytest.mark.parametrize(("name", "objective"), support.real_tables())
 def test_real_table(name: str, objective: str) -> None:
     table = support.read_real_table(name)

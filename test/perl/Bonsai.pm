@@ -49,22 +49,23 @@ sub start_node
     return $node;
 }
 
-# A copy of the installation whose engine a test may replace: its install_path, and the engine.
+# A copy of the installation in which a test may replace bonsai's files, which are links: its
+# install_path, the engine, and the folder of scripts.
 sub private_install
 {
     my $root = PostgreSQL::Test::Utils::tempdir_short();
     my ($bindir, $pkglibdir, $sharedir) = split /\n/, `pg_config --bindir --pkglibdir --sharedir`;
 
-    for my $folder ($bindir, $pkglibdir, $sharedir) {
+    for my $folder ($bindir, $pkglibdir, $sharedir, "$sharedir/extension") {
         make_path("$root$folder");
-        for my $entry (glob "$folder/*") {
+        for my $entry (grep { $_ ne "$sharedir/extension" } glob "$folder/*") {
             # These find the rest of the installation from their own real path.
             my $real = basename($entry) =~ /^(postgres|initdb|pg_ctl|pg_config)$/;
             ($real ? cp($entry, "$root$entry") : symlink($entry, "$root$entry"))
               or die "could not mirror $entry: $!";
         }
     }
-    return ("$root$bindir/..", "$root$pkglibdir/bonsai-engine");
+    return ("$root$bindir/..", "$root$pkglibdir/bonsai-engine", "$root$sharedir/extension");
 }
 
 sub session

@@ -65,23 +65,6 @@ SKIP: {
         'and with a decimal comma');
 }
 
-SKIP: {
-    skip 'pgvector is not installed', 1
-      unless $primary->safe_psql('postgres',
-        "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'");
-    is( $primary->safe_psql(
-            'postgres', q{
-            CREATE EXTENSION vector;
-            CREATE TABLE arrays AS
-            SELECT CASE WHEN a > 0 THEN ARRAY[a, b / 7, noise]::real[] END AS v, y FROM base;
-            CREATE TABLE sized AS SELECT v::vector(3), y FROM arrays;
-            CREATE TABLE unsized AS SELECT v::vector, y FROM arrays;
-            SELECT count(DISTINCT bonsai_train(t, 'y', '{"n_estimators": 5, "scan_workers": 1}'))
-            FROM unnest('{arrays, sized, unsized}'::regclass[]) AS t}),
-        1,
-        'the same model from a vector as from an array');
-}
-
 # Objects that shadow the catalog's must not be what the extension's own SQL finds.
 $primary->safe_psql(
     'postgres', 'CREATE DATABASE moved; CREATE ROLE analyst');

@@ -60,7 +60,7 @@ sub check_signature_call
 }
 
 SKIP: for my $peers (0, 1) {
-    skip 'the layered engine needs a GPU', 8 unless $ENV{BONSAI_LAYERED_INSTALL};
+    skip 'there is no GPU', 8 unless $ENV{BONSAI_LAYERED_INSTALL};
     my $node = start_with_gpus('layered', $peers);
     check_sharding($node, "layered, peers $peers", $peers);
     check_signature_call($node, "layered, peers $peers");

@@ -76,7 +76,7 @@ for (qw(emulated layered real)) {
         my $install = $ENV{"BONSAI_\U$engine_name\E_INSTALL"};
 
         # scripts/run-tests sets BONSAI_EMULATED_INSTALL, and with a GPU BONSAI_LAYERED_INSTALL.
-        skip "the $engine_name engine is not offered here", 1
+        skip $engine_name eq 'emulated' ? 'the emulated engine is not offered' : 'there is no GPU', 1
           unless $engine_name eq 'real' ? $ENV{BONSAI_LAYERED_INSTALL} : $install;
         $node = start_node($engine_name, install_path => $install,
             settings => 'client_min_messages = warning');

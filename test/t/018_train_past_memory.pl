@@ -82,7 +82,7 @@ stop();
 for my $engine (qw(emulated real)) {
   SKIP: {
         # scripts/run-tests sets BONSAI_EMULATED_INSTALL, and with a GPU BONSAI_LAYERED_INSTALL.
-        skip "the $engine engine is not offered here", 1
+        skip $engine eq 'emulated' ? 'the emulated engine is not offered' : 'there is no GPU', 1
           unless $ENV{ $engine eq 'real' ? 'BONSAI_LAYERED_INSTALL' : 'BONSAI_EMULATED_INSTALL' };
         start($engine, $engine eq 'real' ? undef : $ENV{BONSAI_EMULATED_INSTALL});
 

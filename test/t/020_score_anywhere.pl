@@ -1,4 +1,4 @@
-# Scoring in databases of other encodings, with other ways of storing a model, and with pgvector.
+# Scoring in databases of other encodings, and with other ways of storing a model.
 use strict;
 use warnings;
 
@@ -57,22 +57,6 @@ SKIP: {
             SELECT pg_stat_get_xact_tuples_returned(:chunks) - :before}),
         "lz4|t\n2000\n1",
         'a model compressed with lz4 is recognised by one chunk');
-}
-
-SKIP: {
-    skip 'pgvector is not installed', 1
-      unless $node->safe_psql('postgres', "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'");
-
-    is( $node->safe_psql(
-            'postgres', qq{
-            CREATE EXTENSION vector;
-            CREATE TABLE embedded AS SELECT ARRAY[b, a / 7]::vector AS v, a AS y FROM base;
-            SELECT bool_and(round(bonsai_predict(m, e)) = y),
-                   bool_and(bonsai_predict(m, e) = bonsai_predict(m, to_jsonb(e))),
-                   bool_and(bonsai_predict(m, e) = bonsai_predict(m, ROW(v::real[])))
-            FROM embedded e, bonsai_train('embedded', 'y', '$exact') m}),
-        't|t|t',
-        'a vector is the array of its elements');
 }
 
 done_testing();

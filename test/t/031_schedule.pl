@@ -1,4 +1,5 @@
 # Real pg_cron fires by the minute, so every case is set up for one and the same tick.
+# Suite: pg_cron
 use strict;
 use warnings;
 

@@ -23,8 +23,10 @@ for my $block (code_blocks('docs/tutorial.md')) {
     my ($language, $text) = @$block;
     my ($first_line) = $text =~ /(.*)/;
 
+    # As a reader without pg_cron would. The suite pg_cron is what insists on having it.
+    next if $text =~ /pg_cron/ && !$cron;
+
   SKIP: {
-        skip 'pg_cron is not installed', 1 if $text =~ /pg_cron/ && !$cron;
         if ($language eq 'sql') {
             my $output = $reader->query($text);
             unlike($output, qr/ERROR:|WARNING:/, $first_line);
