@@ -29,7 +29,7 @@ constexpr int32_t DIRECT_ROWS = 48;
 
 /* A stretch of one leaf's rows, and one strip. */
 struct Stretch {
-    const Shard *shard;
+    const ShardView *shard;
     int32_t output;
     int32_t entry;
     int32_t strip;
@@ -61,18 +61,19 @@ template <int WIDTH> static __device__ __forceinline__ unsigned own_part()
 static __device__ __forceinline__ void add_directly(const Stretch &stretch, int32_t first,
                                                     ListedRow row)
 {
-    const Shard *shard = stretch.shard;
+    const ShardView *shard = stretch.shard;
     const Sums sums = row_sums(shard, stretch.output, row.row, row.gradient);
-    const uint8_t *bins = shard->bins.rows + (int64_t)row.row * shard->row_stride;
+    const uint8_t *bins = row_bins_at(feature_row_bins(shard, first), row.row);
 
     ROLLED
-    for (int32_t feature = first; feature < LESSER(first + PART, shard->feature_count); feature++) {
-        int64_t *cell = shard->fresh +
-                        feature_words(shard, stretch.entry, &shard->features[feature]) +
-                        (int64_t)bins[feature] * shard->cell_words;
+    for (int32_t feature = first; feature < LESSER(first + PART, shard->data.feature_count);
+         feature++) {
+        int64_t *cell = shard->tree.fresh +
+                        feature_words(shard, stretch.entry, &shard->data.features[feature]) +
+                        (int64_t)bins[feature - first] * shard->data.cell_words;
         shared_add(&cell[WORD_GRADIENT], sums.gradient);
         shared_add(&cell[WORD_COUNT], 1);
-        if (shard->cell_words == 3)
+        if (shard->data.cell_words == 3)
             shared_add(&cell[WORD_HESSIAN], sums.hessian);
     }
 }
@@ -123,8 +124,8 @@ static __device__ __forceinline__ void count_rows(const Stretch &stretch)
     constexpr int LANES = WIDTH / PART;
     constexpr int ROWS = THREADS / LANES;
     constexpr int TURN = ROWS * ROWS_IN_FLIGHT;
-    const uint8_t *parts = stretch.shard->bins.rows + stretch.strip * WIDTH + own_part<WIDTH>();
-    const uint32_t stride = stretch.shard->row_stride;
+    const RowBins strip = feature_row_bins(stretch.shard, stretch.strip * WIDTH);
+    const RowBins parts = {strip.first + own_part<WIDTH>(), strip.stride};
     int32_t index = stretch.first + (int)(threadIdx.x / LANES);
     ListedRow next[ROWS_IN_FLIGHT];
 
@@ -138,7 +139,7 @@ static __device__ __forceinline__ void count_rows(const Stretch &stretch)
 
         UNROLLED
         for (int i = 0; i < ROWS_IN_FLIGHT; i++) {
-            bins[i] = __ldg((const uint2 *)(parts + (uint64_t)(uint32_t)next[i].row * stride));
+            bins[i] = __ldg((const uint2 *)row_bins_at(parts, next[i].row));
             packed[i] = next[i].gradient;
         }
         UNROLLED
@@ -161,15 +162,15 @@ static __device__ __forceinline__ void count_rows(const Stretch &stretch)
  */
 template <int WIDTH, int WORDS> static __device__ __forceinline__ void flush(const Stretch &stretch)
 {
-    const Shard *shard = stretch.shard;
+    const ShardView *shard = stretch.shard;
     const int slot = (int)threadIdx.x / 4 % WIDTH;
     const int32_t feature = stretch.strip * WIDTH + slot;
-    if (feature >= shard->feature_count)
+    if (feature >= shard->data.feature_count)
         return;
 
-    const BinnedFeature *binned = &shard->features[feature];
+    const BinnedFeature *binned = &shard->data.features[feature];
     const int words = binned->bins * WORDS;
-    int64_t *histogram = shard->fresh + feature_words(shard, stretch.entry, binned);
+    int64_t *histogram = shard->tree.fresh + feature_words(shard, stretch.entry, binned);
 
     for (int word = (int)(threadIdx.x / (4 * WIDTH) * 4 + threadIdx.x % 4); word < words;
          word += THREADS / WIDTH) {
@@ -212,15 +213,15 @@ static __device__ __forceinline__ int32_t allowance(int32_t rows)
 
 template <int WIDTH, int WORDS, bool ROOT>
 static __global__ void __launch_bounds__(THREADS, 1)
-    build_histograms(ARGUMENT Shard shard, int32_t output, int32_t step)
+    build_histograms(ARGUMENT ShardView shard, int32_t output, int32_t step)
 {
-    const int32_t entries = ROOT ? 1 : shard.plan->build_count;
+    const int32_t entries = ROOT ? 1 : shard.tree.plan->build_count;
     const int32_t *lengths = step_list_lengths(&shard, step);
     const int lane = (int)threadIdx.x % WARP;
 
     int64_t strip_work = 0;
     for (int32_t entry = lane; entry < entries; entry += WARP) {
-        const int32_t rows = ROOT ? shard.rows : lengths[entry];
+        const int32_t rows = ROOT ? shard.data.rows : lengths[entry];
         strip_work += (int64_t)rows + allowance(rows);
     }
     for (int distance = 1; distance < WARP; distance *= 2)
@@ -232,7 +233,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
         dynamic_shared[cell] = 0;
     __syncthreads();
 
-    const int64_t work = strip_work * (shard.row_stride / WIDTH);
+    const int64_t work = strip_work * CEIL_DIV(shard.data.feature_count, WIDTH);
     const int64_t share = GREATER(CEIL_DIV(work, gridDim.x), 2 * FLUSH_ROWS);
     const int64_t begin = share * blockIdx.x;
     const int64_t end = LESSER(begin + share, work);
@@ -240,12 +241,12 @@ static __global__ void __launch_bounds__(THREADS, 1)
     int32_t entry = 0;
 
     for (int64_t at = strip * strip_work; at < end && begin < end;) {
-        const int32_t rows = ROOT ? shard.rows : lengths[entry];
+        const int32_t rows = ROOT ? shard.data.rows : lengths[entry];
         at += allowance(rows);
         if (at + rows > begin && at < end)
             count_stretch<WIDTH, WORDS, ROOT>(
-                {&shard, output, entry, strip, shard.gradients + output_start(&shard, output),
-                 ROOT ? nullptr : shard.listed + shard.batch[entry].list_start,
+                {&shard, output, entry, strip, shard.fit.gradients + output_start(&shard, output),
+                 ROOT ? nullptr : shard.tree.listed + shard.tree.batch[entry].list_start,
                  (int32_t)GREATER(begin - at, 0), (int32_t)LESSER(end - at, rows)});
         at += rows;
         if (++entry == entries) {
@@ -261,13 +262,14 @@ static size_t cell_bytes(int32_t width, int32_t cell_words)
 }
 
 /* Wider strips read memory more efficiently, so they win unless they bring much more padding. */
-int32_t gpu_strip_width(Device *device, int32_t feature_count, int32_t cell_words)
+StripShape gpu_strip_shape(Device *device, int32_t feature_count, int32_t cell_words)
 {
     const size_t room = device->shared_bytes;
     if (cell_bytes(64, cell_words) <= room &&
         8 * ROUND_UP(feature_count, 64) <= 9 * ROUND_UP(feature_count, 32))
-        return 64;
-    return cell_bytes(32, cell_words) <= room && feature_count > 16 ? 32 : 16;
+        return {64, 64};
+    return cell_bytes(32, cell_words) <= room && feature_count > 16 ? StripShape{32, 32}
+                                                                    : StripShape{16, 16};
 }
 
 template <int WIDTH> static auto histogram_kernel(int32_t cell_words, bool root)
@@ -277,40 +279,43 @@ template <int WIDTH> static auto histogram_kernel(int32_t cell_words, bool root)
     return root ? build_histograms<WIDTH, 3, true> : build_histograms<WIDTH, 3, false>;
 }
 
-void gpu_build_histograms(Device *device, const Shard *shard, int32_t output, GrowStep step)
+void gpu_build_histograms(Device *device, const ShardView *shard, int32_t output, GrowStep step)
 {
-    const int32_t width = shard->strip_width;
+    const int32_t width = shard->data.strip.width;
     const auto pick = width == 64   ? histogram_kernel<64>
                       : width == 32 ? histogram_kernel<32>
                                     : histogram_kernel<16>;
     const LaunchShape shape = {dim3(device->multiprocessors), THREADS,
-                               cell_bytes(width, shard->cell_words)};
+                               cell_bytes(width, shard->data.cell_words)};
 
-    launch(device, pick(shard->cell_words, step.index == 0), shape, *shard, output, step.index);
+    launch(device, pick(shard->data.cell_words, step.index == 0), shape, *shard, output,
+           step.index);
 }
 
 /* A thread writes 32 bytes of a row, a whole sector, or all of a row that is shorter. */
-static __global__ void transpose_bins(ARGUMENT Shard shard)
+static __global__ void transpose_bins(ARGUMENT ShardView shard, ARGUMENT Bins bins)
 {
     const int32_t first = (int32_t)blockIdx.y * 32;
 
-    FOR_EACH (row, shard.rows)
-        for (int32_t at = first; at < LESSER(first + 32, shard.row_stride); at += 16) {
+    FOR_EACH (row, shard.data.rows)
+        for (int32_t at = first; at < LESSER(first + 32, bins.row_stride); at += 16) {
             uint32_t words[4] = {};
             UNROLLED
             for (int i = 0; i < 16; i++)
-                if (at + i < shard.feature_count)
-                    words[i / 4] |= (uint32_t)feature_column(&shard, at + i)[row] << (i % 4 * 8);
-            *(uint4 *)(shard.bins.rows + row * shard.row_stride + at) = {words[0], words[1],
-                                                                         words[2], words[3]};
+                if (at + i < bins.row_features)
+                    words[i / 4] |=
+                        (uint32_t)feature_column_bins(&shard, bins.first_in_row + at + i)[row]
+                        << (i % 4 * 8);
+            *(uint4 *)(bins.rows + row * bins.row_stride + at) = {words[0], words[1], words[2],
+                                                                  words[3]};
         }
 }
 
-void gpu_transpose_bins(Device *device, const Shard *shard)
+void gpu_transpose_bins(Device *device, const ShardView *shard, const Bins *bins)
 {
-    LaunchShape shape = spread(device, shard->rows);
-    shape.blocks.y = CEIL_DIV(shard->row_stride, 32);
-    launch(device, transpose_bins, shape, *shard);
+    LaunchShape shape = spread(device, shard->data.rows);
+    shape.blocks.y = CEIL_DIV(bins->row_stride, 32);
+    launch(device, transpose_bins, shape, *shard, *bins);
 }
 
 static __global__ void add_words(int64_t *total, const int64_t *part, int64_t words)

@@ -67,7 +67,7 @@ static __global__ void bin_rows(RawRows rows, const BinRule *__restrict__ rules,
     FOR_EACH (row, rows.count)
         for (int64_t rule = first; rule < end; rule++)
             columns[rule * stride + row] =
-                bin_of(rules[rule].cuts, field_number(raw_row(rows, row), rules[rule].field));
+                bin_of(rules[rule].cuts, rule_value(&rules[rule], raw_row(rows, row)));
 }
 
 void gpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,

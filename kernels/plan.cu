@@ -14,26 +14,27 @@ static __device__ __forceinline__ Candidate better_direction(int32_t feature, in
     return {direction ? right : left, feature, 2 * position + direction};
 }
 
-static __global__ void start_tree(ARGUMENT Shard shard, ARGUMENT TreeParams params)
+static __global__ void start_tree(ARGUMENT ShardView shard, ARGUMENT TreeParams params)
 {
-    const Sums total = block_total(
-        bin_sums(cells_of(&shard, shard.fresh, 0, 0), (int32_t)threadIdx.x), shard.cell_words);
+    const Sums total =
+        block_total(bin_sums(cells_of(&shard, shard.tree.fresh, 0, 0), (int32_t)threadIdx.x),
+                    shard.data.cell_words);
     if (threadIdx.x == 0)
         plant_root(&shard, &params, total);
 }
 
 /* Gives the smaller child its histogram, and leaves the larger one's in its parent's place. */
-static __device__ __forceinline__ void subtract_histogram(const Shard &shard, int32_t entry,
+static __device__ __forceinline__ void subtract_histogram(const ShardView &shard, int32_t entry,
                                                           int32_t feature)
 {
     constexpr int IN_FLIGHT = 4;
-    const BinnedFeature *binned = &shard.features[feature];
-    const int32_t words = binned->bins * shard.cell_words;
+    const BinnedFeature *binned = &shard.data.features[feature];
+    const int32_t words = binned->bins * shard.data.cell_words;
     const int32_t parent = child_leaf(&shard, entry, 1);
-    int64_t *fresh = shard.fresh + feature_words(&shard, entry, binned);
+    int64_t *fresh = shard.tree.fresh + feature_words(&shard, entry, binned);
     int64_t *smaller =
-        shard.histograms + feature_words(&shard, child_leaf(&shard, entry, 0), binned);
-    int64_t *larger = shard.histograms + feature_words(&shard, GREATER(parent, 0), binned);
+        shard.tree.histograms + feature_words(&shard, child_leaf(&shard, entry, 0), binned);
+    int64_t *larger = shard.tree.histograms + feature_words(&shard, GREATER(parent, 0), binned);
 
     for (int32_t first = (int32_t)threadIdx.x; first < words; first += IN_FLIGHT * PAIR) {
         int64_t parts[IN_FLIGHT];
@@ -58,15 +59,16 @@ static __device__ __forceinline__ void subtract_histogram(const Shard &shard, in
     }
 }
 
-/* A block settles one feature of one batch entry, and unless the tree is oblivious searches it. */
+/* A block takes one feature of one batch entry. It searches it too, unless the tree is oblivious.
+ */
 static __global__ void __launch_bounds__(PAIR, 12)
-    search_children(ARGUMENT Shard shard, ARGUMENT TreeParams params, GrowStep step)
+    search_children(ARGUMENT ShardView shard, ARGUMENT TreeParams params, GrowStep step)
 {
     __shared__ Ordering rooms[2];
     const int32_t feature = (int32_t)blockIdx.x;
     const int32_t entry = (int32_t)blockIdx.y;
     const int child = (int)(threadIdx.x / WARP);
-    if (entry >= shard.plan->build_count)
+    if (entry >= shard.tree.plan->build_count)
         return;
 
     const int32_t leaf = child_leaf(&shard, entry, child);
@@ -76,10 +78,10 @@ static __global__ void __launch_bounds__(PAIR, 12)
         return;
 
     if (params.grower == GROWER_OBLIVIOUS) {
-        if (step.index == 0 && shard.features[feature].is_set)
-            order_categories<WARP>(params, cells_of(&shard, shard.histograms, 0, feature),
-                                   shard.leaves[0].sums, rooms[0].pulls,
-                                   shard.level_order + (int64_t)feature * BIN_LIMIT);
+        if (step.index == 0 && shard.data.features[feature].is_set)
+            order_categories<WARP>(params, cells_of(&shard, shard.tree.histograms, 0, feature),
+                                   shard.tree.leaves[0].sums, rooms[0].pulls,
+                                   shard.tree.level_order + (int64_t)feature * BIN_LIMIT);
         return;
     }
 
@@ -92,28 +94,31 @@ static __global__ void __launch_bounds__(PAIR, 12)
                       });
     best = best_among_lanes(best, WARP);
     if (threadIdx.x % WARP == 0)
-        shard.candidates[(int64_t)(2 * entry + child) * shard.feature_count + feature] = best;
+        shard.tree.candidates[(int64_t)(2 * entry + child) * shard.data.feature_count + feature] =
+            best;
 }
 
-static __device__ __forceinline__ double *level_gains(const Shard &shard, int32_t feature, int part)
+static __device__ __forceinline__ double *level_gains(const ShardView &shard, int32_t feature,
+                                                      int part)
 {
-    return shard.level_gains + ((int64_t)feature * LEVEL_PARTS + part) * CHOICES;
+    return shard.tree.level_gains + ((int64_t)feature * LEVEL_PARTS + part) * CHOICES;
 }
 
 /* A block is one warp, which sums a feature's gains over a part of an oblivious level's leaves. */
-static __global__ void search_level_part(ARGUMENT Shard shard, ARGUMENT TreeParams params,
+static __global__ void search_level_part(ARGUMENT ShardView shard, ARGUMENT TreeParams params,
                                          GrowStep step)
 {
     __shared__ Ordering room;
     __shared__ double sums[2][BIN_LIMIT];
     const int32_t feature = (int32_t)blockIdx.x;
     double *gains = level_gains(shard, feature, (int)blockIdx.y);
-    if (shard.plan->build_count == 0)
+    if (shard.tree.plan->build_count == 0)
         return;
 
     for (unsigned position = threadIdx.x; position < BIN_LIMIT; position += WARP)
         sums[0][position] = sums[1][position] = 0.0;
-    for (int32_t leaf = (int32_t)blockIdx.y; leaf < shard.plan->leaf_count; leaf += LEVEL_PARTS)
+    for (int32_t leaf = (int32_t)blockIdx.y; leaf < shard.tree.plan->leaf_count;
+         leaf += LEVEL_PARTS)
         if (worth_searching(&shard, &params, step, leaf, feature))
             score_feature(shard, params, step, leaf, feature, room,
                           [&](int32_t position, double left, double right) {
@@ -126,11 +131,11 @@ static __global__ void search_level_part(ARGUMENT Shard shard, ARGUMENT TreePara
     }
 }
 
-static __global__ void search_level(ARGUMENT Shard shard, int parts)
+static __global__ void search_level(ARGUMENT ShardView shard, int parts)
 {
     const int32_t feature = (int32_t)blockIdx.x;
     double totals[2] = {0.0, 0.0};
-    if (shard.plan->build_count == 0)
+    if (shard.tree.plan->build_count == 0)
         return;
 
     for (int part = 0; part < parts; part++) {
@@ -140,27 +145,28 @@ static __global__ void search_level(ARGUMENT Shard shard, int parts)
     const Candidate best =
         block_best(better_direction(feature, (int32_t)threadIdx.x, totals[0], totals[1]));
     if (threadIdx.x == 0)
-        shard.candidates[feature] = best;
+        shard.tree.candidates[feature] = best;
 }
 
 /* A block takes the best of the features' candidates as one leaf's split. */
-static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeParams params, GrowStep step)
+static __global__ void adopt_splits(ARGUMENT ShardView shard, ARGUMENT TreeParams params,
+                                    GrowStep step)
 {
     __shared__ Ordering room;
     const bool oblivious = params.grower == GROWER_OBLIVIOUS;
     const int32_t block = (int32_t)blockIdx.x;
     const int32_t bin = (int32_t)threadIdx.x;
-    if (shard.plan->build_count == 0 ||
-        block >= (oblivious ? shard.plan->leaf_count : 2 * shard.plan->build_count))
+    if (shard.tree.plan->build_count == 0 ||
+        block >= (oblivious ? shard.tree.plan->leaf_count : 2 * shard.tree.plan->build_count))
         return;
 
     const int32_t index = oblivious ? block : child_leaf(&shard, block / 2, block % 2);
     const Candidate *candidates =
-        shard.candidates + (oblivious ? 0 : (int64_t)block) * shard.feature_count;
-    Leaf *leaf = &shard.leaves[index];
+        shard.tree.candidates + (oblivious ? 0 : (int64_t)block) * shard.data.feature_count;
+    Leaf *leaf = &shard.tree.leaves[index];
     Candidate best = {};
 
-    for (int32_t feature = bin; feature < shard.feature_count; feature += BLOCK)
+    for (int32_t feature = bin; feature < shard.data.feature_count; feature += BLOCK)
         best = candidate_beats(candidates[feature], best) ? candidates[feature] : best;
     best = block_best(best);
     if (best.gain == 0.0 || !worth_searching(&shard, &params, step, index, best.feature)) {
@@ -169,7 +175,7 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeParams pa
         return;
     }
 
-    const Cells cells = cells_of(&shard, shard.histograms, index, best.feature);
+    const Cells cells = cells_of(&shard, shard.tree.histograms, index, best.feature);
     const BinnedFeature *feature = cells.feature;
     const Sums own = bin_sums(cells, bin);
     const int32_t choice = oblivious ? best.choice : centre_choice(cells, best.choice);
@@ -178,7 +184,7 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeParams pa
                         : nullptr;
     bool goes_left = position_goes_left(feature, choice,
                                         positions && bin < feature->bins ? positions[bin] : bin);
-    const Sums left = block_total(goes_left ? own : Sums{}, shard.cell_words);
+    const Sums left = block_total(goes_left ? own : Sums{}, shard.data.cell_words);
 
     if (bin_follows_heavier(feature, bin, own.count))
         goes_left = left_is_heavier(left, leaf->sums);
@@ -189,16 +195,17 @@ static __global__ void adopt_splits(ARGUMENT Shard shard, ARGUMENT TreeParams pa
         record_split(&params, leaf, feature, best.feature, choice, left);
 }
 
-static __global__ void choose_batch(ARGUMENT Shard shard, ARGUMENT TreeParams params, GrowStep step)
+static __global__ void choose_batch(ARGUMENT ShardView shard, ARGUMENT TreeParams params,
+                                    GrowStep step)
 {
     __shared__ double gains[MAX_LEAVES];
     __shared__ int32_t smaller_rows[MAX_LEAVES];
-    const int32_t leaf_count = shard.plan->build_count == 0 ? 0 : shard.plan->leaf_count;
+    const int32_t leaf_count = shard.tree.plan->build_count == 0 ? 0 : shard.tree.plan->leaf_count;
     int32_t split_count = 0;
 
     for (int32_t leaf = (int32_t)threadIdx.x; leaf < leaf_count; leaf += BLOCK) {
-        gains[leaf] = shard.leaves[leaf].split.gain;
-        smaller_rows[leaf] = smaller_child_rows(&shard.leaves[leaf]);
+        gains[leaf] = shard.tree.leaves[leaf].split.gain;
+        smaller_rows[leaf] = smaller_child_rows(&shard.tree.leaves[leaf]);
     }
     __syncthreads();
     for (int32_t first = 0; first < leaf_count; first += BLOCK) {
@@ -207,12 +214,12 @@ static __global__ void choose_batch(ARGUMENT Shard shard, ARGUMENT TreeParams pa
             leaf < leaf_count && plan_leaf(&shard, &params, gains, smaller_rows, leaf_count, leaf));
     }
     if (threadIdx.x == 0)
-        close_plan(shard.plan, &params, step, split_count);
+        close_plan(shard.tree.plan, &params, step, split_count);
 }
 
-void gpu_plan_step(Device *device, const Shard *shard, const TreeParams *params, GrowStep step)
+void gpu_plan_step(Device *device, const ShardView *shard, const TreeParams *params, GrowStep step)
 {
-    const unsigned features = shard->feature_count;
+    const unsigned features = shard->data.feature_count;
     int32_t searched_leaves = step.index == 0 ? 1 : 2 * step.max_entries;
 
     if (step.index == 0)
@@ -229,26 +236,26 @@ void gpu_plan_step(Device *device, const Shard *shard, const TreeParams *params,
     launch(device, choose_batch, {1}, *shard, *params, step);
 }
 
-static __global__ void finish_leaves(ARGUMENT Shard shard, ARGUMENT TreeParams params)
+static __global__ void finish_leaves(ARGUMENT ShardView shard, ARGUMENT TreeParams params)
 {
-    FOR_EACH (leaf, shard.plan->leaf_count)
+    FOR_EACH (leaf, shard.tree.plan->leaf_count)
         finish_leaf(&shard, &params, (int32_t)leaf);
 }
 
-void gpu_finish_leaves(Device *device, const Shard *shard, const TreeParams *params)
+void gpu_finish_leaves(Device *device, const ShardView *shard, const TreeParams *params)
 {
     launch(device, finish_leaves, spread(device, params->max_leaves), *shard, *params);
 }
 
-static __global__ void renew_leaves(ARGUMENT Shard shard, ARGUMENT RoundParams params,
+static __global__ void renew_leaves(ARGUMENT ShardView shard, ARGUMENT RoundParams params,
                                     ARGUMENT TreeParams tree, int pass)
 {
-    if ((int32_t)blockIdx.x < shard.plan->leaf_count)
+    if ((int32_t)blockIdx.x < shard.tree.plan->leaf_count)
         renew_leaf(&shard, &params, &tree, pass, (int32_t)blockIdx.x);
 }
 
 /* The walk over a leaf's digits is serial, so each leaf gets a multiprocessor's cache to itself. */
-void gpu_renew_leaves(Device *device, const Shard *shard, const RoundParams *params,
+void gpu_renew_leaves(Device *device, const ShardView *shard, const RoundParams *params,
                       const TreeParams *tree, int pass)
 {
     launch(device, renew_leaves, {(unsigned)tree->max_leaves, 1}, *shard, *params, *tree, pass);

@@ -37,27 +37,27 @@ struct Rows {
  * In the first step every row is at the root, whatever the last tree left behind. The leaves stay
  * in one word, or the compiler would wait for the load in order to part them.
  */
-static __device__ __forceinline__ uint64_t load_leaves(const Shard &shard, int32_t step,
+static __device__ __forceinline__ uint64_t load_leaves(const ShardView &shard, int32_t step,
                                                        uint32_t first)
 {
     static_assert(sizeof(Group<uint16_t>) == sizeof(uint64_t), "a word of leaves");
-    if (step == 0 || first >= (uint32_t)shard.rows)
+    if (step == 0 || first >= (uint32_t)shard.data.rows)
         return 0;
-    return *(const uint64_t *)(shard.leaf_of_row + first);
+    return *(const uint64_t *)(shard.tree.leaf_of_row + first);
 }
 
 /* BY_ROW costs a whole sector for each row, but far less than reading columns from the host. */
 template <bool BY_ROW>
-static __device__ __forceinline__ uint32_t load_bin(const Shard &shard, int32_t feature,
+static __device__ __forceinline__ uint32_t load_bin(const ShardView &shard, int32_t feature,
                                                     uint32_t row)
 {
-    return __ldg(BY_ROW ? shard.bins.rows + (int64_t)row * shard.row_stride + feature
-                        : feature_column(&shard, feature) + row);
+    return __ldg(BY_ROW ? row_bins_at(feature_row_bins(&shard, feature), row)
+                        : feature_column_bins(&shard, feature) + row);
 }
 
 /* `gradients` is null if no list is wanted. */
 template <bool BY_ROW>
-static __device__ __forceinline__ void load_rows(const Shard &shard, const Route *routes,
+static __device__ __forceinline__ void load_rows(const ShardView &shard, const Route *routes,
                                                  const uint32_t *gradients, Rows &rows)
 {
     bool any_split = false;
@@ -65,7 +65,7 @@ static __device__ __forceinline__ void load_rows(const Shard &shard, const Route
     UNROLLED
     for (int i = 0; i < ROW_GROUP; i++) {
         const RouteHead head = routes[rows.leaves.of[i]].head;
-        const bool split = rows.first + i < (uint32_t)shard.rows && head.entry >= 0;
+        const bool split = rows.first + i < (uint32_t)shard.data.rows && head.entry >= 0;
 
         rows.entries[i] = split ? head.entry : -1;
         rows.bins[i] = split ? load_bin<BY_ROW>(shard, head.feature, rows.first + i) : 0;
@@ -75,10 +75,10 @@ static __device__ __forceinline__ void load_rows(const Shard &shard, const Route
         rows.gradients = *(const Group<uint32_t> *)(gradients + rows.first);
 }
 
-static __device__ __forceinline__ void move_rows(const Shard &shard, const Route *routes,
+static __device__ __forceinline__ void move_rows(const ShardView &shard, const Route *routes,
                                                  int32_t step, int32_t first_new_leaf, Rows &rows)
 {
-    bool changed = step == 0 && rows.first < (uint32_t)shard.rows;
+    bool changed = step == 0 && rows.first < (uint32_t)shard.data.rows;
 
     UNROLLED
     for (int i = 0; i < ROW_GROUP; i++) {
@@ -89,7 +89,7 @@ static __device__ __forceinline__ void move_rows(const Shard &shard, const Route
         changed |= rows.entries[i] >= 0;
     }
     if (changed)
-        *(Group<uint16_t> *)(shard.leaf_of_row + rows.first) = rows.leaves;
+        *(Group<uint16_t> *)(shard.tree.leaf_of_row + rows.first) = rows.leaves;
 }
 
 static __device__ __forceinline__ void take_places(int32_t *counts, Rows &rows)
@@ -103,21 +103,21 @@ static __device__ __forceinline__ void take_places(int32_t *counts, Rows &rows)
     }
 }
 
-static __device__ __forceinline__ void list_rows(const Shard &shard, const int32_t *starts,
+static __device__ __forceinline__ void list_rows(const ShardView &shard, const int32_t *starts,
                                                  const Rows &rows)
 {
     UNROLLED
     for (int i = 0; i < ROW_GROUP; i++)
         if (rows.entries[i] >= 0)
-            shard.listed[starts[rows.entries[i]] + rows.places[i]] = {(int32_t)(rows.first + i),
-                                                                      rows.gradients.of[i]};
+            shard.tree.listed[starts[rows.entries[i]] + rows.places[i]] = {
+                (int32_t)(rows.first + i), rows.gradients.of[i]};
 }
 
 template <bool CACHED, bool BY_ROW>
 static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
-    route_rows(ARGUMENT Shard shard, int32_t output, int32_t step)
+    route_rows(ARGUMENT ShardView shard, int32_t output, int32_t step)
 {
-    const Plan plan = *shard.plan;
+    const Plan plan = *shard.tree.plan;
     const int32_t first_new_leaf = plan.leaf_count - plan.split_count;
     if (plan.split_count == 0 && step > 0)
         return;
@@ -125,13 +125,13 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
     int32_t *counts = dynamic_shared;
     int32_t *starts = counts + plan.split_count;
     int32_t *cached = starts + plan.split_count;
-    const Route *routes = CACHED ? (const Route *)cached : shard.routes;
+    const Route *routes = CACHED ? (const Route *)cached : shard.tree.routes;
     const uint32_t *gradients =
-        plan.build_count > 0 ? shard.gradients + output_start(&shard, output) : nullptr;
+        plan.build_count > 0 ? shard.fit.gradients + output_start(&shard, output) : nullptr;
     int32_t *lengths = step_list_lengths(&shard, step + 1);
 
     for (unsigned i = threadIdx.x; CACHED && i < first_new_leaf * sizeof(Route) / 4; i += THREADS)
-        cached[i] = ((const int32_t *)shard.routes)[i];
+        cached[i] = ((const int32_t *)shard.tree.routes)[i];
     for (int32_t entry = (int32_t)threadIdx.x; entry < plan.build_count; entry += THREADS)
         counts[entry] = 0;
     __syncthreads();
@@ -145,7 +145,7 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
     for (int group = 0; group < GROUPS; group++)
         next[group] = load_leaves(shard, step, blockIdx.x * TILE + group * GROUP_STRIDE + own);
 
-    for (uint32_t tile = blockIdx.x * TILE; tile < (uint32_t)shard.rows; tile += leap) {
+    for (uint32_t tile = blockIdx.x * TILE; tile < (uint32_t)shard.data.rows; tile += leap) {
         Rows groups[GROUPS] = {};
 
         UNROLLED
@@ -169,7 +169,7 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
         for (int32_t entry = (int32_t)threadIdx.x; entry < plan.build_count; entry += THREADS) {
             if (counts[entry] > 0)
                 starts[entry] =
-                    shard.batch[entry].list_start + atomicAdd(&lengths[entry], counts[entry]);
+                    shard.tree.batch[entry].list_start + atomicAdd(&lengths[entry], counts[entry]);
             counts[entry] = 0;
         }
         __syncthreads();
@@ -179,17 +179,21 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
     }
 }
 
-void gpu_route_rows(Device *device, const Shard *shard, int32_t output, GrowStep step)
+void gpu_route_rows(Device *device, const ShardView *shard, int32_t output, GrowStep step)
 {
     const bool cached = step.max_leaves <= CACHED_LEAVES;
-    const size_t lists = 2 * sizeof(int32_t) * LESSER(step.max_leaves, shard->max_batch);
+    const size_t lists = 2 * sizeof(int32_t) * LESSER(step.max_leaves, shard->tree.max_batch);
     const LaunchShape shape = {
-        dim3(LESSER(CEIL_DIV(shard->rows, TILE), device->multiprocessors * BLOCKS_EACH)), THREADS,
-        lists + (cached ? step.max_leaves * sizeof(Route) : 0)};
+        dim3(LESSER(CEIL_DIV(shard->data.rows, TILE), device->multiprocessors * BLOCKS_EACH)),
+        THREADS, lists + (cached ? step.max_leaves * sizeof(Route) : 0)};
 
     const auto by_column = cached ? route_rows<true, false> : route_rows<false, false>;
     const auto by_row = cached ? route_rows<true, true> : route_rows<false, true>;
 
-    launch(device, shard->bins.columns_on_host && !shard->bins.rows_on_host ? by_row : by_column,
-           shape, *shard, output, step.index);
+    const Bins &shared = shard->data.bins;
+    const Bins &own = shard->fit.bins;
+    const bool rows_are_nearer = (shared.columns_on_host || own.columns_on_host) &&
+                                 !shared.rows_on_host && !own.rows_on_host;
+
+    launch(device, rows_are_nearer ? by_row : by_column, shape, *shard, output, step.index);
 }

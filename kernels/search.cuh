@@ -55,13 +55,13 @@ static __device__ __forceinline__ void order_categories(const TreeParams &params
 /* Each category's position, in `room` or in the tree's shared order. A thread may read its own. */
 template <int THREADS>
 static __device__ __forceinline__ const uint8_t *
-category_positions(const Shard &shard, const TreeParams &params, int32_t leaf, int32_t feature,
+category_positions(const ShardView &shard, const TreeParams &params, int32_t leaf, int32_t feature,
                    Ordering &room)
 {
     if (params.grower == GROWER_OBLIVIOUS)
-        return shard.level_order + (int64_t)feature * BIN_LIMIT;
-    order_categories<THREADS>(params, cells_of(&shard, shard.histograms, leaf, feature),
-                              shard.leaves[leaf].sums, room.pulls, room.positions);
+        return shard.tree.level_order + (int64_t)feature * BIN_LIMIT;
+    order_categories<THREADS>(params, cells_of(&shard, shard.tree.histograms, leaf, feature),
+                              shard.tree.leaves[leaf].sums, room.pulls, room.positions);
     return room.positions;
 }
 
@@ -70,12 +70,12 @@ category_positions(const Shard &shard, const TreeParams &params, int32_t leaf, i
  * lane's own on, with the gains of sending missing values to either side.
  */
 template <class Take>
-static __device__ __forceinline__ void score_feature(const Shard &shard, const TreeParams &params,
-                                                     GrowStep step, int32_t leaf, int32_t feature,
-                                                     Ordering &room, Take take)
+static __device__ __forceinline__ void
+score_feature(const ShardView &shard, const TreeParams &params, GrowStep step, int32_t leaf,
+              int32_t feature, Ordering &room, Take take)
 {
-    const Cells cells = cells_of(&shard, shard.histograms, leaf, feature);
-    const Leaf *state = &shard.leaves[leaf];
+    const Cells cells = cells_of(&shard, shard.tree.histograms, leaf, feature);
+    const Leaf *state = &shard.tree.leaves[leaf];
     const int32_t lane = (int32_t)(threadIdx.x % WARP);
     const int32_t bins = cells.feature->bins;
     const bool is_set = cells.feature->is_set;

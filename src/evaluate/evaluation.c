@@ -40,10 +40,11 @@ static double own_loss(const Model *model, double label, double score)
 {
     const ObjectiveInfo *objective = &objective_table[model->objective];
 
-    if (objective->link == LINK_EXP &&
-        (model->objective == OBJECTIVE_GAMMA ? label <= 0 : label < 0))
+    if ((objective->labels == LABEL_POSITIVE && label <= 0) ||
+        (objective->labels == LABEL_NOT_NEGATIVE && label < 0))
         return NAN;
-    return row_loss(model->objective, objective->metric, model->objective_parameter, label, score);
+    return row_loss(loss_of(model->objective, objective->metric, model->objective_parameter), label,
+                    score);
 }
 
 static void add_value(Evaluation *evaluation, Answer answer)

@@ -1,4 +1,7 @@
-/* The objectives and metrics, by name. Their arithmetic is in loss.h. */
+/*
+ * The objectives and the metrics. Each is a number here, a descriptor in objective.c and its
+ * arithmetic in loss.h. The build fails if one of the three is missing.
+ */
 #ifndef BONSAI_MODEL_OBJECTIVE_H
 #define BONSAI_MODEL_OBJECTIVE_H
 
@@ -43,23 +46,67 @@ typedef enum Link {
     LINK_SOFTMAX
 } Link;
 
+/* What a label must be. It also says what kind of model this is. */
+typedef enum LabelRule {
+    LABEL_NUMBER,
+    LABEL_NOT_NEGATIVE,
+    LABEL_POSITIVE,
+    LABEL_TWO_CLASSES,
+    LABEL_CLASSES,
+    LABEL_RELEVANCE /* a whole number up to MAX_RELEVANCE, in a query */
+} LabelRule;
+
+#define MAX_RELEVANCE 31
+
+/* How a leaf gets its value. All but the first are in engine/tree/renewal.h. */
+typedef enum LeafRule {
+    LEAF_NEWTON,
+    LEAF_MEDIAN,    /* of its residuals */
+    LEAF_QUANTILE,  /* of its residuals; the objective's parameter says which */
+    LEAF_REWEIGHTED /* one step of least squares, reweighted as Huber's loss has it */
+} LeafRule;
+
+/* An objective's one number. It becomes an option, and is stored in the model. */
+typedef struct ObjectiveParameter {
+    const char *name; /* NULL if the objective has none */
+    const char *aliases;
+    double above;
+    double below; /* or INFINITY */
+    double usual; /* or LABEL_DEVIATION */
+} ObjectiveParameter;
+
+/* A default on the label's own scale: its median absolute deviation. */
+#define LABEL_DEVIATION (-1.0)
+
 typedef struct ObjectiveInfo {
     const char *name;
     const char *aliases; /* separated by spaces */
+    LabelRule labels;
     Link link;
-    Metric metric;      /* the one that the objective minimises */
-    bool unit_hessian;  /* every unweighted row has a hessian of 1 */
-    bool renews_leaves; /* leaf values are quantiles of the residuals */
+    Metric metric; /* the one that the objective minimises */
+    LeafRule leaves;
+    bool unit_hessian; /* every unweighted row has a hessian of 1 */
+    ObjectiveParameter parameter;
 } ObjectiveInfo;
 
 typedef struct MetricInfo {
     const char *name;
     const char *aliases; /* separated by spaces */
     bool higher_is_better;
-    unsigned objectives; /* bit (1 << objective) is set for each that it can judge */
+    unsigned labels; /* bit (1 << LabelRule) for each kind of model that it can judge, beside those
+                        whose own metric it is */
 } MetricInfo;
 
-extern const ObjectiveInfo objective_table[OBJECTIVE_COUNT];
-extern const MetricInfo metric_table[METRIC_COUNT];
+/* Indexed by Objective and by Metric. */
+extern const ObjectiveInfo objective_table[];
+extern const MetricInfo metric_table[];
+
+bool metric_suits(Metric metric, Objective objective);
+
+static inline bool objective_has_classes(Objective objective)
+{
+    const LabelRule labels = objective_table[objective].labels;
+    return labels == LABEL_TWO_CLASSES || labels == LABEL_CLASSES;
+}
 
 #endif

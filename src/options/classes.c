@@ -8,7 +8,7 @@
 
 #include "common/utf8.h"
 #include "common/words.h"
-#include "options/option_table.h"
+#include "options/readers.h"
 
 #define MAX_CLASS_WEIGHT 1e30
 

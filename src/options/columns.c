@@ -6,7 +6,7 @@
 #include "miscadmin.h"
 
 #include "common/words.h"
-#include "options/option_table.h"
+#include "options/readers.h"
 
 #define VALIDATION_FORMS                                                                      \
     "a fraction, {\"column\": ...}, {\"fraction\": ..., \"by\": ...} or {\"fraction\": ..., " \

@@ -4,36 +4,7 @@
 
 #include "utils/jsonb.h"
 
-#include "engine/protocol/job.h"
-#include "launcher/devices.h"
-#include "scan/source.h"
-
-/* Numbers that were not given are UNSET. Columns are indexes into the source's. */
-typedef struct Options {
-    const Source *source;
-    List *settings; /* of Setting */
-
-    Parameters parameters;
-    int32 roles[ROLE_COUNT];
-    const char *timezone;
-
-    /* Lists of columns. Selection replaces `features` with those that the model will have. */
-    List *features;
-    List *exclude;
-    List *categorical;
-
-    ColumnConstraint *constraints; /* one for each column of the source */
-    bool has_interactions;
-
-    bool has_positive_class;
-    ClassName positive_class;
-    bool balance_classes;
-    List *class_weights; /* of ClassWeight */
-    uint64 expected_classes;
-
-    DeviceRequest devices;
-    int32 scan_workers;
-} Options;
+#include "options/values.h"
 
 /*
  * Reads all but the options that refer to features. `inherited` is NULL, or the given_options of

@@ -2,8 +2,8 @@
 
 #include "miscadmin.h"
 
-#include "options/option_table.h"
 #include "options/peers.h"
+#include "options/table.h"
 
 /* LightGBM's default; XGBoost's is 0, which drops nothing and cannot be what "dart" asks for. */
 #define DEFAULT_DROP_RATE "0.1"

@@ -9,7 +9,7 @@
 #include "common/settings.h"
 #include "common/words.h"
 #include "model/objective.h"
-#include "options/option_table.h"
+#include "options/readers.h"
 
 static const Choice devices[] = {
     [DEVICE_AUTO] = {"auto", ""},
@@ -17,15 +17,6 @@ static const Choice devices[] = {
     [DEVICE_CUDA] = {"cuda", "gpu"},
     {0},
 };
-
-void check_list_length(const Setting *setting, const List *items, int limit, const char *what)
-{
-    if (list_length(items) > limit)
-        ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-                        errmsg("option \"%s\" has %d %s, and at most %d are allowed", setting->key,
-                               list_length(items), what, limit),
-                        errhint("Shorten the list.")));
-}
 
 static bool whole_number(const JsonbValue *value, double *number)
 {

@@ -4,12 +4,6 @@
 #include "registry/meaning.h"
 #include "registry/scores.h"
 
-static const char *const parameter_options[OBJECTIVE_COUNT] = {
-    [OBJECTIVE_QUANTILE] = "quantile_alpha",
-    [OBJECTIVE_HUBER] = "huber_delta",
-    [OBJECTIVE_TWEEDIE] = "tweedie_variance_power",
-};
-
 /* Two models that differ in these have scores on different scales. */
 static const char *const scoring_options[] = {"class_weight", "scale_pos_weight", "ndcg_at"};
 
@@ -63,8 +57,8 @@ void meaning_inherit(Request *request, const Model *live)
     inherit_given(request, live, "metric");
     for (size_t i = 0; i < lengthof(scoring_options); i++)
         inherit_given(request, live, scoring_options[i]);
-    if (parameter_options[live->objective] != NULL && live->objective_parameter > 0)
-        request_default_option(request, parameter_options[live->objective],
+    if (objective_table[live->objective].parameter.name != NULL && live->objective_parameter > 0)
+        request_default_option(request, objective_table[live->objective].parameter.name,
                                canonical_number(live->objective_parameter));
 
     /* A multiclass challenger is trained whatever its classes, to be deployed by hand if wanted. */
@@ -96,7 +90,7 @@ const char *meaning_change(const Model *live, const Model *challenger)
                                                    : "set of classes";
     if (live->objective_parameter > 0 &&
         live->objective_parameter != challenger->objective_parameter)
-        return parameter_options[live->objective];
+        return objective_table[live->objective].parameter.name;
     for (size_t i = 0; i < lengthof(scoring_options); i++)
         if (!same_name(given_option(live, scoring_options[i]),
                        given_option(challenger, scoring_options[i])))

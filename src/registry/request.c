@@ -8,7 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/words.h"
-#include "options/option_table.h"
+#include "options/table.h"
 #include "registry/request.h"
 #include "registry/store.h"
 #include "train/selection.h"

@@ -107,21 +107,11 @@ static void refuse_change(const char *option, const char *detail)
 /* The engine goes on with the model's own, so another value would be recorded and not used. */
 static void check_objective_parameter(const Parameters *given, const Model *base)
 {
-    const struct {
-        Objective objective;
-        const char *name;
-        double value;
-    } settings[] = {
-        {OBJECTIVE_QUANTILE, "quantile_alpha", given->quantile_alpha},
-        {OBJECTIVE_HUBER, "huber_delta", given->huber_delta},
-        {OBJECTIVE_TWEEDIE, "tweedie_variance_power", given->tweedie_variance_power},
-    };
+    const double value = given->objective_parameters[base->objective];
 
-    for (size_t i = 0; i < lengthof(settings); i++)
-        if (settings[i].objective == base->objective && settings[i].value != UNSET &&
-            settings[i].value != base->objective_parameter)
-            refuse_change(settings[i].name,
-                          psprintf("The model was trained with %g.", base->objective_parameter));
+    if (value != UNSET && value != base->objective_parameter)
+        refuse_change(objective_table[base->objective].parameter.name,
+                      psprintf("The model was trained with %g.", base->objective_parameter));
 }
 
 static List *base_features(const Options *options, const Model *base)

@@ -14,20 +14,20 @@ typedef struct ColumnShape {
 
 static double draw_label(uint64_t *random, Objective objective, double signal)
 {
-    switch (objective) {
-    case OBJECTIVE_BINARY:
+    switch (objective_table[objective].labels) {
+    case LABEL_TWO_CLASSES:
         return signal > 0.0;
-    case OBJECTIVE_MULTICLASS:
-    case OBJECTIVE_LAMBDARANK:
+    case LABEL_CLASSES:
+    case LABEL_RELEVANCE:
         return floor(clamp(signal + 1.5, 0.0, 2.0));
-    case OBJECTIVE_POISSON:
-    case OBJECTIVE_TWEEDIE:
+    case LABEL_NOT_NEGATIVE:
         return floor(exp(clamp(signal, -3.0, 3.0)));
-    case OBJECTIVE_GAMMA:
+    case LABEL_POSITIVE:
         return exp(clamp(signal, -3.0, 3.0));
-    default:
-        return chance(random, 0.0005) ? signal * 1e7 : signal;
+    case LABEL_NUMBER:
+        break;
     }
+    return chance(random, 0.0005) ? signal * 1e7 : signal;
 }
 
 static void fill_row(uint64_t *random, Table *table, const ColumnShape *shapes, Objective objective,
@@ -139,7 +139,7 @@ static void draw_parameters(uint64_t *random, Parameters *p, JobSize size)
     SOMETIMES(p->early_stopping_rounds, 1);
     do
         p->metric = below(random, METRIC_COUNT);
-    while (!(metric_table[p->metric].objectives >> p->objective & 1));
+    while (!metric_suits((Metric)p->metric, (Objective)p->objective));
 }
 
 RandomJob random_job_create(int32_t number, JobSize size)
@@ -149,13 +149,26 @@ RandomJob random_job_create(int32_t number, JobSize size)
     RandomJob job = {.header = job_for(objective, size.rounds)};
     Parameters *parameters = &job.header.parameters;
 
-    parameters->grower = number % 3;
+    parameters->grower = number / OBJECTIVE_COUNT % GROWER_COUNT;
     draw_parameters(&random, parameters, size);
     job.table = draw_table(&random, objective, size, parameters->hold_out > HOLD_OUT_FRACTION);
     draw_constraints(&random, &job);
     if (chance(&random, 0.15))
         job.earlier = table_train(job.table, job.header);
     job.reference = table_train_from(job.table, job.header, job.earlier, NULL);
+    return job;
+}
+
+RandomJob automatic_job_create(int32_t number, JobSize size)
+{
+    uint64_t random = hash_pair(1, (uint64_t)number);
+    const Objective objective = (Objective)(number % OBJECTIVE_COUNT);
+    const bool is_inferred = objective == OBJECTIVE_REGRESSION || objective == OBJECTIVE_BINARY ||
+                             objective == OBJECTIVE_LAMBDARANK;
+    RandomJob job = {.header = job_for(is_inferred ? UNSET : (int32_t)objective, UNSET)};
+
+    job.table = draw_table(&random, objective, size, false);
+    job.reference = table_train(job.table, job.header);
     return job;
 }
 

@@ -19,10 +19,14 @@ typedef struct RandomJob {
 } RandomJob;
 
 /* Any JOB_KINDS consecutive numbers have every objective with every grower. */
-#define JOB_KINDS (3 * OBJECTIVE_COUNT)
+#define JOB_KINDS (GROWER_COUNT * OBJECTIVE_COUNT)
 
 RandomJob random_job_create(int32_t number, JobSize size);
 void random_job_destroy(RandomJob *job);
+
+/* With no option but, where the label does not imply it, the objective. Depth and rounds are free.
+ */
+RandomJob automatic_job_create(int32_t number, JobSize size);
 
 /* Shuffles the rows, trains this way, and says whether the model is the reference. */
 bool random_job_agrees(RandomJob *job, Execution execution);

@@ -42,7 +42,7 @@ static void check_quantiles(void)
 
     header.parameters.max_depth = 4;
     for (int tenths = 1; tenths < 10; tenths += 4) {
-        header.parameters.quantile_alpha = tenths / 10.0;
+        header.parameters.objective_parameters[OBJECTIVE_QUANTILE] = tenths / 10.0;
         double *scores = train_and_score(table, header, fresh);
 
         /* The noise grows with the first column, so a constant shift would not pass. */

@@ -63,6 +63,7 @@ static double textbook_loss(Objective objective, double parameter, double label,
 static bool derivatives_match(Objective objective, double parameter)
 {
     const ObjectiveInfo *info = &objective_table[objective];
+    const Loss loss = loss_of(objective, info->metric, parameter);
     const double metric_factor =
         info->metric == METRIC_RMSE || info->metric == METRIC_DEVIANCE ? 2.0 : 1.0;
     bool match = true;
@@ -70,7 +71,7 @@ static bool derivatives_match(Objective objective, double parameter)
     for (int i = 0; i < 200; i++) {
         const double label = objective == OBJECTIVE_BINARY ? i % 2 : uniform(&random_state) * 5;
         const double score = noise(&random_state) * 2;
-        const Derivatives got = objective_derivatives(objective, parameter, label, score);
+        const Derivatives got = objective_derivatives(loss, label, score);
         double losses[2];
         double metrics[2];
         double gradients[2];
@@ -78,12 +79,12 @@ static bool derivatives_match(Objective objective, double parameter)
         for (int side = 0; side < 2; side++) {
             const double moved = score + (side ? STEP : -STEP);
             losses[side] = textbook_loss(objective, parameter, label, moved);
-            metrics[side] = row_loss(objective, info->metric, parameter, label, moved);
-            gradients[side] = objective_derivatives(objective, parameter, label, moved).gradient;
+            metrics[side] = row_loss(loss, label, moved);
+            gradients[side] = objective_derivatives(loss, label, moved).gradient;
         }
         match &= near(got.gradient, (losses[1] - losses[0]) / (2 * STEP), 1e-6);
         match &= near(got.gradient * metric_factor, (metrics[1] - metrics[0]) / (2 * STEP), 1e-6);
-        match &= info->renews_leaves ||
+        match &= info->leaves != LEAF_NEWTON ||
                  near(got.hessian, (gradients[1] - gradients[0]) / (2 * STEP), 1e-6);
     }
     return match;
@@ -115,13 +116,9 @@ static bool multiclass_derivatives_match(void)
     double padded_scores[CLASSES * ROW_GROUP];
     uint32_t packed[CLASSES * ROW_GROUP];
     WideGradient wide[CLASSES * ROW_GROUP];
-    const Shard shard = {.rows = 1,
-                         .outputs = CLASSES,
-                         .cell_words = 3,
-                         .labels = &label,
-                         .scores = padded_scores,
-                         .gradients = packed,
-                         .wide = wide};
+    const ShardView shard = {
+        .data = {.rows = 1, .outputs = CLASSES, .cell_words = 3, .labels = &label},
+        .fit = {.scores = padded_scores, .gradients = packed, .wide = wide}};
     bool match = true;
 
     for (int k = 0; k < CLASSES; k++)
@@ -169,7 +166,8 @@ static bool ranking_derivatives_match(void)
     int32_t rows[QUERY_ROWS];
     uint8_t ranks[QUERY_ROWS];
     WideGradient wide[QUERY_ROWS];
-    const Shard shard = {.labels = labels, .scores = scores, .ranks = ranks, .wide = wide};
+    const ShardView shard = {.data.labels = labels,
+                             .fit = {.scores = scores, .ranks = ranks, .wide = wide}};
     const QueryRows query = {rows, rows, QUERY_ROWS, TOP_RANKS, ideal};
     bool match = true;
 
@@ -224,7 +222,9 @@ static int32_t bins_used(double *numbers, int32_t count, int32_t max_bin, int32_
     for (int32_t i = 0; i < count; i++)
         sorted[i] = ordered_bits(double_bits(numbers[i]));
     sort_keys(sorted, NULL, count);
-    const BinRule rule = make_rule((Field){0}, cuts, find_cuts(sorted, count, max_bin, cuts));
+    BinRule rule;
+
+    set_cuts(&rule, cuts, find_cuts(sorted, count, max_bin, cuts));
 
     *fullest = 0;
     for (int32_t i = 0; i < count; i++) {

@@ -44,6 +44,19 @@ static bool seed_matters(void)
     return differs;
 }
 
+static bool automatic_jobs_agree(void)
+{
+    bool agree = true;
+
+    for (int number = 0; number < OBJECTIVE_COUNT; number++) {
+        RandomJob job = automatic_job_create(number, (JobSize){.rows = 700, .columns = 4});
+        agree &= job.reference->validation.method &&
+                 random_job_agrees(&job, ways[number % WAYS].execution);
+        random_job_destroy(&job);
+    }
+    return agree;
+}
+
 int main(void)
 {
     const JobSize small = {3000, 12, 6, 4};
@@ -66,6 +79,7 @@ int main(void)
     check(splitting_jobs > jobs * 8 / 10, "the random jobs grow trees");
     for (int way = 0; way < WAYS; way++)
         check(disagreements[way] == 0, ways[way].description);
+    check(automatic_jobs_agree(), "with no options, each objective gives the same bytes");
     check(more_shards_than_rows_agree(), "more shards than rows give the same bytes");
     check(seed_matters(), "another seed gives other bytes");
     return done_testing();

@@ -45,6 +45,7 @@ int main(int argc, char **argv)
         check_budgets(one_card, 20000, 61);
     } else {
         check_ways(one_card, 6, false, 2 * JOB_KINDS, varied_size);
+        check_automatic(one_card, 3, OBJECTIVE_COUNT, (JobSize){.rows = 4000, .columns = 8});
         check_budgets(one_card, 200000, 93);
     }
 

@@ -195,6 +195,8 @@ int main(void)
     const bool emulated = strstr(devices[0].name, "Emulated") != NULL;
     check_ways(ways, sizeof ways / sizeof *ways, emulated, JOB_KINDS,
                emulated ? emulated_size : real_size);
+    check_automatic(ways, 2, emulated ? 1 : 3,
+                    (JobSize){.rows = emulated ? 130 : 2000, .columns = 2});
     check_uneven_cards();
     check_empty_shards();
     check_unsplit_trees();

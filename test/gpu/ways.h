@@ -45,6 +45,19 @@ static inline void check_ways(const Way *ways, int way_count, bool in_turn, int 
         check(disagreements[way] == 0, ways[way].description);
 }
 
+/* A call with no options makes hundreds of times the trees, so each job runs just one way. */
+static inline void check_automatic(const Way *ways, int way_count, int job_count, JobSize size)
+{
+    bool agree = true;
+
+    for (int number = 0; number < job_count; number++) {
+        RandomJob job = automatic_job_create(number, size);
+        agree &= random_job_agrees(&job, way_execution(&ways[number % way_count]));
+        random_job_destroy(&job);
+    }
+    check(agree, "with no options, GPUs give the CPU's bytes");
+}
+
 /* Numbers and a category with statistics, so that the bins change from one fit to the next. */
 static inline RandomJob bulky_job(int32_t rows, int32_t columns)
 {

@@ -2,7 +2,7 @@
 
 #include "engine/data/arena.h"
 
-static ModelNode convert_split(const Dataset *data, const GrownNode *grown)
+static ModelNode convert_split(const Dataset *data, const Fit *fit, const GrownNode *grown)
 {
     Model *model = data->model;
     const Split *split = &grown->split;
@@ -13,32 +13,49 @@ static ModelNode convert_split(const Dataset *data, const GrownNode *grown)
                       .gain = split->gain,
                       .cover = grown->rows};
 
-    if (meaning->rule) {
-        node.threshold = meaning->rule->cuts[split->last_left_bin - 1];
+    if (!data->features[split->feature].is_set) {
+        const BinRule *rule =
+            meaning->rule ? meaning->rule
+                          : &fit->statistics[split->feature - data->shared_feature_count].rule;
+
+        INVARIANT(split->last_left_bin >= 1);
+        node.threshold = rule->cuts[split->last_left_bin - 1];
         return node;
     }
 
     const Dictionary *dictionary = &model->dictionaries[model->features[node.feature].dictionary];
     node.set = KEEP(model, uint32_t, (int64_t)set_word_count(dictionary));
     for (int32_t code = 0; code <= dictionary->count; code++)
-        if (has_bin(split->left_bins, meaning->bin_of_code[code]))
+        if (has_bin(split->left_bins, data->categories[meaning->categories].set_bins[code]))
             set_add(node.set, (uint32_t)code);
     return node;
 }
 
-static ModelTree convert_tree(const Dataset *data, const GrownTree *grown)
+static ModelTree convert_tree(const Dataset *data, const Fit *fit, const GrownTree *grown)
 {
     const ModelTree tree = {grown->output, grown->node_count,
                             KEEP(data->model, ModelNode, grown->node_count)};
 
     for (int32_t i = 0; i < tree.node_count; i++) {
         const GrownNode *node = &grown->nodes[i];
-        tree.nodes[i] = node->left != 0 ? convert_split(data, node)
+        tree.nodes[i] = node->left != 0 ? convert_split(data, fit, node)
                                         : (ModelNode){.feature = NODE_LEAF,
                                                       .value = node->value * grown->weight,
                                                       .cover = node->rows};
     }
     return tree;
+}
+
+static void add_statistics(Dataset *data, const Fit *fit)
+{
+    for (int32_t i = 0; i < fit->statistic_count; i++) {
+        const BinMeaning *meaning = &data->meanings[data->shared_feature_count + i];
+        const int32_t codes = data->categories[meaning->categories].code_count;
+
+        if (fit->statistics[i].values)
+            data->model->features[meaning->model_feature].statistics =
+                keep_longer(data->model, fit->statistics[i].values, codes, 0, sizeof(double));
+    }
 }
 
 static void add_trees(Dataset *data, const Fit *fit)
@@ -52,7 +69,7 @@ static void add_trees(Dataset *data, const Fit *fit)
     }
     LENGTHEN(model, model->trees, model->tree_count, trees);
     for (int32_t i = 0; i < trees; i++)
-        model->trees[model->tree_count++] = convert_tree(data, &fit->trees[i]);
+        model->trees[model->tree_count++] = convert_tree(data, fit, &fit->trees[i]);
 }
 
 static double *extend_history(Model *model, const double *earlier, const double *added,
@@ -72,6 +89,7 @@ void assemble_model(Dataset *data, const TuningResult *tuned)
     const bool same_metric = model->validation.metric == tuned->validation.metric &&
                              model->validation.ndcg_at == tuned->validation.ndcg_at;
 
+    add_statistics(data, tuned->fit);
     add_trees(data, tuned->fit);
     model->training_history =
         extend_history(model, model->training_history, tuned->fit->history[SIDE_TRAINING],

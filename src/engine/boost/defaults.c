@@ -6,12 +6,18 @@
 
 #define DEFAULT(parameter, value) ((parameter) = (parameter) == UNSET ? (value) : (parameter))
 
-#define GOSS_TOP_RATE 0.2
-#define GOSS_OTHER_RATE 0.1
+/* Gives each unset number the default of its row in NUMERIC_PARAMETERS. */
+static Parameters with_usual_numbers(Parameters p)
+{
+#define FILL(type, name, minimum, maximum, usual, ...) DEFAULT(p.name, usual);
+    NUMERIC_PARAMETERS(FILL)
+#undef FILL
+    return p;
+}
 
 void check_parameters(const Parameters *given)
 {
-    Parameters goss = *given;
+    const Parameters goss = with_usual_numbers(*given);
 
     if (given->grower == GROWER_OBLIVIOUS &&
         (given->max_depth == 0 || given->max_depth > MAX_OBLIVIOUS_DEPTH))
@@ -22,10 +28,7 @@ void check_parameters(const Parameters *given)
     if (given->subsample != UNSET && given->subsample < 1.0)
         fail(FAILURE_OPTION, "Set \"goss_top_rate\" and \"goss_other_rate\" instead.",
              "option \"subsample\" does not apply to sampling \"goss\"");
-    if (DEFAULT(goss.goss_top_rate, GOSS_TOP_RATE) +
-                DEFAULT(goss.goss_other_rate, GOSS_OTHER_RATE) >
-            1.0 ||
-        goss.goss_other_rate == 0.0)
+    if (goss.goss_top_rate + goss.goss_other_rate > 1.0 || goss.goss_other_rate == 0.0)
         fail(FAILURE_OPTION, "Both are shares of all rows.",
              "\"goss_other_rate\" must be above 0, and with \"goss_top_rate\" at most 1");
 }
@@ -82,7 +85,7 @@ static void apply_shape(const Dataset *data, const TreeShape *shape, Parameters 
                             : 1.0;
 
     /* A quantile of a handful of rows is poor, and nothing shrinks it. */
-    if (objective_table[data->model->objective].renews_leaves)
+    if (objective_table[data->model->objective].leaves != LEAF_NEWTON)
         DEFAULT(p->min_samples_leaf, usual_leaf_rows(data));
 
     DEFAULT(p->grower, (int32_t)shape->grower);
@@ -106,50 +109,27 @@ Parameters default_parameters(const Dataset *data, const TreeShape *shape)
         apply_shape(data, shape, p);
 
     DEFAULT(p->grower, GROWER_DEPTHWISE);
-    DEFAULT(p->learning_rate, 0.1);
     DEFAULT(p->max_depth, p->grower == GROWER_LEAFWISE ? 0 : 6);
     DEFAULT(p->max_leaves, p->grower == GROWER_LEAFWISE && p->max_depth == 0 ? 31 : 0);
-    DEFAULT(p->max_bin, 255);
     DEFAULT(p->min_samples_leaf, usual_leaf_rows(data));
-    DEFAULT(p->random_thresholds, 0);
-    DEFAULT(p->min_child_weight, 1e-3);
-    DEFAULT(p->min_split_gain, 0.0);
-    DEFAULT(p->reg_lambda, 1.0);
-    DEFAULT(p->reg_alpha, 0.0);
-
     /* Under a log link, a Newton step from far below the label overshoots without bound. */
     DEFAULT(p->max_delta_step, objective->link == LINK_EXP ? 2.0 : 0.0);
-
     DEFAULT(p->sampling, SAMPLING_UNIFORM);
-    DEFAULT(p->subsample, 1.0);
-    DEFAULT(p->goss_top_rate, GOSS_TOP_RATE);
-    DEFAULT(p->goss_other_rate, GOSS_OTHER_RATE);
-    DEFAULT(p->colsample_bytree, 1.0);
-    DEFAULT(p->colsample_bynode, 1.0);
-    DEFAULT(p->dart_drop_rate, 0.0);
-    DEFAULT(p->early_stopping_rounds, 0);
     DEFAULT(p->metric, (int32_t)objective->metric);
-    DEFAULT(p->ndcg_at, 10);
-    return parameters;
+    return with_usual_numbers(parameters);
 }
 
 double objective_parameter(const Dataset *data, const uint8_t *mask)
 {
-    Parameters p = data->job->header.parameters;
-    const Model *model = data->model;
+    const Objective objective = data->model->objective;
+    const double given = data->job->header.parameters.objective_parameters[objective];
+    const double usual = objective_table[objective].parameter.usual;
 
     if (data->continues)
-        return model->objective_parameter;
-    if (model->objective == OBJECTIVE_QUANTILE)
-        return DEFAULT(p.quantile_alpha, 0.5);
-    if (model->objective == OBJECTIVE_TWEEDIE)
-        return DEFAULT(p.tweedie_variance_power, 1.5);
-    if (model->objective != OBJECTIVE_HUBER)
-        return 0.0;
-    if (p.huber_delta != UNSET)
-        return p.huber_delta;
+        return data->model->objective_parameter;
+    if (given != UNSET || usual != LABEL_DEVIATION)
+        return given != UNSET ? given : usual;
 
-    /* The median absolute deviation puts the bend of the loss on the label's own scale. */
     const double median = label_quantile(data, mask, 0.5, NULL);
     const double deviation = label_quantile(data, mask, 0.5, &median);
     return deviation > 0.0 ? deviation : 1.0;

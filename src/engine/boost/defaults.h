@@ -33,7 +33,7 @@ int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES]);
 /* The caller's parameters, completed by the shape if there is one. n_estimators may stay unset. */
 Parameters default_parameters(const Dataset *data, const TreeShape *shape);
 
-/* quantile_alpha, huber_delta or tweedie_variance_power. */
+/* The value of the objective's ObjectiveParameter, or 0 if it has none. */
 double objective_parameter(const Dataset *data, const uint8_t *mask);
 
 #endif

@@ -1,8 +1,16 @@
+/*
+ * A round makes one pass over the rows, which gives their gradients and measures the losses, and
+ * then grows a tree for each output. The host reads the losses only when the trees come back, so
+ * it learns a round late that it is time to stop, and the last round's trees are never used.
+ *
+ * A fit reads the Dataset and changes none of it. All that it owns on the devices is in its views.
+ */
 #include "engine/boost/fit.h"
 
-#include "engine/data/features.h"
+#include "engine/data/fit_bins.h"
 #include "engine/objective/round_stats.h"
 #include "engine/support/exact_sum.h"
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 #include "engine/tree/split.h"
@@ -11,12 +19,13 @@
 #define MOST_DROPPED_ROUNDS 50
 
 typedef struct Booster {
-    Dataset *data;
+    const Dataset *data;
     const Parameters *parameters;
     double least_progress;
     int32_t last_progress; /* the round that patience is counted from */
     Progress *progress;
     Fit *fit;
+    ShardView *views; /* one a shard */
     Buffers buffers;
     TreeGrower *grower;
     RoundParams round;
@@ -29,14 +38,16 @@ static void set_round_params(Booster *booster, const uint8_t *mask)
     const Dataset *data = booster->data;
     const Parameters *parameters = booster->parameters;
     const Objective objective = data->model->objective;
+    const double parameter = data->model->objective_parameter;
     const int row_bits = bits_to_count(data->rows);
     const bool goss = parameters->sampling == SAMPLING_GOSS;
     RoundParams *params = &booster->round;
 
     *params = (RoundParams){
-        .objective = objective,
-        .metrics = {objective_table[objective].metric, (Metric)parameters->metric},
-        .parameter = data->model->objective_parameter,
+        .losses = {loss_of(objective, objective_table[objective].metric, parameter),
+                   loss_of(objective, (Metric)parameters->metric, parameter)},
+        .leaf_rule = objective_table[objective].leaves,
+        .leaf_quantile = leaf_quantile(data->model),
         .ndcg_at = parameters->ndcg_at,
         .class_damping = data->model->output_count / GREATER(data->model->output_count - 1.0, 1.0),
         .gradient_scale = 1.0,
@@ -48,9 +59,12 @@ static void set_round_params(Booster *booster, const uint8_t *mask)
     };
     params->amplification = goss && params->keep_rate < 1.0 ? 1.0 / params->keep_rate : 1.0;
 
-    /* One row may then take 512 times the whole side's first loss before it is clipped. */
+    /*
+     * Losses are summed as integers. This scale leaves 9 spare bits, so one row's loss is clipped
+     * only past 512 times the starting loss of the whole training or validation set.
+     */
     const FitStart *start = &booster->fit->start;
-    booster->fit->start = find_fit_start(data, mask, params->metrics);
+    booster->fit->start = find_fit_start(data, mask, params->losses);
     for (int side = 0; side < SIDE_COUNT; side++)
         params->loss_scales[side] = scale_within(start->losses[side], 52 - row_bits);
     params->weight_scale =
@@ -60,68 +74,77 @@ static void set_round_params(Booster *booster, const uint8_t *mask)
 static void set_tree_params(Booster *booster)
 {
     const Dataset *data = booster->data;
-    const Parameters *parameters = booster->parameters;
-    const int32_t depth = parameters->max_depth > 0 ? parameters->max_depth : MAX_DEPTH;
-    const int64_t min_rows = GREATER(parameters->min_samples_leaf, 1);
-    int64_t leaves = parameters->max_leaves > 0 ? parameters->max_leaves : MAX_LEAVES;
-    bool monotone = false;
+    TreeParams *params = &booster->tree;
 
-    leaves = LESSER(leaves, INT64_C(1) << LESSER(depth, 30));
-    leaves = LESSER(leaves, booster->fit->start.rows[SIDE_TRAINING] / min_rows);
+    *params = tree_params_from(booster->parameters);
+    params->has_interactions = data->job->header.has_interactions;
+    params->draw_count = data->model->feature_count - data->first_model_feature;
     for (int32_t feature = 0; feature < data->feature_count; feature++)
-        monotone |= data->features[feature].monotone != 0;
+        params->plain_gain &= data->features[feature].monotone == 0;
 
-    booster->tree = (TreeParams){
-        .grower = (Grower)parameters->grower,
-        .max_depth = depth,
-        .max_leaves = (int32_t)GREATER(leaves, 2),
-        .min_rows = (double)min_rows,
-        .min_gain = parameters->min_split_gain,
-        .lambda = parameters->reg_lambda,
-        .alpha = parameters->reg_alpha,
-        .max_step = parameters->max_delta_step > 0.0 ? parameters->max_delta_step : INFINITY,
-        .learning_rate = parameters->learning_rate,
-        .plain_gain = !monotone && parameters->reg_alpha == 0.0 && parameters->max_delta_step == 0,
-        .has_interactions = data->job->header.has_interactions,
-        .draw_count = data->model->feature_count - data->first_model_feature,
-        .node_rate = parameters->colsample_bynode,
-        .thresholds = parameters->random_thresholds,
-    };
+    /* Memory and steps are planned for the largest tree, so it pays to know how small that is. */
+    const int64_t by_depth = INT64_C(1) << LESSER(params->max_depth, 30);
+    const int64_t by_rows = booster->fit->start.rows[SIDE_TRAINING] / (int64_t)params->min_rows;
+    params->max_leaves = (int32_t)GREATER(LESSER(params->max_leaves, LESSER(by_depth, by_rows)), 2);
 }
 
-static void start_scores(const Booster *booster, const DeviceShard *member)
+static void start_scores(const Booster *booster, const DeviceShard *shard, const ShardView *view)
 {
     const Dataset *data = booster->data;
     const Backend *backend = data->group->backend;
-    const Shard *shard = &member->shard;
-    double *scores = data->base_margin ? ALLOCATE(double, shard->rows) : NULL;
+    double *scores = data->base_margin ? ALLOCATE(double, shard->data.rows) : NULL;
 
-    for (int64_t output = 0; output < shard->outputs; output++) {
+    for (int64_t output = 0; output < shard->data.outputs; output++) {
         const double base = booster->fit->start.scores[output];
         if (!scores) {
-            backend->fill_scores(member->device, shard, (int32_t)output, base);
+            backend->fill_scores(shard->device, view, (int32_t)output, base);
             continue;
         }
-        for (int32_t row = 0; row < shard->rows; row++)
-            scores[row] = base + data->base_margin[output * data->rows + member->first_row + row];
-        backend->copy(member->device, shard->scores + output_start(shard, output), scores,
-                      shard->rows * (int64_t)sizeof(double));
+        for (int32_t row = 0; row < shard->data.rows; row++)
+            scores[row] = base + data->base_margin[output * data->rows + shard->first_row + row];
+        backend->copy(shard->device, view->fit.scores + output_start(view, output), scores,
+                      shard->data.rows * (int64_t)sizeof(double));
     }
     memory_release(scores);
 }
 
-static void equip_shards(Booster *booster, const uint8_t *mask)
+static void allocate_state(Booster *booster, DeviceShard *shard, ShardView *view,
+                           const uint8_t *mask)
 {
-    Dataset *data = booster->data;
+    const Dataset *data = booster->data;
     const uint64_t *identities = booster->round.keep_rate < 1.0 ? data->identities : NULL;
+    const int64_t scores = output_start(view, shard->data.outputs);
+    DeviceGroup *group = data->group;
+    Buffers *buffers = &booster->buffers;
+    FitState *state = &view->fit;
 
-    booster->grower = grower_create(data->group, &booster->tree, data->model->objective);
-    FOR_SHARDS (member, data->group) {
-        Shard *shard = &member->shard;
-        shard->held_out = group_upload_rows(data->group, &booster->buffers, member, mask, 1);
-        shard->identities =
-            group_upload_rows(data->group, &booster->buffers, member, identities, 8);
-        start_scores(booster, member);
+    state->scores = group_allocate(group, buffers, shard, scores * (int64_t)sizeof(double));
+    state->gradients = group_allocate(group, buffers, shard, scores * (int64_t)sizeof(uint32_t));
+    state->wide = group_allocate(group, buffers, shard, scores * (int64_t)sizeof(WideGradient));
+    state->stats = group_allocate_zeroed(group, buffers, shard, sizeof(RoundStats));
+    state->held_out = group_upload_rows(group, buffers, shard, mask, 1);
+    state->identities = group_upload_rows(group, buffers, shard, identities, sizeof(uint64_t));
+    if (data->queries.count > 0) {
+        state->top_rows = group_allocate(group, buffers, shard, shard->data.rows * INT64_C(4));
+        state->ranks = group_allocate(group, buffers, shard, shard->data.rows);
+    }
+}
+
+static void prepare_shards(Booster *booster, const uint8_t *mask)
+{
+    DeviceGroup *group = booster->data->group;
+    ShardView *views = booster->views;
+
+    for (int32_t rank = 0; rank < group->count; rank++) {
+        views[rank].data = group->shards[rank].data;
+        allocate_state(booster, &group->shards[rank], &views[rank], mask);
+    }
+    booster->grower = grower_create(group, views, &booster->tree, booster->data->model->objective);
+
+    /* Making room for all that may have moved the shared bins. */
+    for (int32_t rank = 0; rank < group->count; rank++) {
+        views[rank].data = group->shards[rank].data;
+        start_scores(booster, &group->shards[rank], &views[rank]);
     }
 }
 
@@ -171,7 +194,7 @@ static const RoundStats *measure_now(Booster *booster)
 static void adapt(Booster *booster, const RoundStats *stats)
 {
     adapt_scales(&booster->round, stats, booster->parameters,
-                 booster->data->group->members[0].shard.cell_words);
+                 booster->data->group->shards[0].data.cell_words);
 }
 
 /* Notes the metrics of the model with this many rounds. False if it is time to stop. */
@@ -225,7 +248,8 @@ static void scale_round(Booster *booster, int32_t round, double added, double ke
     }
 }
 
-/* The new trees are grown without some earlier ones, and then share the stage with them. */
+/* The new trees are grown without some earlier ones, and then both are scaled to add up to one
+ * round's worth. */
 static bool dart_round(Booster *booster, int32_t round)
 {
     const Parameters *parameters = booster->parameters;
@@ -282,7 +306,7 @@ static void boost(void *context)
         fit->trees[tree].weight = booster->best_weights[tree];
 }
 
-Fit *fit_create(Dataset *data, const Parameters *parameters, const uint8_t *mask,
+Fit *fit_create(const Dataset *data, const Parameters *parameters, const uint8_t *mask,
                 double least_progress, Progress *progress)
 {
     Booster booster = {.data = data,
@@ -290,24 +314,47 @@ Fit *fit_create(Dataset *data, const Parameters *parameters, const uint8_t *mask
                        .least_progress = least_progress,
                        .progress = progress,
                        .fit = ALLOCATE(Fit, 1)};
+    Fit *fit = booster.fit;
+
+    fit->statistic_count = data->feature_count - data->shared_feature_count;
+    fit->statistics = ALLOCATE(Statistic, fit->statistic_count);
+    booster.views = ALLOCATE(ShardView, data->group->count);
 
     /* The devices lay out their bins while the host sums the labels. */
-    prepare_features(data, mask, draw_seed(parameters->seed, DRAW_STATISTIC_ORDER));
+    FitBins *bins =
+        fit_bins_create(data, booster.views, mask,
+                        draw_seed(parameters->seed, DRAW_STATISTIC_ORDER), fit->statistics);
     set_round_params(&booster, mask);
     set_tree_params(&booster);
-    equip_shards(&booster, mask);
+    prepare_shards(&booster, mask);
     data->group->backend->drive(boost, &booster);
+    INVARIANT(fit->best_rounds >= 1 &&
+              fit->best_rounds * data->model->output_count <= fit->tree_count);
+
     grower_destroy(booster.grower);
+    fit_bins_destroy(bins);
     group_release(data->group, &booster.buffers);
+    memory_release(booster.views);
     memory_release(booster.best_weights);
     return booster.fit;
 }
 
-void fit_destroy(Fit *fit)
+void fit_discard_model(Fit *fit)
 {
     for (int32_t tree = 0; tree < fit->tree_count; tree++)
         memory_release(fit->trees[tree].nodes);
     memory_release(fit->trees);
+    for (int32_t i = 0; i < fit->statistic_count; i++)
+        memory_release(fit->statistics[i].values);
+    memory_release(fit->statistics);
+    fit->trees = NULL;
+    fit->statistics = NULL;
+    fit->tree_count = fit->statistic_count = 0;
+}
+
+void fit_destroy(Fit *fit)
+{
+    fit_discard_model(fit);
     memory_release(fit->history[SIDE_TRAINING]);
     memory_release(fit->history[SIDE_HELD_OUT]);
     memory_release(fit);

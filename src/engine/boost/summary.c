@@ -17,45 +17,27 @@ static const char *const grower_names[] = {
     [GROWER_LEAFWISE] = "leafwise",
 };
 
-static const char *const parameter_names[OBJECTIVE_COUNT] = {
-    [OBJECTIVE_QUANTILE] = "quantile_alpha",
-    [OBJECTIVE_HUBER] = "huber_delta",
-    [OBJECTIVE_TWEEDIE] = "tweedie_variance_power",
-};
+static void append_choice(Text *json, const char *name, double value)
+{
+    text_append(json, ",\"%s\":", name);
+    text_append_number(json, value, false);
+}
 
 static void record_choices(Model *model, const TuningResult *tuned)
 {
-    const Parameters *p = &tuned->parameters;
-    const struct {
-        const char *name;
-        double value;
-    } choices[] = {
-        {"n_estimators", tuned->fit->best_rounds},
-        {"learning_rate", p->learning_rate},
-        {"max_depth", p->max_depth},
-        {"max_leaves", p->max_leaves},
-        {"max_bin", p->max_bin},
-        {"min_samples_leaf", p->min_samples_leaf},
-        {"random_thresholds", p->random_thresholds},
-        {"min_child_weight", p->min_child_weight},
-        {"min_split_gain", p->min_split_gain},
-        {"reg_lambda", p->reg_lambda},
-        {"reg_alpha", p->reg_alpha},
-        {"max_delta_step", p->max_delta_step},
-        {"subsample", p->subsample},
-        {"colsample_bytree", p->colsample_bytree},
-        {"colsample_bynode", p->colsample_bynode},
-        {parameter_names[model->objective], model->objective_parameter},
-    };
+    const char *own_parameter = objective_table[model->objective].parameter.name;
+    Parameters p = tuned->parameters;
     Text json = {0};
 
-    text_append(&json, "{\"grower\":\"%s\"", grower_names[p->grower]);
-    for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
-        if (!choices[i].name)
-            continue;
-        text_append(&json, ",\"%s\":", choices[i].name);
-        text_append_number(&json, choices[i].value, false);
-    }
+    p.n_estimators = tuned->fit->best_rounds;
+    text_append(&json, "{\"grower\":\"%s\"", grower_names[p.grower]);
+#define APPEND(type, name, minimum, maximum, usual, flags, aliases) \
+    if ((flags)&DESCRIBED)                                          \
+        append_choice(&json, #name, p.name);
+    NUMERIC_PARAMETERS(APPEND)
+#undef APPEND
+    if (own_parameter)
+        append_choice(&json, own_parameter, model->objective_parameter);
     text_append(&json, "}");
     model->chosen_options = keep_text(model, json.chars);
     memory_release(json.chars);

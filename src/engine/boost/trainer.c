@@ -6,9 +6,9 @@
 #include "engine/boost/assemble.h"
 #include "engine/boost/defaults.h"
 #include "engine/boost/summary.h"
+#include "engine/data/binning.h"
 #include "engine/data/budget.h"
 #include "engine/data/categories.h"
-#include "engine/data/features.h"
 #include "engine/data/hold_out.h"
 #include "engine/data/identity.h"
 #include "engine/objective/queries.h"
@@ -74,7 +74,7 @@ void trainer_destroy(Trainer *trainer)
         store_destroy(data->store);
     group_release(data->group, &data->on_shards);
     if (trainer->pinned)
-        data->group->backend->unpin(data->group->members[0].device, trainer->pinned);
+        data->group->backend->unpin(data->group->shards[0].device, trainer->pinned);
     group_destroy(data->group);
     release_categories(data);
     for (int32_t field = 0; field < data->job->header.field_count + ROLE_COUNT; field++)
@@ -88,7 +88,7 @@ void trainer_pin(Trainer *trainer, void *buffers, int32_t count, int64_t bytes_e
 {
     const DeviceGroup *group = trainer->data.group;
 
-    if (group->backend->pin(group->members[0].device, buffers, count * bytes_each)) {
+    if (group->backend->pin(group->shards[0].device, buffers, count * bytes_each)) {
         trainer->pinned = buffers;
         trainer->pinned_count = count;
     }
@@ -146,6 +146,7 @@ void trainer_train(Trainer *trainer)
     group_wait(data->group);
 
     enter_phase(trainer, PHASE_BOOSTING);
+    transpose_shared_bins(data);
     TuningResult tuned = tuning_create(data, mask, trainer->progress);
 
     enter_phase(trainer, PHASE_RETURNING);
@@ -160,13 +161,10 @@ static void report_tiers(const Dataset *data, Text *text)
 {
     static const char *const names[] = {
         [TIER_DEVICE] = "device", [TIER_HOST] = "host", [TIER_DISK] = "disk"};
-    bool columns_on_host = false;
-    bool rows_on_host = data->group->backend->computes_on_host;
+    const bool columns_on_host = data->group->columns_went_to_host;
+    const bool rows_on_host =
+        data->group->rows_went_to_host || data->group->backend->computes_on_host;
 
-    FOR_SHARDS (member, data->group) {
-        columns_on_host |= member->shard.bins.columns_on_host;
-        rows_on_host |= member->shard.bins.rows_on_host;
-    }
     text_append(text, ",\"raw_tier\":\"%s\",\"bins_tier\":\"%s\",\"temp_bytes\":%" PRId64,
                 names[data->spill.tier],
                 rows_on_host      ? "host"
@@ -193,9 +191,9 @@ char *trainer_report(const Trainer *trainer)
     for (int32_t i = 0; execution->on_gpu && i < group->count; i++)
         text_append(&text, "%s%d", i > 0 ? "," : "", execution->device_ids[i]);
     text_append(&text, "],\"rows_per_shard\":[");
-    FOR_SHARDS (member, group) {
-        text_append(&text, "%s%d", member > group->members ? "," : "", member->shard.rows);
-        device_peak = GREATER(device_peak, group->backend->peak_bytes(member->device));
+    FOR_SHARDS (shard, group) {
+        text_append(&text, "%s%d", shard > group->shards ? "," : "", shard->data.rows);
+        device_peak = GREATER(device_peak, group->backend->peak_bytes(shard->device));
     }
     text_append(&text,
                 "],\"reduce\":%s,\"bytes_reduced\":%" PRId64 ",\"bytes_broadcast\":%" PRId64

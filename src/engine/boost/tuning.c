@@ -85,6 +85,8 @@ static Trial run_trial(const Folds *folds, const Parameters *parameters, int64_t
             places ? hold_out_between(folds->data, places, from, from + folds->fraction) : NULL;
         trial.fits[trial.count] = fit_create(folds->data, parameters, drawn ? drawn : folds->given,
                                              LEAST_PROGRESS, folds->progress);
+        if (trial.count > 0)
+            fit_discard_model(trial.fits[trial.count]);
         rounds += trial.fits[trial.count]->best_rounds;
         memory_release(drawn);
     } while (++trial.count < folds->count);

@@ -87,9 +87,9 @@ static void wait_for(Device *device)
 {
 }
 
-static int32_t strip_width(Device *device, int32_t feature_count, int32_t cell_words)
+static StripShape strip_shape(Device *device, int32_t feature_count, int32_t cell_words)
 {
-    return CPU_TILE;
+    return (StripShape){CPU_STRIP, CPU_TILE};
 }
 
 static void add_words(Device *device, int64_t *total, const int64_t *part, int64_t words)
@@ -98,16 +98,16 @@ static void add_words(Device *device, int64_t *total, const int64_t *part, int64
         total[word] += part[word];
 }
 
-static void finish_leaves(Device *device, const Shard *shard, const TreeParams *params)
+static void finish_leaves(Device *device, const ShardView *shard, const TreeParams *params)
 {
-    for (int32_t leaf = 0; leaf < shard->plan->leaf_count; leaf++)
+    for (int32_t leaf = 0; leaf < shard->tree.plan->leaf_count; leaf++)
         finish_leaf(shard, params, leaf);
 }
 
-static void renew_leaves(Device *device, const Shard *shard, const RoundParams *params,
+static void renew_leaves(Device *device, const ShardView *shard, const RoundParams *params,
                          const TreeParams *tree, int pass)
 {
-    for (int32_t leaf = 0; leaf < shard->plan->leaf_count; leaf++)
+    for (int32_t leaf = 0; leaf < shard->tree.plan->leaf_count; leaf++)
         renew_leaf(shard, params, tree, pass, leaf);
 }
 
@@ -133,7 +133,7 @@ const Backend cpu_backend = {
     .gather_rows = cpu_gather_rows,
     .find_distinct = cpu_find_distinct,
     .bin_rows = cpu_bin_rows,
-    .strip_width = strip_width,
+    .strip_shape = strip_shape,
     .transpose_bins = cpu_transpose_bins,
     .fill_scores = cpu_fill_scores,
     .rank_queries = cpu_rank_queries,

@@ -18,17 +18,18 @@ void cpu_gather_rows(Device *device, RawRows rows, const int32_t *picks, RawRows
 void cpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct);
 void cpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
                   uint8_t *columns, int64_t stride);
-void cpu_transpose_bins(Device *device, const Shard *shard);
+void cpu_transpose_bins(Device *device, const ShardView *shard, const Bins *bins);
 
-void cpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score);
-void cpu_rank_queries(Device *device, const Shard *shard, const RoundParams *params);
-void cpu_compute_gradients(Device *device, const Shard *shard, const RoundParams *params);
-void cpu_count_residuals(Device *device, const Shard *shard, const RoundParams *params, int pass);
-void cpu_add_leaf_values(Device *device, const Shard *shard, int32_t output, double factor);
-void cpu_add_tree(Device *device, const Shard *shard, int32_t output, double factor);
+void cpu_fill_scores(Device *device, const ShardView *shard, int32_t output, double score);
+void cpu_rank_queries(Device *device, const ShardView *shard, const RoundParams *params);
+void cpu_compute_gradients(Device *device, const ShardView *shard, const RoundParams *params);
+void cpu_count_residuals(Device *device, const ShardView *shard, const RoundParams *params,
+                         int pass);
+void cpu_add_leaf_values(Device *device, const ShardView *shard, int32_t output, double factor);
+void cpu_add_tree(Device *device, const ShardView *shard, int32_t output, double factor);
 
-void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, GrowStep step);
-void cpu_route_rows(Device *device, const Shard *shard, int32_t output, GrowStep step);
-void cpu_plan_step(Device *device, const Shard *shard, const TreeParams *params, GrowStep step);
+void cpu_build_histograms(Device *device, const ShardView *shard, int32_t output, GrowStep step);
+void cpu_route_rows(Device *device, const ShardView *shard, int32_t output, GrowStep step);
+void cpu_plan_step(Device *device, const ShardView *shard, const TreeParams *params, GrowStep step);
 
 #endif

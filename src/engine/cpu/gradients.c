@@ -12,26 +12,26 @@
 
 /* Passed by value to the loops, so that the compiler knows that no store changes it. */
 typedef struct Pass {
-    Shard shard;
+    ShardView shard;
     RoundParams params;
 } Pass;
 
 /* An insertion sort into the top ranks; among equal scores the earlier row stays ahead. */
-static void find_top_rows(const Shard *shard, const QueryRows *query)
+static void find_top_rows(const ShardView *shard, const QueryRows *query)
 {
     for (int32_t i = 0; i < query->size; i++) {
         const int32_t row = query->rows[i];
         int32_t rank = LESSER(i, TOP_RANKS);
 
-        for (; rank > 0 && shard->scores[row] > shard->scores[query->top[rank - 1]]; rank--)
+        for (; rank > 0 && shard->fit.scores[row] > shard->fit.scores[query->top[rank - 1]]; rank--)
             if (rank < TOP_RANKS)
                 query->top[rank] = query->top[rank - 1];
         if (rank < TOP_RANKS)
             query->top[rank] = row;
-        shard->ranks[row] = TOP_RANKS;
+        shard->fit.ranks[row] = TOP_RANKS;
     }
     for (int32_t rank = 0; rank < query->top_size; rank++)
-        shard->ranks[query->top[rank]] = (uint8_t)rank;
+        shard->fit.ranks[query->top[rank]] = (uint8_t)rank;
 }
 
 VECTORISED static void rank_span(void *context, Span span)
@@ -51,30 +51,31 @@ VECTORISED static void rank_span(void *context, Span span)
         for (int32_t i = 0; i < query.size; i++)
             rank_row(&pass.shard, &query, discounts, query.rows[i]);
     }
-    publish_losses(pass.shard.stats, &stats);
+    publish_losses(pass.shard.fit.stats, &stats);
 }
 
-void cpu_rank_queries(Device *device, const Shard *shard, const RoundParams *params)
+void cpu_rank_queries(Device *device, const ShardView *shard, const RoundParams *params)
 {
-    thread_pool_run(shard->query_count, thread_pool_parts((int64_t)shard->rows * TOP_RANKS * 4),
-                    rank_span, &(Pass){*shard, *params});
+    thread_pool_run(shard->data.query_count,
+                    thread_pool_parts((int64_t)shard->data.rows * TOP_RANKS * 4), rank_span,
+                    &(Pass){*shard, *params});
 }
 
-PORTABLE void visit_block(const Pass *pass, Objective objective, Metric metric, int32_t first,
-                          int32_t count, ThreadStats *stats)
+PORTABLE void visit_block(const Pass *pass, Objective objective, Link link, Metric metric,
+                          int32_t first, int32_t count, ThreadStats *stats)
 {
-    const double *labels = pass->shard.labels + first;
-    const double *scores = pass->shard.scores + first;
-    const double parameter = pass->params.parameter;
+    const double *labels = pass->shard.data.labels + first;
+    const double *scores = pass->shard.fit.scores + first;
+    const Loss loss = {objective, link, metric, pass->params.losses[SIDE_TRAINING].parameter};
     double gradients[BLOCK_ROWS];
     double hessians[BLOCK_ROWS];
     double losses[BLOCK_ROWS];
 
     for (int32_t i = 0; i < count; i++) {
-        const Derivatives exact = objective_derivatives(objective, parameter, labels[i], scores[i]);
+        const Derivatives exact = objective_derivatives(loss, labels[i], scores[i]);
         gradients[i] = exact.gradient;
         hessians[i] = exact.hessian;
-        losses[i] = row_loss(objective, metric, parameter, labels[i], scores[i]);
+        losses[i] = row_loss(loss, labels[i], scores[i]);
     }
     for (int32_t i = 0; i < count; i++)
         record_row(&pass->shard, &pass->params, first + i, (Derivatives){gradients[i], hessians[i]},
@@ -84,7 +85,7 @@ PORTABLE void visit_block(const Pass *pass, Objective objective, Metric metric, 
 PORTABLE void visit_multiclass_block(const Pass *pass, int32_t first, int32_t count,
                                      ThreadStats *stats)
 {
-    const Shard *shard = &pass->shard;
+    const ShardView *shard = &pass->shard;
     double tops[BLOCK_ROWS];
     double totals[BLOCK_ROWS];
     double inverses[BLOCK_ROWS];
@@ -93,46 +94,49 @@ PORTABLE void visit_multiclass_block(const Pass *pass, int32_t first, int32_t co
         tops[i] = -INFINITY;
         totals[i] = 0.0;
     }
-    for (int64_t k = 0; k < shard->outputs; k++)
+    for (int64_t k = 0; k < shard->data.outputs; k++)
         for (int32_t i = 0; i < count; i++)
-            tops[i] = GREATER(shard->scores[output_start(shard, k) + first + i], tops[i]);
-    for (int64_t k = 0; k < shard->outputs; k++)
+            tops[i] = GREATER(shard->fit.scores[output_start(shard, k) + first + i], tops[i]);
+    for (int64_t k = 0; k < shard->data.outputs; k++)
         for (int32_t i = 0; i < count; i++)
             totals[i] += keep_class_share(shard, output_start(shard, k) + first + i, tops[i]);
     for (int32_t i = 0; i < count; i++) {
         judge_multiclass_row(shard, &pass->params, first + i, tops[i], totals[i], stats);
         inverses[i] = 1.0 / totals[i];
     }
-    for (int32_t k = 0; k < shard->outputs; k++)
+    for (int32_t k = 0; k < shard->data.outputs; k++)
         for (int32_t i = 0; i < count; i++)
             store_class_gradient(shard, &pass->params, first + i, k, inverses[i], stats);
 }
 
+/* The objectives that are named get loops of their own. Any other is right too, only slower. */
 PORTABLE void visit_any_block(const Pass *pass, int32_t first, int32_t count, ThreadStats *stats)
 {
-    switch (pass->params.objective) {
+    const Objective objective = pass->params.losses[SIDE_TRAINING].objective;
+
+    switch (objective) {
     case OBJECTIVE_REGRESSION:
-        visit_block(pass, OBJECTIVE_REGRESSION, METRIC_RMSE, first, count, stats);
+        visit_block(pass, OBJECTIVE_REGRESSION, LINK_IDENTITY, METRIC_RMSE, first, count, stats);
         break;
     case OBJECTIVE_BINARY:
-        visit_block(pass, OBJECTIVE_BINARY, METRIC_LOGLOSS, first, count, stats);
+        visit_block(pass, OBJECTIVE_BINARY, LINK_SIGMOID, METRIC_LOGLOSS, first, count, stats);
         break;
     case OBJECTIVE_POISSON:
-        visit_block(pass, OBJECTIVE_POISSON, METRIC_DEVIANCE, first, count, stats);
+        visit_block(pass, OBJECTIVE_POISSON, LINK_EXP, METRIC_DEVIANCE, first, count, stats);
         break;
     case OBJECTIVE_GAMMA:
-        visit_block(pass, OBJECTIVE_GAMMA, METRIC_DEVIANCE, first, count, stats);
+        visit_block(pass, OBJECTIVE_GAMMA, LINK_EXP, METRIC_DEVIANCE, first, count, stats);
         break;
     case OBJECTIVE_TWEEDIE:
-        visit_block(pass, OBJECTIVE_TWEEDIE, METRIC_DEVIANCE, first, count, stats);
+        visit_block(pass, OBJECTIVE_TWEEDIE, LINK_EXP, METRIC_DEVIANCE, first, count, stats);
         break;
     case OBJECTIVE_MULTICLASS:
         visit_multiclass_block(pass, first, count, stats);
         break;
     default:
         for (int32_t row = first; row < first + count; row++)
-            visit_row(&pass->shard, &pass->params, pass->params.objective, row,
-                      pass->shard.labels[row], stats);
+            visit_row(&pass->shard, &pass->params, objective, row, pass->shard.data.labels[row],
+                      stats);
     }
 }
 
@@ -147,18 +151,19 @@ VECTORISED static void visit_span(void *context, Span span)
 
         if (pass.params.pending_leaf_weight != 0.0)
             for (int32_t row = first; row < first + count; row++)
-                add_leaf_value(&pass.shard, pass.shard.scores, row,
+                add_leaf_value(&pass.shard, pass.shard.fit.scores, row,
                                pass.params.pending_leaf_weight);
         visit_any_block(&pass, first, count, &stats);
     }
-    publish_losses(pass.shard.stats, &stats);
+    publish_losses(pass.shard.fit.stats, &stats);
     for (int size = 0; size < GRADIENT_SIZES + HESSIAN_SIZES; size++)
         if (sizes[size])
-            shared_add(&pass.shard.stats->sizes[size], sizes[size]);
+            shared_add(&pass.shard.fit.stats->sizes[size], sizes[size]);
 }
 
-void cpu_compute_gradients(Device *device, const Shard *shard, const RoundParams *params)
+void cpu_compute_gradients(Device *device, const ShardView *shard, const RoundParams *params)
 {
-    thread_pool_run(shard->rows, thread_pool_parts((int64_t)shard->rows * shard->outputs * 8),
+    thread_pool_run(shard->data.rows,
+                    thread_pool_parts((int64_t)shard->data.rows * shard->data.outputs * 8),
                     visit_span, &(Pass){*shard, *params});
 }

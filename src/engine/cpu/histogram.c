@@ -50,7 +50,7 @@ typedef struct Workspace {
 } Workspace;
 
 typedef struct Task {
-    const Shard *shard;
+    const ShardView *shard;
     int32_t output;
     int32_t entry;
     const ListedRow *list; /* NULL at the root, where every row is visited */
@@ -64,7 +64,7 @@ typedef struct Task {
 /* Locks the section that starts at this feature of the task's strip. */
 static atomic_flag *lock_section(const Task *task, int32_t first)
 {
-    const int32_t sections = CEIL_DIV(task->shard->feature_count, SECTION_FEATURES);
+    const int32_t sections = CEIL_DIV(task->shard->data.feature_count, SECTION_FEATURES);
     const int32_t section = (task->first_feature + first) / SECTION_FEATURES;
     atomic_flag *flag = &task->locks[(task->entry * sections + section) % LOCKS];
 
@@ -83,24 +83,24 @@ PORTABLE ListedRow task_row(const Task *task, int32_t index)
     if (task->list)
         return task->list[index];
     return (ListedRow){index,
-                       task->shard->gradients[output_start(task->shard, task->output) + index]};
+                       task->shard->fit.gradients[output_start(task->shard, task->output) + index]};
 }
 
 PORTABLE const uint8_t *task_strip(const Task *task, int32_t row)
 {
-    return task->shard->bins.rows + (int64_t)row * task->shard->row_stride + task->first_feature;
+    return row_bins_at(feature_row_bins(task->shard, task->first_feature), (uint32_t)row);
 }
 
 PORTABLE void add_tile_directly(const Task *task, int words, int32_t first, const ListedRow *rows,
                                 int32_t count)
 {
-    const Shard *shard = task->shard;
-    const BinnedFeature *features = shard->features + task->first_feature + first;
+    const ShardView *shard = task->shard;
+    const BinnedFeature *features = shard->data.features + task->first_feature + first;
     const int32_t width = LESSER(task->feature_count - first, CPU_TILE);
     int64_t *cells[CPU_TILE];
 
     for (int32_t i = 0; i < width; i++)
-        cells[i] = shard->fresh + feature_words(shard, task->entry, &features[i]);
+        cells[i] = shard->tree.fresh + feature_words(shard, task->entry, &features[i]);
     for (int32_t r = 0; r < count; r++) {
         const Sums sums = row_sums(shard, task->output, rows[r].row, rows[r].gradient);
         const uint8_t *bins = task_strip(task, rows[r].row) + first;
@@ -143,7 +143,7 @@ PORTABLE int32_t gather_block(const Task *task, int words, Workspace *space, int
     memset(space->rows + count, 0, PREFETCH_ROWS * sizeof(ListedRow));
 
     const uint8_t *strips = task_strip(task, 0);
-    const int64_t stride = task->shard->row_stride;
+    const int64_t stride = feature_row_bins(task->shard, task->first_feature).stride;
     for (int32_t i = 0; i < count; i++) {
         const uint8_t *ahead = strips + space->rows[i + PREFETCH_ROWS].row * stride;
         const uint8_t *strip = strips + space->rows[i].row * stride;
@@ -196,7 +196,7 @@ PORTABLE void count_tile(const Task *task, Workspace *space, int words, int32_t 
     const int32_t turn = tiles * BURST_ROWS;
     const int32_t second_line = task->feature_count > CACHE_LINE ? CACHE_LINE : 0;
     const uint8_t *strips = task_strip(task, 0);
-    const int64_t stride = task->shard->row_stride;
+    const int64_t stride = feature_row_bins(task->shard, task->first_feature).stride;
     int64_t upcoming = next + (int64_t)tile * (count / turn) * BURST_ROWS;
     int64_t i = 0;
 
@@ -213,9 +213,9 @@ PORTABLE void count_tile(const Task *task, Workspace *space, int words, int32_t 
 
 PORTABLE void widen_feature(const Task *task, int words, const Workspace *space, int32_t i)
 {
-    const BinnedFeature *feature = &task->shard->features[task->first_feature + i];
+    const BinnedFeature *feature = &task->shard->data.features[task->first_feature + i];
     const int32_t bins = feature->bins;
-    int64_t *cell = task->shard->fresh + feature_words(task->shard, task->entry, feature);
+    int64_t *cell = task->shard->tree.fresh + feature_words(task->shard, task->entry, feature);
 
     for (int32_t bin = 0; bin < bins; bin++, cell += words) {
         if (words == 2) {
@@ -248,7 +248,7 @@ PORTABLE void run_task_with(const Task *task, int words, Workspace *space)
     }
 
     for (int32_t i = 0; i < task->feature_count; i++) {
-        const size_t bins = (size_t)task->shard->features[task->first_feature + i].bins;
+        const size_t bins = (size_t)task->shard->data.features[task->first_feature + i].bins;
         if (words == 2)
             memset(space->cells.pairs[i], 0, bins * sizeof(uint64_t));
         else
@@ -268,7 +268,7 @@ PORTABLE void run_task_with(const Task *task, int words, Workspace *space)
 
 VECTORISED static void run_task(Task task, Workspace *space)
 {
-    if (task.shard->cell_words == 2)
+    if (task.shard->data.cell_words == 2)
         run_task_with(&task, 2, space);
     else
         run_task_with(&task, 3, space);
@@ -276,7 +276,7 @@ VECTORISED static void run_task(Task task, Workspace *space)
 
 /* A step's tasks: each leaf's rows are cut into runs, and each run meets each strip. */
 typedef struct Tasks {
-    const Shard *shard;
+    const ShardView *shard;
     int32_t output;
     bool is_root;
     const int32_t *lengths;
@@ -289,7 +289,7 @@ typedef struct Tasks {
 static void run_tasks(void *context, Span span)
 {
     Tasks *tasks = context;
-    const Shard *shard = tasks->shard;
+    const ShardView *shard = tasks->shard;
 
     for (int32_t index = span.first, entry = 0; index < span.end; index++) {
         const int32_t strip = index % tasks->strips;
@@ -302,26 +302,27 @@ static void run_tasks(void *context, Span span)
             .shard = shard,
             .output = tasks->output,
             .entry = entry,
-            .list = tasks->is_root ? NULL : shard->listed + shard->batch[entry].list_start,
+            .list =
+                tasks->is_root ? NULL : shard->tree.listed + shard->tree.batch[entry].list_start,
             .first = (int32_t)part_start(tasks->lengths[entry], run, runs),
             .end = (int32_t)part_start(tasks->lengths[entry], run + 1, runs),
             .first_feature = strip * CPU_STRIP,
-            .feature_count = LESSER(CPU_STRIP, shard->feature_count - strip * CPU_STRIP),
+            .feature_count = LESSER(CPU_STRIP, shard->data.feature_count - strip * CPU_STRIP),
             .locks = tasks->locks,
         };
         run_task(task, &tasks->spaces[span.thread]);
     }
 }
 
-void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, GrowStep step)
+void cpu_build_histograms(Device *device, const ShardView *shard, int32_t output, GrowStep step)
 {
     const bool is_root = step.index == 0;
-    const int32_t entries = is_root ? 1 : shard->plan->build_count;
+    const int32_t entries = is_root ? 1 : shard->tree.plan->build_count;
     Tasks tasks = {.shard = shard,
                    .output = output,
                    .is_root = is_root,
-                   .lengths = is_root ? &shard->rows : step_list_lengths(shard, step.index),
-                   .strips = CEIL_DIV(shard->feature_count, CPU_STRIP),
+                   .lengths = is_root ? &shard->data.rows : step_list_lengths(shard, step.index),
+                   .strips = CEIL_DIV(shard->data.feature_count, CPU_STRIP),
                    .spaces = cpu_scratch(device, thread_pool_size() * (int64_t)sizeof(Workspace))};
 
     int64_t rows = 0;
@@ -329,7 +330,7 @@ void cpu_build_histograms(Device *device, const Shard *shard, int32_t output, Gr
         rows += tasks.lengths[entry];
 
     /* Runs short enough to share out evenly, and long enough to pay for widening. */
-    const int32_t parts = thread_pool_parts(rows * shard->feature_count);
+    const int32_t parts = thread_pool_parts(rows * shard->data.feature_count);
     const int64_t run =
         LESSER(GREATER(CEIL_DIV(rows * tasks.strips, parts), LEAST_RUN_ROWS), NARROW_ROWS);
     for (int32_t entry = 0; entry < entries; entry++)

@@ -59,24 +59,24 @@ void cpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t ru
 
         for (int64_t feature = 0; feature < rule_count; feature++) {
             for (int32_t i = 0; i < count; i++)
-                numbers[i] = field_number(raw_row(rows, first + i), rules[feature].field);
+                numbers[i] = rule_value(&rules[feature], raw_row(rows, first + i));
             bin_block(rules[feature].cuts, numbers, count, columns + feature * stride + first);
         }
     }
 }
 
-void cpu_transpose_bins(Device *device, const Shard *shard)
+void cpu_transpose_bins(Device *device, const ShardView *shard, const Bins *bins)
 {
-    const int64_t stride = shard->row_stride;
+    const int64_t stride = bins->row_stride;
 
-#pragma omp parallel for num_threads(threads_for(shard->rows *stride))
-    for (int32_t first = 0; first < shard->rows; first += BLOCK_ROWS) {
-        const int32_t end = LESSER(first + BLOCK_ROWS, shard->rows);
-        for (int32_t feature = 0; feature < shard->feature_count; feature++) {
-            const uint8_t *column = feature_column(shard, feature);
-            uint8_t *bins = shard->bins.rows + feature;
+#pragma omp parallel for num_threads(threads_for(shard->data.rows *stride))
+    for (int32_t first = 0; first < shard->data.rows; first += BLOCK_ROWS) {
+        const int32_t end = LESSER(first + BLOCK_ROWS, shard->data.rows);
+        for (int32_t feature = 0; feature < bins->row_features; feature++) {
+            const uint8_t *column = feature_column_bins(shard, bins->first_in_row + feature);
+            uint8_t *by_row = bins->rows + feature;
             for (int32_t row = first; row < end; row++)
-                bins[row * stride] = column[row];
+                by_row[row * stride] = column[row];
         }
     }
 }

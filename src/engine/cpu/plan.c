@@ -20,26 +20,26 @@ PORTABLE Sums bin_sums(Cells cells, int32_t bin)
 }
 
 /* Gives the smaller child its histogram, and leaves the larger one's in its parent's place. */
-VECTORISED static void subtract_histogram(const Shard *shard, int32_t entry, int32_t feature)
+VECTORISED static void subtract_histogram(const ShardView *shard, int32_t entry, int32_t feature)
 {
-    const BinnedFeature *binned = &shard->features[feature];
-    const int64_t words = (int64_t)binned->bins * shard->cell_words;
+    const BinnedFeature *binned = &shard->data.features[feature];
+    const int64_t words = (int64_t)binned->bins * shard->data.cell_words;
     const int32_t parent = child_leaf(shard, entry, 1);
-    int64_t *restrict fresh = shard->fresh + feature_words(shard, entry, binned);
+    int64_t *restrict fresh = shard->tree.fresh + feature_words(shard, entry, binned);
 
     if (parent >= 0) {
-        int64_t *restrict larger = shard->histograms + feature_words(shard, parent, binned);
+        int64_t *restrict larger = shard->tree.histograms + feature_words(shard, parent, binned);
         for (int64_t word = 0; word < words; word++)
             larger[word] -= fresh[word];
     }
-    memcpy(shard->histograms + feature_words(shard, child_leaf(shard, entry, 0), binned), fresh,
-           (size_t)words * sizeof *fresh);
+    memcpy(shard->tree.histograms + feature_words(shard, child_leaf(shard, entry, 0), binned),
+           fresh, (size_t)words * sizeof *fresh);
     memset(fresh, 0, (size_t)words * sizeof *fresh);
 }
 
-static Sums root_sums(const Shard *shard)
+static Sums root_sums(const ShardView *shard)
 {
-    const Cells cells = {shard->features, shard->fresh, shard->cell_words};
+    const Cells cells = {shard->data.features, shard->tree.fresh, shard->data.cell_words};
     Sums total = {0};
     for (int32_t bin = 0; bin < cells.feature->bins; bin++)
         total = sums_plus(total, bin_sums(cells, bin));
@@ -61,15 +61,15 @@ VECTORISED static void order_categories(const TreeParams *params, Cells cells, S
 }
 
 /* Each category's position, in `own` or in the tree's shared order; NULL for a number. */
-static const uint8_t *bin_positions(const Shard *shard, const TreeParams *params, int32_t leaf,
+static const uint8_t *bin_positions(const ShardView *shard, const TreeParams *params, int32_t leaf,
                                     int32_t feature, uint8_t *own)
 {
-    if (!shard->features[feature].is_set)
+    if (!shard->data.features[feature].is_set)
         return NULL;
     if (params->grower == GROWER_OBLIVIOUS)
-        return shard->level_order + (int64_t)feature * BIN_LIMIT;
-    order_categories(params, cells_of(shard, shard->histograms, leaf, feature),
-                     shard->leaves[leaf].sums, own);
+        return shard->tree.level_order + (int64_t)feature * BIN_LIMIT;
+    order_categories(params, cells_of(shard, shard->tree.histograms, leaf, feature),
+                     shard->tree.leaves[leaf].sums, own);
     return own;
 }
 
@@ -125,12 +125,12 @@ PORTABLE void prefix_gains(TreeParams params, SplitContext context, bool plain,
 }
 
 /* Fills in the gains with missing values on the left and, if it returns 2, on the right. */
-VECTORISED static int score_feature(const Shard *shard, const TreeParams *params, GrowStep step,
+VECTORISED static int score_feature(const ShardView *shard, const TreeParams *params, GrowStep step,
                                     int32_t leaf, int32_t feature, Prefixes *prefixes,
                                     double gains[2][BIN_LIMIT])
 {
-    const Leaf *state = &shard->leaves[leaf];
-    const Cells cells = cells_of(shard, shard->histograms, leaf, feature);
+    const Leaf *state = &shard->tree.leaves[leaf];
+    const Cells cells = cells_of(shard, shard->tree.histograms, leaf, feature);
     const SplitContext context = split_context(params, state, state->sums, cells.feature);
     const Sums missing = bin_sums(cells, 0);
     const int directions = !cells.feature->is_set && missing.count > 0 ? 2 : 1;
@@ -175,7 +175,7 @@ VECTORISED static Candidate improve(Candidate best, const double *gains, const P
     return candidate_beats(found, best) ? found : best;
 }
 
-static Candidate search_leaf(const Shard *shard, const TreeParams *params, GrowStep step,
+static Candidate search_leaf(const ShardView *shard, const TreeParams *params, GrowStep step,
                              int32_t leaf, int32_t feature)
 {
     Candidate best = {.feature = feature};
@@ -197,16 +197,17 @@ VECTORISED static void add_gains(double *restrict sums, const double *restrict g
 }
 
 /* The one split of this feature that gains most over all leaves. */
-static Candidate search_level(const Shard *shard, const TreeParams *params, GrowStep step,
+static Candidate search_level(const ShardView *shard, const TreeParams *params, GrowStep step,
                               int32_t feature)
 {
-    const int32_t leaf_count = shard->plan->leaf_count;
+    const int32_t leaf_count = shard->tree.plan->leaf_count;
     Prefixes prefixes;
     double totals[2][BIN_LIMIT] = {0};
 
-    if (step.index == 0 && shard->features[feature].is_set)
-        order_categories(params, cells_of(shard, shard->histograms, 0, feature),
-                         shard->leaves[0].sums, shard->level_order + (int64_t)feature * BIN_LIMIT);
+    if (step.index == 0 && shard->data.features[feature].is_set)
+        order_categories(params, cells_of(shard, shard->tree.histograms, 0, feature),
+                         shard->tree.leaves[0].sums,
+                         shard->tree.level_order + (int64_t)feature * BIN_LIMIT);
 
     prefixes.count = 0;
     for (int32_t part = 0; part < LESSER(LEVEL_PARTS, leaf_count); part++) {
@@ -228,19 +229,19 @@ static Candidate search_level(const Shard *shard, const TreeParams *params, Grow
 }
 
 /* Takes the best of the features' candidates as the leaf's split. */
-static void adopt_split(const Shard *shard, const TreeParams *params, GrowStep step, int32_t index,
-                        const Candidate *candidates)
+static void adopt_split(const ShardView *shard, const TreeParams *params, GrowStep step,
+                        int32_t index, const Candidate *candidates)
 {
-    Leaf *leaf = &shard->leaves[index];
+    Leaf *leaf = &shard->tree.leaves[index];
     Candidate best = {0};
 
-    for (int32_t feature = 0; feature < shard->feature_count; feature++)
+    for (int32_t feature = 0; feature < shard->data.feature_count; feature++)
         best = candidate_beats(candidates[feature], best) ? candidates[feature] : best;
     leaf->split = (Split){0};
     if (best.gain == 0.0 || !worth_searching(shard, params, step, index, best.feature))
         return;
 
-    const Cells cells = cells_of(shard, shard->histograms, index, best.feature);
+    const Cells cells = cells_of(shard, shard->tree.histograms, index, best.feature);
     const int32_t choice =
         params->grower == GROWER_OBLIVIOUS ? best.choice : centre_choice(cells, best.choice);
     uint8_t own[BIN_LIMIT];
@@ -261,7 +262,7 @@ static void adopt_split(const Shard *shard, const TreeParams *params, GrowStep s
 }
 
 typedef struct Search {
-    const Shard *shard;
+    const ShardView *shard;
     const TreeParams *params;
     GrowStep step;
 } Search;
@@ -270,15 +271,16 @@ typedef struct Search {
 static void search_children(void *context, Span span)
 {
     const Search *search = context;
-    const Shard *shard = search->shard;
+    const ShardView *shard = search->shard;
 
     for (int32_t item = span.first; item < span.end; item++) {
-        const int32_t entry = item / shard->feature_count;
-        const int32_t feature = item % shard->feature_count;
+        const int32_t entry = item / shard->data.feature_count;
+        const int32_t feature = item % shard->data.feature_count;
 
         subtract_histogram(shard, entry, feature);
         for (int child = 0; child < (search->step.index == 0 ? 1 : 2); child++)
-            shard->candidates[(int64_t)(2 * entry + child) * shard->feature_count + feature] =
+            shard->tree
+                .candidates[(int64_t)(2 * entry + child) * shard->data.feature_count + feature] =
                 search_leaf(shard, search->params, search->step, child_leaf(shard, entry, child),
                             feature);
     }
@@ -287,22 +289,23 @@ static void search_children(void *context, Span span)
 static void adopt_for_children(void *context, Span span)
 {
     const Search *search = context;
-    const Shard *shard = search->shard;
+    const ShardView *shard = search->shard;
 
     for (int32_t i = span.first; i < span.end; i++)
         adopt_split(shard, search->params, search->step, child_leaf(shard, i / 2, i % 2),
-                    shard->candidates + (int64_t)i * shard->feature_count);
+                    shard->tree.candidates + (int64_t)i * shard->data.feature_count);
 }
 
 static void search_levels(void *context, Span span)
 {
     const Search *search = context;
-    const Shard *shard = search->shard;
+    const ShardView *shard = search->shard;
 
     for (int32_t feature = span.first; feature < span.end; feature++) {
-        for (int32_t entry = 0; entry < shard->plan->build_count; entry++)
+        for (int32_t entry = 0; entry < shard->tree.plan->build_count; entry++)
             subtract_histogram(shard, entry, feature);
-        shard->candidates[feature] = search_level(shard, search->params, search->step, feature);
+        shard->tree.candidates[feature] =
+            search_level(shard, search->params, search->step, feature);
     }
 }
 
@@ -311,46 +314,48 @@ static void adopt_for_level(void *context, Span span)
     const Search *search = context;
 
     for (int32_t leaf = span.first; leaf < span.end; leaf++)
-        adopt_split(search->shard, search->params, search->step, leaf, search->shard->candidates);
+        adopt_split(search->shard, search->params, search->step, leaf,
+                    search->shard->tree.candidates);
 }
 
-VECTORISED static void choose_batch(const Shard *shard, const TreeParams *params, GrowStep step)
+VECTORISED static void choose_batch(const ShardView *shard, const TreeParams *params, GrowStep step)
 {
-    const int32_t leaf_count = shard->plan->leaf_count;
+    const int32_t leaf_count = shard->tree.plan->leaf_count;
     double gains[MAX_LEAVES];
     int32_t smaller_rows[MAX_LEAVES];
     int32_t split_count = 0;
 
     for (int32_t leaf = 0; leaf < leaf_count; leaf++) {
-        gains[leaf] = shard->leaves[leaf].split.gain;
-        smaller_rows[leaf] = smaller_child_rows(&shard->leaves[leaf]);
+        gains[leaf] = shard->tree.leaves[leaf].split.gain;
+        smaller_rows[leaf] = smaller_child_rows(&shard->tree.leaves[leaf]);
     }
     for (int32_t leaf = 0; leaf < leaf_count; leaf++)
         split_count += plan_leaf(shard, params, gains, smaller_rows, leaf_count, leaf);
-    close_plan(shard->plan, params, step, split_count);
+    close_plan(shard->tree.plan, params, step, split_count);
 }
 
-void cpu_plan_step(Device *device, const Shard *shard, const TreeParams *params, GrowStep step)
+void cpu_plan_step(Device *device, const ShardView *shard, const TreeParams *params, GrowStep step)
 {
     if (step.index == 0)
         plant_root(shard, params, root_sums(shard));
-    if (shard->plan->build_count == 0) {
-        close_plan(shard->plan, params, step, 0);
+    if (shard->tree.plan->build_count == 0) {
+        close_plan(shard->tree.plan, params, step, 0);
         return;
     }
 
-    const int32_t entries = shard->plan->build_count;
+    const int32_t entries = shard->tree.plan->build_count;
     const int32_t children = step.index == 0 ? 1 : 2 * entries;
-    const int32_t search_parts = thread_pool_parts(3 * shard->histogram_words * entries);
+    const int32_t search_parts = thread_pool_parts(3 * shard->data.histogram_words * entries);
     const int32_t adopt_parts =
-        thread_pool_parts(children * (1000 + 4 * (int64_t)shard->feature_count));
+        thread_pool_parts(children * (1000 + 4 * (int64_t)shard->data.feature_count));
     Search search = {shard, params, step};
 
     if (params->grower == GROWER_OBLIVIOUS) {
-        thread_pool_run(shard->feature_count, search_parts, search_levels, &search);
-        thread_pool_run(shard->plan->leaf_count, adopt_parts, adopt_for_level, &search);
+        thread_pool_run(shard->data.feature_count, search_parts, search_levels, &search);
+        thread_pool_run(shard->tree.plan->leaf_count, adopt_parts, adopt_for_level, &search);
     } else {
-        thread_pool_run(entries * shard->feature_count, search_parts, search_children, &search);
+        thread_pool_run(entries * shard->data.feature_count, search_parts, search_children,
+                        &search);
         thread_pool_run(children, adopt_parts, adopt_for_children, &search);
     }
     choose_batch(shard, params, step);

@@ -11,7 +11,7 @@ typedef struct FlatRoute {
 } FlatRoute;
 
 typedef struct Router {
-    const Shard *shard;
+    const ShardView *shard;
     const uint32_t *gradients;
     FlatRoute *flat_routes; /* [leaf] */
     int32_t *moved;         /* [row]; each part fills its own range from the start */
@@ -23,15 +23,15 @@ typedef struct Router {
 static void flatten_routes(const Router *router)
 {
     for (int32_t leaf = 0; leaf < router->first_new_leaf; leaf++) {
-        const Route *route = &router->shard->routes[leaf];
+        const Route *route = &router->shard->tree.routes[leaf];
         FlatRoute *flat = &router->flat_routes[leaf];
 
         memset(flat->moves, 0, sizeof flat->moves);
-        flat->column = router->shard->bins.columns;
+        flat->column = feature_column_bins(router->shard, 0);
         if (route->head.entry < 0)
             continue;
-        flat->column = feature_column(router->shard, route->head.feature);
-        for (int32_t bin = 0; bin < router->shard->features[route->head.feature].bins; bin++)
+        flat->column = feature_column_bins(router->shard, route->head.feature);
+        for (int32_t bin = 0; bin < router->shard->data.features[route->head.feature].bins; bin++)
             flat->moves[bin] = has_bin(route->moving_bins, (unsigned)bin);
     }
 }
@@ -41,8 +41,8 @@ static void move_rows(void *context, Span span)
 {
     const Router router = *(const Router *)context;
     int32_t *counts = router.places + span.part * router.stride;
-    uint16_t *leaf_of_row = router.shard->leaf_of_row;
-    const Route *routes = router.shard->routes;
+    uint16_t *leaf_of_row = router.shard->tree.leaf_of_row;
+    const Route *routes = router.shard->tree.routes;
     int32_t *moved = router.moved + span.first;
     int64_t moved_count = 0;
     int32_t listed_count = 0;
@@ -62,16 +62,16 @@ static void move_rows(void *context, Span span)
         listed_count += listed;
         counts[entry] += listed;
     }
-    counts[router.shard->plan->split_count] = listed_count;
+    counts[router.shard->tree.plan->split_count] = listed_count;
 }
 
 static void place_lists(const Router *router, int parts, int32_t *lengths)
 {
-    for (int32_t entry = 0; entry < router->shard->plan->split_count; entry++)
+    for (int32_t entry = 0; entry < router->shard->tree.plan->split_count; entry++)
         for (int part = 0; part < parts; part++) {
             int32_t *place = &router->places[part * router->stride + entry];
             const int32_t count = *place;
-            *place = router->shard->batch[entry].list_start + lengths[entry];
+            *place = router->shard->tree.batch[entry].list_start + lengths[entry];
             lengths[entry] += count;
         }
 }
@@ -80,10 +80,10 @@ static void list_rows(void *context, Span span)
 {
     const Router router = *(const Router *)context;
     int32_t *places = router.places + span.part * router.stride;
-    const int32_t count = places[router.shard->plan->split_count];
+    const int32_t count = places[router.shard->tree.plan->split_count];
     const int32_t *rows = router.moved + span.first;
-    const uint16_t *leaf_of_row = router.shard->leaf_of_row;
-    ListedRow *listed = router.shard->listed;
+    const uint16_t *leaf_of_row = router.shard->tree.leaf_of_row;
+    ListedRow *listed = router.shard->tree.listed;
 
     for (int32_t i = 0; i < count; i++) {
         const int32_t row = rows[i];
@@ -92,33 +92,34 @@ static void list_rows(void *context, Span span)
     }
 }
 
-void cpu_route_rows(Device *device, const Shard *shard, int32_t output, GrowStep step)
+void cpu_route_rows(Device *device, const ShardView *shard, int32_t output, GrowStep step)
 {
-    const Plan *plan = shard->plan;
+    const Plan *plan = shard->tree.plan;
 
     if (step.index == 0)
-        memset(shard->leaf_of_row, 0, (size_t)shard->rows * sizeof *shard->leaf_of_row);
+        memset(shard->tree.leaf_of_row, 0,
+               (size_t)shard->data.rows * sizeof *shard->tree.leaf_of_row);
     if (plan->split_count == 0)
         return;
 
-    const int32_t parts = thread_pool_parts(shard->rows);
+    const int32_t parts = thread_pool_parts(shard->data.rows);
     Router router = {.shard = shard,
-                     .gradients = shard->gradients + output_start(shard, output),
+                     .gradients = shard->fit.gradients + output_start(shard, output),
                      .stride = ROUND_UP(plan->split_count + 1, 16) + 16,
                      .first_new_leaf = plan->leaf_count - plan->split_count};
     const int64_t place_count = parts * router.stride;
 
     router.flat_routes =
         cpu_scratch(device, router.first_new_leaf * (int64_t)sizeof(FlatRoute) +
-                                (place_count + shard->rows) * (int64_t)sizeof(int32_t));
+                                (place_count + shard->data.rows) * (int64_t)sizeof(int32_t));
     router.places = (int32_t *)(router.flat_routes + router.first_new_leaf);
     router.moved = router.places + place_count;
     memset(router.places, 0, (size_t)place_count * sizeof(int32_t));
     flatten_routes(&router);
 
-    thread_pool_run(shard->rows, parts, move_rows, &router);
+    thread_pool_run(shard->data.rows, parts, move_rows, &router);
     if (plan->build_count > 0) {
         place_lists(&router, parts, step_list_lengths(shard, step.index + 1));
-        thread_pool_run(shard->rows, parts, list_rows, &router);
+        thread_pool_run(shard->data.rows, parts, list_rows, &router);
     }
 }

@@ -4,14 +4,14 @@
 #include "engine/cpu/thread_pool.h"
 #include "engine/tree/renewal.h"
 
-void cpu_fill_scores(Device *device, const Shard *shard, int32_t output, double score)
+void cpu_fill_scores(Device *device, const ShardView *shard, int32_t output, double score)
 {
-    for (int32_t row = 0; row < shard->rows; row++)
-        shard->scores[output_start(shard, output) + row] = score;
+    for (int32_t row = 0; row < shard->data.rows; row++)
+        shard->fit.scores[output_start(shard, output) + row] = score;
 }
 
 typedef struct Renewal {
-    const Shard *shard;
+    const ShardView *shard;
     const RoundParams *params;
     int pass;
     int64_t words;
@@ -21,28 +21,30 @@ typedef struct Renewal {
 static void count_span(void *context, Span span)
 {
     const Renewal *renewal = context;
-    Shard own = *renewal->shard;
+    ShardView own = *renewal->shard;
 
-    own.digits = renewal->counts + span.part * renewal->words;
-    memset(own.digits, 0, (size_t)renewal->words * sizeof(int64_t));
+    own.tree.digits = renewal->counts + span.part * renewal->words;
+    memset(own.tree.digits, 0, (size_t)renewal->words * sizeof(int64_t));
     for (int32_t row = span.first; row < span.end; row++)
         count_residual(&own, renewal->params, renewal->pass, row);
 }
 
-void cpu_count_residuals(Device *device, const Shard *shard, const RoundParams *params, int pass)
+void cpu_count_residuals(Device *device, const ShardView *shard, const RoundParams *params,
+                         int pass)
 {
-    const int64_t words = (int64_t)shard->plan->leaf_count * RENEWAL_DIGITS;
-    const int32_t parts = (int32_t)LESSER(thread_pool_parts(shard->rows), shard->rows / words + 1);
+    const int64_t words = (int64_t)shard->tree.plan->leaf_count * RENEWAL_DIGITS;
+    const int32_t parts =
+        (int32_t)LESSER(thread_pool_parts(shard->data.rows), shard->data.rows / words + 1);
     Renewal renewal = {shard, params, pass, words,
                        cpu_scratch(device, parts * words * (int64_t)sizeof(int64_t))};
 
-    thread_pool_run(shard->rows, parts, count_span, &renewal);
+    thread_pool_run(shard->data.rows, parts, count_span, &renewal);
     for (int32_t part = 0; part < parts; part++)
-        cpu_backend.add_words(device, shard->digits, renewal.counts + part * words, words);
+        cpu_backend.add_words(device, shard->tree.digits, renewal.counts + part * words, words);
 }
 
 typedef struct Update {
-    const Shard *shard;
+    const ShardView *shard;
     double *scores;
     double factor;
 } Update;
@@ -55,10 +57,10 @@ static void add_leaf_values(void *context, Span span)
         add_leaf_value(update.shard, update.scores, row, update.factor);
 }
 
-void cpu_add_leaf_values(Device *device, const Shard *shard, int32_t output, double factor)
+void cpu_add_leaf_values(Device *device, const ShardView *shard, int32_t output, double factor)
 {
-    thread_pool_run(shard->rows, thread_pool_parts(shard->rows / 2), add_leaf_values,
-                    &(Update){shard, shard->scores + output_start(shard, output), factor});
+    thread_pool_run(shard->data.rows, thread_pool_parts(shard->data.rows / 2), add_leaf_values,
+                    &(Update){shard, shard->fit.scores + output_start(shard, output), factor});
 }
 
 static void add_tree(void *context, Span span)
@@ -69,8 +71,8 @@ static void add_tree(void *context, Span span)
         update.scores[row] += walk_grown_tree(update.shard, row) * update.factor;
 }
 
-void cpu_add_tree(Device *device, const Shard *shard, int32_t output, double factor)
+void cpu_add_tree(Device *device, const ShardView *shard, int32_t output, double factor)
 {
-    thread_pool_run(shard->rows, thread_pool_parts((int64_t)shard->rows * 20), add_tree,
-                    &(Update){shard, shard->scores + output_start(shard, output), factor});
+    thread_pool_run(shard->data.rows, thread_pool_parts((int64_t)shard->data.rows * 20), add_tree,
+                    &(Update){shard, shard->fit.scores + output_start(shard, output), factor});
 }

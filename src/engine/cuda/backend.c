@@ -233,7 +233,7 @@ const Backend *cuda_backend(void)
         .gather_rows = gpu_gather_rows,
         .find_distinct = gpu_find_distinct,
         .bin_rows = gpu_bin_rows,
-        .strip_width = gpu_strip_width,
+        .strip_shape = gpu_strip_shape,
         .transpose_bins = gpu_transpose_bins,
         .fill_scores = gpu_fill_scores,
         .rank_queries = gpu_rank_queries,

@@ -32,8 +32,8 @@ Budget budget_create(const Dataset *data)
     Budget budget = {.bin_bytes = 2 * (data->job->header.field_count - category_fields(data->job))};
 
     if (!group->backend->computes_on_host)
-        FOR_SHARDS (member, group)
-            budget.device_bytes += group->backend->available(member->device);
+        FOR_SHARDS (shard, group)
+            budget.device_bytes += group->backend->available(shard->device);
     return budget;
 }
 

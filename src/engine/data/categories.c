@@ -14,7 +14,6 @@
 #define SET_CATEGORIES (BIN_LIMIT - 2)
 
 #define MAX_DICTIONARY 262144
-#define FREQUENCY_BINS 32
 #define PROFILE_CATEGORIES 20
 
 /* A field's categories, numbered as in its Texts. */
@@ -132,6 +131,11 @@ static void profile_categories(const Dataset *data, const Counted *counted, Colu
     memory_release(numbers);
 }
 
+static BinMeaning meaning_of(const Dataset *data, const Categories *categories, int32_t feature)
+{
+    return (BinMeaning){feature, NULL, (int32_t)(categories - data->categories)};
+}
+
 static void add_set(Dataset *data, Categories *categories, const Counted *counted,
                     const int32_t *codes, int32_t field, int32_t dictionary)
 {
@@ -142,41 +146,33 @@ static void add_set(Dataset *data, Categories *categories, const Counted *counte
     memset(categories->set_bins, own_bins + 1, (size_t)categories->code_count);
     for (int32_t i = 0; i < own_bins; i++)
         categories->set_bins[codes[counted->by_rows[i]]] = (uint8_t)(i + 1);
-    categories->set_feature =
-        add_binned_feature(data, (BinMeaning){feature, NULL, categories->set_bins}, own_bins + 2);
+    add_binned_feature(data, meaning_of(data, categories, feature), own_bins + 2);
 }
 
 static void add_frequency(Dataset *data, Categories *categories, const Counted *counted,
                           const int32_t *codes, int32_t field, int32_t dictionary)
 {
     const int32_t feature = add_model_feature(data, FEATURE_STATISTIC, field, dictionary);
-    double *frequencies = KEEP(data->model, double, categories->code_count);
-    uint64_t *sorted = ALLOCATE(uint64_t, data->sample_count);
-    double cuts[BIN_LIMIT];
-    int32_t count = 0;
+    BinRule rule;
 
-    data->model->features[feature].statistics = frequencies;
-    frequencies[categories->code_count - 1] = 1.0;
+    categories->frequencies = ALLOCATE(double, categories->code_count);
+    categories->frequencies[categories->code_count - 1] = 1.0;
     for (int32_t i = 0; i < counted->kept_count; i++)
-        frequencies[codes[counted->by_rows[i]]] = (double)counted->rows[counted->by_rows[i]];
-
-    for (int32_t i = 0; i < data->sample_count; i++) {
-        const int32_t code = categories->codes[data->sample[i]];
-        if (code < categories->code_count)
-            sorted[count++] = ordered_bits(double_bits(frequencies[code]));
-    }
-    sort_keys(sorted, NULL, count);
-    categories->frequency_rule =
-        make_rule((Field){0}, cuts, find_cuts(sorted, count, FREQUENCY_BINS, cuts));
-    memory_release(sorted);
-
-    categories->frequency_bins = ALLOCATE(uint8_t, categories->code_count + 1);
-    for (int32_t code = 0; code < categories->code_count; code++)
-        categories->frequency_bins[code] =
-            bin_of(categories->frequency_rule.cuts, frequencies[code]);
+        categories->frequencies[codes[counted->by_rows[i]]] =
+            (double)counted->rows[counted->by_rows[i]];
+    cut_frequencies(data, categories, &rule);
     categories->frequency_feature =
-        add_binned_feature(data, (BinMeaning){feature, &categories->frequency_rule, NULL},
-                           rule_bins(&categories->frequency_rule));
+        add_binned_feature(data, meaning_of(data, categories, feature), rule_bins(&rule));
+}
+
+static void add_means(Dataset *data, Categories *categories, int32_t field, int32_t dictionary)
+{
+    categories->mean_rules = ALLOCATE(BinRule, data->model->output_count);
+    categories->first_mean = data->feature_count;
+    for (int32_t output = 0; output < data->model->output_count; output++) {
+        const int32_t feature = add_model_feature(data, FEATURE_STATISTIC, field, dictionary);
+        add_binned_feature(data, meaning_of(data, categories, feature), MEAN_BINS + 1);
+    }
 }
 
 static void read_column(Dataset *data, int32_t column, Categories *categories)
@@ -199,13 +195,13 @@ static void read_column(Dataset *data, int32_t column, Categories *categories)
 
     const bool many = counted.kept_count > FEW_CATEGORIES;
     const bool has_statistics = many && model->output_count <= MAX_STATISTICS;
-    categories->set_feature = categories->frequency_feature = -1;
+    categories->frequency_feature = categories->first_mean = -1;
     if (!has_statistics)
         add_set(data, categories, &counted, codes, field, dictionary);
     if (many)
         add_frequency(data, categories, &counted, codes, field, dictionary);
     if (has_statistics)
-        add_statistics(data, categories, field, dictionary);
+        add_means(data, categories, field, dictionary);
 
     memory_release(codes);
     memory_release(counted.by_rows);
@@ -229,39 +225,34 @@ void release_categories(Dataset *data)
     for (int32_t i = 0; i < data->category_count; i++) {
         memory_release(data->categories[i].codes);
         memory_release(data->categories[i].set_bins);
-        memory_release(data->categories[i].frequency_bins);
-        memory_release(data->categories[i].statistic_rules);
+        memory_release(data->categories[i].frequencies);
+        memory_release(data->categories[i].mean_rules);
     }
     memory_release(data->categories);
 }
 
-void upload_column(Dataset *data, int32_t feature, const uint8_t *bins)
+void cut_frequencies(const Dataset *data, const Categories *categories, BinRule *rule)
 {
-    FOR_SHARDS (member, data->group)
-        data->group->backend->copy(
-            member->device, member->shard.bins.columns + (int64_t)feature * member->shard.rows,
-            bins + member->first_row, member->shard.rows);
+    uint64_t *sorted = ALLOCATE(uint64_t, data->sample_count);
+    double cuts[BIN_LIMIT];
+    int32_t count = 0;
+
+    for (int32_t i = 0; i < data->sample_count; i++) {
+        const int32_t code = categories->codes[data->sample[i]];
+        if (code < categories->code_count)
+            sorted[count++] = ordered_bits(double_bits(categories->frequencies[code]));
+    }
+    sort_keys(sorted, NULL, count);
+    set_cuts(rule, cuts, find_cuts(sorted, count, FREQUENCY_BINS, cuts));
+    memory_release(sorted);
 }
 
-static void upload_by_code(Dataset *data, const Categories *categories, int32_t feature,
-                           const uint8_t *bin_of_code)
+uint8_t *bins_by_code(const Dataset *data, const Categories *categories, const uint8_t *bin_of_code)
 {
-    if (feature < 0)
-        return;
-
     uint8_t *bins = ALLOCATE(uint8_t, data->rows);
+
 #pragma omp parallel for num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++)
         bins[row] = bin_of_code[categories->codes[row]];
-    upload_column(data, feature, bins);
-    memory_release(bins);
-}
-
-void upload_fixed_categories(Dataset *data)
-{
-    for (int32_t i = 0; i < data->category_count; i++) {
-        const Categories *categories = &data->categories[i];
-        upload_by_code(data, categories, categories->set_feature, categories->set_bins);
-        upload_by_code(data, categories, categories->frequency_feature, categories->frequency_bins);
-    }
+    return bins;
 }

@@ -56,12 +56,11 @@ int32_t find_cuts(const uint64_t *sorted, int32_t count, int32_t max_bin, double
     return cut_count;
 }
 
-BinRule make_rule(Field field, const double *cuts, int32_t count)
+void set_cuts(BinRule *rule, const double *cuts, int32_t count)
 {
-    BinRule rule = {.field = field};
+
     for (int32_t i = 0; i < BIN_LIMIT - 1; i++)
-        rule.cuts[i] = i < LESSER(count, MAX_CUTS) ? cuts[i] : INFINITY;
-    return rule;
+        rule->cuts[i] = i < LESSER(count, MAX_CUTS) ? cuts[i] : INFINITY;
 }
 
 int32_t rule_bins(const BinRule *rule)

@@ -10,8 +10,8 @@
  */
 int32_t find_cuts(const uint64_t *sorted, int32_t count, int32_t max_bin, double *cuts);
 
-/* A rule with the first MAX_CUTS of the cuts. */
-BinRule make_rule(Field field, const double *cuts, int32_t count);
+/* Gives the rule the first MAX_CUTS of the cuts. */
+void set_cuts(BinRule *rule, const double *cuts, int32_t count);
 
 int32_t rule_bins(const BinRule *rule);
 

@@ -33,8 +33,8 @@ typedef struct Queries {
 /* How to read a split on a binned feature. */
 typedef struct BinMeaning {
     int32_t model_feature;
-    const BinRule *rule;        /* for a number or a statistic */
-    const uint8_t *bin_of_code; /* for a set */
+    const BinRule *rule; /* for a number; each fit has its own for a statistic */
+    int32_t categories;  /* otherwise, its column's index in Dataset.categories */
 } BinMeaning;
 
 typedef struct Dataset {
@@ -59,6 +59,7 @@ typedef struct Dataset {
     int32_t *sample;
 
     int32_t feature_count;
+    int32_t shared_feature_count; /* each fit has its own bins for the rest */
     BinnedFeature *features;
     BinMeaning *meanings;
     BinRule *rules; /* of the numeric features, which come first */

@@ -21,8 +21,8 @@ void pages_init(PageCache *pages, DeviceGroup *group, int32_t row_bytes,
     const Tier home = group->backend->computes_on_host ? TIER_HOST : TIER_DEVICE;
     int64_t budget = memory_available();
 
-    FOR_SHARDS (member, group)
-        budget = LESSER(budget, group->backend->available(member->device));
+    FOR_SHARDS (shard, group)
+        budget = LESSER(budget, group->backend->available(shard->device));
 
     const int64_t bytes = LESSER(budget / PAGES_IN_A_BUDGET, MOST_PAGE_BYTES);
     *pages = (PageCache){.group = group,
@@ -41,10 +41,10 @@ void pages_free(PageCache *pages, Page *page)
 
 void pages_clear(PageCache *pages)
 {
-    FOR_SHARDS (member, pages->group) {
-        FOR_PAGES (page, page_list_of(pages, member))
+    FOR_SHARDS (shard, pages->group) {
+        FOR_PAGES (page, page_list_of(pages, shard))
             pages_free(pages, page);
-        memory_release(page_list_of(pages, member)->pages);
+        memory_release(page_list_of(pages, shard)->pages);
     }
     group_release(pages->group, &pages->windows);
     temp_file_close(&pages->file);
@@ -55,8 +55,8 @@ static Page *next_for_disk(PageCache *pages)
 {
     Page *best = NULL;
 
-    FOR_SHARDS (member, pages->group)
-        FOR_PAGES (page, page_list_of(pages, member))
+    FOR_SHARDS (shard, pages->group)
+        FOR_PAGES (page, page_list_of(pages, shard))
             if (page->tier == TIER_HOST && page->rows.bytes &&
                 (!best || page->rows.count > best->rows.count))
                 best = page;
@@ -81,10 +81,10 @@ void pages_make_host_room(PageCache *pages, int64_t bytes, bool essential)
     }
 }
 
-static Page *open_page(PageCache *pages, DeviceShard *member)
+static Page *open_page(PageCache *pages, DeviceShard *shard)
 {
     DeviceGroup *group = pages->group;
-    PageList *list = page_list_of(pages, member);
+    PageList *list = page_list_of(pages, shard);
     Page *last = list->page_count > 0 ? &list->pages[list->page_count - 1] : NULL;
     if (last && last->rows.count < last->capacity)
         return last;
@@ -97,9 +97,9 @@ static Page *open_page(PageCache *pages, DeviceShard *member)
     const int64_t bytes = bytes_of(pages, page.capacity);
     const int64_t with_spare = bytes + SPARE_PAGES * bytes_of(pages, pages->most_rows);
 
-    if (pages->home == TIER_DEVICE && group->backend->available(member->device) >= with_spare) {
+    if (pages->home == TIER_DEVICE && group->backend->available(shard->device) >= with_spare) {
         page.tier = TIER_DEVICE;
-        page.rows.bytes = group_allocate(group, &page.memory, member, bytes);
+        page.rows.bytes = group_allocate(group, &page.memory, shard, bytes);
     } else {
         pages_make_host_room(pages, with_spare, false);
         pages_make_host_room(pages, 2 * bytes, true);
@@ -111,20 +111,20 @@ static Page *open_page(PageCache *pages, DeviceShard *member)
     return &list->pages[list->page_count++];
 }
 
-void pages_append(PageCache *pages, DeviceShard *member, const uint8_t *rows, int64_t count)
+void pages_append(PageCache *pages, DeviceShard *shard, const uint8_t *rows, int64_t count)
 {
     while (count > 0) {
-        Page *page = open_page(pages, member);
+        Page *page = open_page(pages, shard);
         const int64_t taken = LESSER(count, page->capacity - page->rows.count);
         const int64_t bytes = bytes_of(pages, taken);
         uint8_t *place = page->rows.bytes + bytes_of(pages, page->rows.count);
 
         if (page->tier == TIER_DEVICE)
-            pages->group->backend->copy(member->device, place, rows, bytes);
+            pages->group->backend->copy(shard->device, place, rows, bytes);
         else
             memcpy(place, rows, (size_t)bytes);
         page->rows.count += (int32_t)taken;
-        page_list_of(pages, member)->rows += taken;
+        page_list_of(pages, shard)->rows += taken;
         rows += bytes;
         count -= taken;
     }
@@ -149,27 +149,27 @@ static uint8_t *fetch_to_host(PageCache *pages, const Page *page)
     return window->bytes;
 }
 
-static uint8_t *fetch_to_device(PageCache *pages, DeviceShard *member, const Page *page)
+static uint8_t *fetch_to_device(PageCache *pages, DeviceShard *shard, const Page *page)
 {
-    Window *window = &page_list_of(pages, member)->on_device;
+    Window *window = &page_list_of(pages, shard)->on_device;
     if (page->tier == TIER_DEVICE)
         return page->rows.bytes;
 
     if (!window->bytes)
-        window->bytes = group_allocate(pages->group, &pages->windows, member,
-                                       bytes_of(pages, pages->most_rows));
+        window->bytes =
+            group_allocate(pages->group, &pages->windows, shard, bytes_of(pages, pages->most_rows));
     if (window->shows != page)
-        pages->group->backend->copy(member->device, window->bytes, fetch_to_host(pages, page),
+        pages->group->backend->copy(shard->device, window->bytes, fetch_to_host(pages, page),
                                     bytes_of(pages, page->rows.count));
     window->shows = page;
     return window->bytes;
 }
 
-RawRows pages_fetch(PageCache *pages, DeviceShard *member, const Page *page)
+RawRows pages_fetch(PageCache *pages, DeviceShard *shard, const Page *page)
 {
     RawRows rows = page->rows;
 
-    rows.bytes = pages->home == TIER_HOST ? fetch_to_host(pages, page)
-                                          : fetch_to_device(pages, member, page);
+    rows.bytes =
+        pages->home == TIER_HOST ? fetch_to_host(pages, page) : fetch_to_device(pages, shard, page);
     return rows;
 }

@@ -54,10 +54,10 @@ void pages_init(PageCache *pages, DeviceGroup *group, int32_t row_bytes,
 void pages_clear(PageCache *pages);
 
 /* Rows in pinned memory must stay until group_wait. None may be added after the first fetch. */
-void pages_append(PageCache *pages, DeviceShard *member, const uint8_t *rows, int64_t count);
+void pages_append(PageCache *pages, DeviceShard *shard, const uint8_t *rows, int64_t count);
 
-/* The page's rows, for the work that is asked of the member's device before the next fetch. */
-RawRows pages_fetch(PageCache *pages, DeviceShard *member, const Page *page);
+/* The page's rows, for the work that is asked of the shard's device before the next fetch. */
+RawRows pages_fetch(PageCache *pages, DeviceShard *shard, const Page *page);
 
 void pages_free(PageCache *pages, Page *page);
 
@@ -67,9 +67,9 @@ void pages_free(PageCache *pages, Page *page);
  */
 void pages_make_host_room(PageCache *pages, int64_t bytes, bool essential);
 
-static inline PageList *page_list_of(PageCache *pages, const DeviceShard *member)
+static inline PageList *page_list_of(PageCache *pages, const DeviceShard *shard)
 {
-    return &pages->lists[member - pages->group->members];
+    return &pages->lists[shard - pages->group->shards];
 }
 
 #define FOR_PAGES(page, list)                                                               \

@@ -5,17 +5,13 @@
  * before its own. Leaving out just the row, or its fold, would not do: the mean of the rest then
  * moves against the row's label, and trees find that. Held-out rows and the model see every block.
  */
-#include "engine/data/categories.h"
+#include "engine/data/statistics.h"
 
-#include "engine/data/arena.h"
 #include "engine/data/cuts.h"
-#include "engine/data/features.h"
 #include "engine/support/exact_sum.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
-
-#define STATISTIC_BINS 64
 
 /* A category's mean starts from the overall mean, which counts as this many rows. */
 #define PRIOR_ROWS 10.0
@@ -30,30 +26,14 @@ typedef struct Total {
     int64_t weight;
 } Total;
 
-/* What the statistics of one fit share. */
-typedef struct Dealing {
-    Dataset *data;
+struct StatisticLearner {
+    const Dataset *data;
     const uint8_t *mask;
     uint8_t *blocks; /* [row]; MOST_BLOCKS if it is held out */
     double weight_scale;
     double target_scale;
     double mean_weight;
-} Dealing;
-
-void add_statistics(Dataset *data, Categories *categories, int32_t field, int32_t dictionary)
-{
-    categories->statistic_count = data->model->output_count;
-    categories->statistic_rules = ALLOCATE(BinRule, categories->statistic_count);
-    categories->first_statistic = data->feature_count;
-
-    for (int32_t i = 0; i < categories->statistic_count; i++) {
-        const int32_t feature = add_model_feature(data, FEATURE_STATISTIC, field, dictionary);
-        data->model->features[feature].statistics =
-            KEEP(data->model, double, categories->code_count);
-        add_binned_feature(data, (BinMeaning){feature, &categories->statistic_rules[i], NULL},
-                           STATISTIC_BINS + 1);
-    }
-}
+};
 
 static double target_of(const Dataset *data, int32_t output, int64_t row)
 {
@@ -62,8 +42,8 @@ static double target_of(const Dataset *data, int32_t output, int64_t row)
 
 static double training_weight(const void *context, int64_t row)
 {
-    const Dealing *dealing = context;
-    return is_held_out(dealing->mask, row) ? 0.0 : row_weight(dealing->data, row);
+    const StatisticLearner *learner = context;
+    return is_held_out(learner->mask, row) ? 0.0 : row_weight(learner->data, row);
 }
 
 static double training_row(const void *context, int64_t row)
@@ -73,25 +53,35 @@ static double training_row(const void *context, int64_t row)
 
 static double target_size(const void *context, int64_t row)
 {
-    const Dataset *data = ((const Dealing *)context)->data;
+    const Dataset *data = ((const StatisticLearner *)context)->data;
     return training_weight(context, row) *
            (data->model->output_count > 1 ? 1.0 : fabs(data->labels[row]));
 }
 
-static Dealing deal_rows(Dataset *data, const uint8_t *mask, uint64_t seed)
+StatisticLearner *statistic_learner_create(const Dataset *data, const uint8_t *mask, uint64_t seed)
 {
-    Dealing dealing = {.data = data, .mask = mask, .blocks = ALLOCATE(uint8_t, data->rows)};
-    const double weight = exact_sum(training_weight, &dealing, data->rows);
+    StatisticLearner *learner = ALLOCATE(StatisticLearner, 1);
 
-    dealing.weight_scale = scale_within(weight, 61);
-    dealing.target_scale = scale_within(exact_sum(target_size, &dealing, data->rows), 61);
-    dealing.mean_weight = weight / GREATER(exact_sum(training_row, &dealing, data->rows), 1.0);
+    *learner =
+        (StatisticLearner){.data = data, .mask = mask, .blocks = ALLOCATE(uint8_t, data->rows)};
+
+    const double weight = exact_sum(training_weight, learner, data->rows);
+    learner->weight_scale = scale_within(weight, 61);
+    learner->target_scale = scale_within(exact_sum(target_size, learner, data->rows), 61);
+    learner->mean_weight = weight / GREATER(exact_sum(training_row, learner, data->rows), 1.0);
+
 #pragma omp parallel for num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++)
-        dealing.blocks[row] = is_held_out(mask, row)
-                                  ? MOST_BLOCKS
-                                  : hash_pair(seed, data->identities[row]) % MOST_BLOCKS;
-    return dealing;
+        learner->blocks[row] = is_held_out(mask, row)
+                                   ? MOST_BLOCKS
+                                   : hash_pair(seed, data->identities[row]) % MOST_BLOCKS;
+    return learner;
+}
+
+void statistic_learner_destroy(StatisticLearner *learner)
+{
+    memory_release(learner->blocks);
+    memory_release(learner);
 }
 
 /* A cell for each code and block, and one more block for the held-out rows. */
@@ -108,9 +98,9 @@ static inline int64_t cell_of(Table table, int64_t row)
     return table.categories->codes[row] * table.width + (table.blocks[row] >> table.block_shift);
 }
 
-static Total *sum_cells(const Dealing *dealing, Table table, int32_t output)
+static Total *sum_cells(const StatisticLearner *learner, Table table, int32_t output)
 {
-    const Dataset *data = dealing->data;
+    const Dataset *data = learner->data;
     const int parts = (int)LESSER(threads_for(data->rows), data->rows / (2 * table.cells) + 1);
     Total *totals = ALLOCATE(Total, parts * table.cells);
 
@@ -120,11 +110,11 @@ static Total *sum_cells(const Dealing *dealing, Table table, int32_t output)
         for (int part = 0; part < parts; part++) {
             const int64_t end = part_start(data->rows, part + 1, parts);
             for (int64_t row = part_start(data->rows, part, parts); row < end; row++) {
-                const double weight = training_weight(dealing, row);
+                const double weight = training_weight(learner, row);
                 Total *total = &totals[part * table.cells + cell_of(table, row)];
-                total->weight += (int64_t)(weight * dealing->weight_scale);
+                total->weight += (int64_t)(weight * learner->weight_scale);
                 total->target +=
-                    (int64_t)(weight * target_of(data, output, row) * dealing->target_scale);
+                    (int64_t)(weight * target_of(data, output, row) * learner->target_scale);
             }
         }
 #pragma omp for
@@ -138,7 +128,7 @@ static Total *sum_cells(const Dealing *dealing, Table table, int32_t output)
 }
 
 /* Each cell's mean over the blocks before it; NaN for the missing code. */
-static double *running_means(const Dealing *dealing, Table table, const Total *totals)
+static double *running_means(const StatisticLearner *learner, Table table, const Total *totals)
 {
     double *means = ALLOCATE(double, table.cells);
     Total all = {0};
@@ -146,16 +136,16 @@ static double *running_means(const Dealing *dealing, Table table, const Total *t
     for (int64_t cell = 0; cell < table.cells; cell++)
         all = (Total){all.target + totals[cell].target, all.weight + totals[cell].weight};
 
-    const double prior = (double)all.target / dealing->target_scale /
-                         ((double)GREATER(all.weight, 1) / dealing->weight_scale);
-    const double prior_weight = PRIOR_ROWS * dealing->mean_weight + 0x1p-500;
+    const double prior = (double)all.target / learner->target_scale /
+                         ((double)GREATER(all.weight, 1) / learner->weight_scale);
+    const double prior_weight = PRIOR_ROWS * learner->mean_weight + 0x1p-500;
 
 #pragma omp parallel for num_threads(threads_for(table.cells * 4))
     for (int64_t code = 0; code <= table.categories->code_count; code++) {
         Total before = {0};
         for (int64_t cell = code * table.width; cell < (code + 1) * table.width; cell++) {
-            const double target = (double)before.target / dealing->target_scale;
-            const double weight = (double)before.weight / dealing->weight_scale;
+            const double target = (double)before.target / learner->target_scale;
+            const double weight = (double)before.weight / learner->weight_scale;
 
             /* A float's precision is plenty, and lets the model be exported exactly. */
             means[cell] = code == table.categories->code_count
@@ -168,7 +158,7 @@ static double *running_means(const Dealing *dealing, Table table, const Total *t
     return means;
 }
 
-static BinRule cut_means(const Dataset *data, Table table, const double *means)
+static void cut_means(const Dataset *data, Table table, const double *means, BinRule *rule)
 {
     uint64_t *sorted = ALLOCATE(uint64_t, data->sample_count);
     double cuts[BIN_LIMIT];
@@ -180,27 +170,41 @@ static BinRule cut_means(const Dataset *data, Table table, const double *means)
             sorted[count++] = ordered_bits(double_bits(mean + 0.0));
     }
     sort_keys(sorted, NULL, count);
-    count = find_cuts(sorted, count, STATISTIC_BINS, cuts);
+    count = find_cuts(sorted, count, MEAN_BINS, cuts);
     memory_release(sorted);
-    return make_rule((Field){0}, cuts, count);
+    set_cuts(rule, cuts, count);
 }
 
-static void upload_statistic(const Dealing *dealing, Table table, int32_t output, uint8_t *bins)
+static Table table_for(const StatisticLearner *learner, const Categories *categories)
 {
-    Dataset *data = dealing->data;
-    const Categories *categories = table.categories;
-    const int32_t feature = categories->first_statistic + output;
-    double *stored = data->model->features[data->meanings[feature].model_feature].statistics;
-    BinRule *rule = &categories->statistic_rules[output];
-    Total *totals = sum_cells(dealing, table, output);
-    double *means = running_means(dealing, table, totals);
-    uint8_t *cell_bins = ALLOCATE(uint8_t, table.cells);
+    Table table = {.categories = categories, .blocks = learner->blocks};
+    const int64_t codes = categories->code_count + 1;
 
-    /* The first fit fixes the cuts, which the trees of every fit are read by. */
+    while (MOST_BLOCKS >> table.block_shift > LEAST_BLOCKS &&
+           codes * (MOST_BLOCKS >> table.block_shift) > TABLE_CELLS)
+        table.block_shift++;
+    table.width = (MOST_BLOCKS >> table.block_shift) + 1;
+    table.cells = codes * table.width;
+    return table;
+}
+
+static uint8_t *learn_mean(const StatisticLearner *learner, const Categories *categories,
+                           int32_t output, Statistic *statistic)
+{
+    const Dataset *data = learner->data;
+    const Table table = table_for(learner, categories);
+    BinRule *rule = &categories->mean_rules[output];
+    Total *totals = sum_cells(learner, table, output);
+    double *means = running_means(learner, table, totals);
+    uint8_t *cell_bins = ALLOCATE(uint8_t, table.cells);
+    uint8_t *bins = ALLOCATE(uint8_t, data->rows);
+
+    /* The job's first fit fixes the cuts. */
     if (!isinf(rule->cuts[BIN_LIMIT - 2]))
-        *rule = cut_means(data, table, means);
+        cut_means(data, table, means, rule);
+    statistic->rule = *rule;
     for (int32_t code = 0; code < categories->code_count; code++)
-        stored[code] = means[(code + 1) * table.width - 1];
+        statistic->values[code] = means[(code + 1) * table.width - 1];
 
 #pragma omp parallel num_threads(threads_for(data->rows))
     {
@@ -211,36 +215,35 @@ static void upload_statistic(const Dealing *dealing, Table table, int32_t output
         for (int64_t row = 0; row < data->rows; row++)
             bins[row] = cell_bins[cell_of(table, row)];
     }
-    upload_column(data, feature, bins);
     memory_release(cell_bins);
     memory_release(means);
     memory_release(totals);
+    return bins;
 }
 
-bool upload_statistics(Dataset *data, const uint8_t *mask, uint64_t seed)
+static uint8_t *learn_frequency(const Dataset *data, const Categories *categories,
+                                Statistic *statistic)
 {
-    bool any = false;
-    for (int32_t i = 0; i < data->category_count; i++)
-        any |= data->categories[i].statistic_count > 0;
-    if (!any)
-        return false;
+    const ModelFeature feature = {.kind = FEATURE_STATISTIC, .statistics = statistic->values};
+    uint8_t *bin_of_code = ALLOCATE(uint8_t, categories->code_count + 1);
 
-    const Dealing dealing = deal_rows(data, mask, seed);
-    uint8_t *bins = ALLOCATE(uint8_t, data->rows);
+    memcpy(statistic->values, categories->frequencies, categories->code_count * sizeof(double));
+    cut_frequencies(data, categories, &statistic->rule);
+    for (int32_t code = 0; code < categories->code_count; code++)
+        bin_of_code[code] = bin_of(statistic->rule.cuts, coded_feature_value(&feature, code));
 
-    for (int32_t i = 0; i < data->category_count; i++) {
-        Table table = {.categories = &data->categories[i], .blocks = dealing.blocks};
-        const int64_t codes = table.categories->code_count + 1;
+    uint8_t *bins = bins_by_code(data, categories, bin_of_code);
+    memory_release(bin_of_code);
+    return bins;
+}
 
-        while (MOST_BLOCKS >> table.block_shift > LEAST_BLOCKS &&
-               codes * (MOST_BLOCKS >> table.block_shift) > TABLE_CELLS)
-            table.block_shift++;
-        table.width = (MOST_BLOCKS >> table.block_shift) + 1;
-        table.cells = codes * table.width;
-        for (int32_t output = 0; output < table.categories->statistic_count; output++)
-            upload_statistic(&dealing, table, output, bins);
-    }
-    memory_release(bins);
-    memory_release(dealing.blocks);
-    return true;
+uint8_t *learn_statistic(const StatisticLearner *learner, int32_t feature, Statistic *statistic)
+{
+    const Dataset *data = learner->data;
+    const Categories *categories = &data->categories[data->meanings[feature].categories];
+
+    statistic->values = ALLOCATE(double, categories->code_count);
+    return feature == categories->frequency_feature
+               ? learn_frequency(data, categories, statistic)
+               : learn_mean(learner, categories, feature - categories->first_mean, statistic);
 }

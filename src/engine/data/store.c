@@ -28,9 +28,9 @@ Store *store_create(DeviceGroup *group, int32_t row_bytes, Field together,
     pages_init(&store->pages, group, row_bytes, temp_space);
 
     /* A row needs its raw bytes and a few arrays at first, and its bins and scores later. */
-    FOR_SHARDS (member, group)
-        store->room[member - group->members] =
-            group->backend->available(member->device) / 10 * 8 / (row_bytes + 48);
+    FOR_SHARDS (shard, group)
+        store->room[shard - group->shards] =
+            group->backend->available(shard->device) / 10 * 8 / (row_bytes + 48);
     return store;
 }
 
@@ -49,12 +49,12 @@ static DeviceShard *next_member(Store *store)
     DeviceShard *best = NULL;
     double least = INFINITY;
 
-    FOR_SHARDS (member, store->pages.group) {
-        const int64_t rows = page_list_of(&store->pages, member)->rows;
-        const int64_t room = store->room[member - store->pages.group->members];
+    FOR_SHARDS (shard, store->pages.group) {
+        const int64_t rows = page_list_of(&store->pages, shard)->rows;
+        const int64_t room = store->room[shard - store->pages.group->shards];
         const double load =
             rows < room ? (double)rows / MAX_ROWS : (double)(rows + 1) / (double)(room + 1);
-        best = load < least ? member : best;
+        best = load < least ? shard : best;
         least = LESSER(load, least);
     }
     return best;
@@ -77,7 +77,7 @@ static void deal_by_hash(Store *store, uint8_t *rows, int32_t count)
     for (int32_t row = 0, first = 0; row < count; row++) {
         memcpy(rows + row * row_bytes, unsorted + order[row] * row_bytes, (size_t)row_bytes);
         if (row + 1 == count || shards[row + 1] != shards[row]) {
-            pages_append(&store->pages, &store->pages.group->members[shards[row]],
+            pages_append(&store->pages, &store->pages.group->shards[shards[row]],
                          rows + first * row_bytes, row + 1 - first);
             first = row + 1;
         }
@@ -110,10 +110,10 @@ int64_t store_close(Store *store)
 {
     int64_t first_row = 0;
 
-    FOR_SHARDS (member, store->pages.group) {
-        member->first_row = first_row;
-        member->shard.rows = (int32_t)page_list_of(&store->pages, member)->rows;
-        first_row += member->shard.rows;
+    FOR_SHARDS (shard, store->pages.group) {
+        shard->first_row = first_row;
+        shard->data.rows = (int32_t)page_list_of(&store->pages, shard)->rows;
+        first_row += shard->data.rows;
     }
     return store->rows;
 }
@@ -126,9 +126,9 @@ void store_leave_room(Store *store, int64_t host_bytes)
     pages_make_host_room(&store->pages, host_bytes + results, false);
 }
 
-static const Page *nth_page(Store *store, const DeviceShard *member, int32_t n)
+static const Page *nth_page(Store *store, const DeviceShard *shard, int32_t n)
 {
-    const PageList *list = page_list_of(&store->pages, member);
+    const PageList *list = page_list_of(&store->pages, shard);
     return n < list->page_count ? &list->pages[n] : NULL;
 }
 
@@ -143,33 +143,33 @@ static uint64_t *read_words(Store *store, const Field *fields, int32_t field_cou
     int32_t most_pages = 0;
 
     for (int32_t i = 0; i < group->count; i++) {
-        DeviceShard *member = &group->members[i];
-        const int64_t most_rows = LESSER(member->shard.rows, store->pages.most_rows);
+        DeviceShard *shard = &group->shards[i];
+        const int64_t most_rows = LESSER(shard->data.rows, store->pages.most_rows);
 
         layouts[i] =
-            group_upload(group, &buffers, member, fields, field_count * (int64_t)sizeof(Field));
-        outs[i] = group_allocate(group, &buffers, member, most_rows * 8);
-        most_pages = GREATER(most_pages, page_list_of(&store->pages, member)->page_count);
+            group_upload(group, &buffers, shard, fields, field_count * (int64_t)sizeof(Field));
+        outs[i] = group_allocate(group, &buffers, shard, most_rows * 8);
+        most_pages = GREATER(most_pages, page_list_of(&store->pages, shard)->page_count);
     }
     /* A copy to the host waits for its device, so all devices are set to work before the first. */
     for (int32_t n = 0; n < most_pages; n++) {
         for (int32_t i = 0; i < group->count; i++) {
-            DeviceShard *member = &group->members[i];
-            const Page *page = nth_page(store, member, n);
+            DeviceShard *shard = &group->shards[i];
+            const Page *page = nth_page(store, shard, n);
             if (!page)
                 continue;
 
-            const RawRows rows = pages_fetch(&store->pages, member, page);
+            const RawRows rows = pages_fetch(&store->pages, shard, page);
             if (hashed)
-                group->backend->hash_rows(member->device, rows, layouts[i], field_count, outs[i]);
+                group->backend->hash_rows(shard->device, rows, layouts[i], field_count, outs[i]);
             else
-                group->backend->read_field(member->device, rows, *fields, outs[i]);
+                group->backend->read_field(shard->device, rows, *fields, outs[i]);
         }
         for (int32_t i = 0; i < group->count; i++) {
-            const DeviceShard *member = &group->members[i];
-            const Page *page = nth_page(store, member, n);
+            const DeviceShard *shard = &group->shards[i];
+            const Page *page = nth_page(store, shard, n);
             if (page)
-                group->backend->copy(member->device, words + member->first_row + page->first_row,
+                group->backend->copy(shard->device, words + shard->first_row + page->first_row,
                                      outs[i], page->rows.count * INT64_C(8));
         }
     }
@@ -202,25 +202,25 @@ RawRows store_gather(Store *store, const int32_t *rows, int32_t count)
     Buffers buffers = {0};
     int32_t next = 0;
 
-    FOR_SHARDS (member, group) {
-        const int64_t most_rows = LESSER(LESSER(count, member->shard.rows), store->pages.most_rows);
-        int32_t *device_picks = group_allocate(group, &buffers, member, most_rows * 4);
-        uint8_t *picked = group_allocate(group, &buffers, member, most_rows * row_bytes);
+    FOR_SHARDS (shard, group) {
+        const int64_t most_rows = LESSER(LESSER(count, shard->data.rows), store->pages.most_rows);
+        int32_t *device_picks = group_allocate(group, &buffers, shard, most_rows * 4);
+        uint8_t *picked = group_allocate(group, &buffers, shard, most_rows * row_bytes);
 
-        FOR_PAGES (page, page_list_of(&store->pages, member)) {
-            const int64_t page_start = member->first_row + page->first_row;
+        FOR_PAGES (page, page_list_of(&store->pages, shard)) {
+            const int64_t page_start = shard->first_row + page->first_row;
             const int32_t first = next;
             for (; next < count && rows[next] < page_start + page->rows.count; next++)
                 picks[next] = (int32_t)(rows[next] - page_start);
             if (next == first)
                 continue;
 
-            group->backend->copy(member->device, device_picks, picks + first,
+            group->backend->copy(shard->device, device_picks, picks + first,
                                  (next - first) * INT64_C(4));
-            group->backend->gather_rows(member->device, pages_fetch(&store->pages, member, page),
+            group->backend->gather_rows(shard->device, pages_fetch(&store->pages, shard, page),
                                         device_picks,
                                         (RawRows){picked, next - first, store->pages.row_bytes});
-            group->backend->copy(member->device, gathered.bytes + first * row_bytes, picked,
+            group->backend->copy(shard->device, gathered.bytes + first * row_bytes, picked,
                                  (next - first) * row_bytes);
         }
         group_release(group, &buffers);
@@ -259,15 +259,15 @@ void store_distinct_values(Store *store, const Field *fields, int32_t field_coun
     uint64_t *tables = memory_allocate(bytes, 1);
 
     memset(found, 0, (size_t)field_count * sizeof *found);
-    FOR_SHARDS (member, group) {
+    FOR_SHARDS (shard, group) {
         Buffers buffers = {0};
         distinct.fields =
-            group_upload(group, &buffers, member, fields, field_count * (int64_t)sizeof(Field));
-        distinct.tables = group_allocate_zeroed(group, &buffers, member, bytes);
-        FOR_PAGES (page, page_list_of(&store->pages, member))
-            group->backend->find_distinct(member->device, pages_fetch(&store->pages, member, page),
+            group_upload(group, &buffers, shard, fields, field_count * (int64_t)sizeof(Field));
+        distinct.tables = group_allocate_zeroed(group, &buffers, shard, bytes);
+        FOR_PAGES (page, page_list_of(&store->pages, shard))
+            group->backend->find_distinct(shard->device, pages_fetch(&store->pages, shard, page),
                                           distinct);
-        group->backend->copy(member->device, tables, distinct.tables, bytes);
+        group->backend->copy(shard->device, tables, distinct.tables, bytes);
         group_release(group, &buffers);
 
         for (int64_t field = 0; field < field_count; field++)
@@ -280,12 +280,12 @@ void store_distinct_values(Store *store, const Field *fields, int32_t field_coun
  * Raw rows and bins together would be the job's peak of memory. So pages in the device's own memory
  * are binned into small pieces and freed, until that has made room for the columns.
  */
-static uint8_t **bin_into_pieces(Store *store, DeviceShard *member, const BinRule *rules,
+static uint8_t **bin_into_pieces(Store *store, DeviceShard *shard, const BinRule *rules,
                                  int32_t rule_count, Buffers *scratch)
 {
     DeviceGroup *group = store->pages.group;
-    PageList *list = page_list_of(&store->pages, member);
-    const int64_t needed = column_bytes(&member->shard);
+    PageList *list = page_list_of(&store->pages, shard);
+    const int64_t needed = column_bytes(shard, &shard->data.bins);
     uint8_t **pieces = ALLOCATE(uint8_t *, list->page_count);
     int64_t freed = 0;
 
@@ -293,12 +293,12 @@ static uint8_t **bin_into_pieces(Store *store, DeviceShard *member, const BinRul
         Page *page = &list->pages[i];
         const int64_t bytes = (int64_t)rule_count * page->rows.count;
 
-        if (freed >= needed && group_has_room(group, member, needed))
+        if (freed >= needed && group_has_room(group, shard, needed))
             break;
-        if (page->tier != store->pages.home || !group_has_room(group, member, 2 * bytes))
+        if (page->tier != store->pages.home || !group_has_room(group, shard, 2 * bytes))
             continue;
-        pieces[i] = group_allocate(group, scratch, member, bytes);
-        group->backend->bin_rows(member->device, page->rows, rules, rule_count, pieces[i],
+        pieces[i] = group_allocate(group, scratch, shard, bytes);
+        group->backend->bin_rows(shard->device, page->rows, rules, rule_count, pieces[i],
                                  page->rows.count);
         pages_free(&store->pages, page);
         freed += (int64_t)page->rows.count * store->pages.row_bytes;
@@ -306,29 +306,31 @@ static uint8_t **bin_into_pieces(Store *store, DeviceShard *member, const BinRul
     return pieces;
 }
 
-static void bin_pages(Store *store, DeviceShard *member, const BinRule *rules, int32_t rule_count)
+static void bin_pages(Store *store, DeviceShard *shard, const BinRule *rules, int32_t rule_count)
 {
     DeviceGroup *group = store->pages.group;
-    Shard *shard = &member->shard;
-    PageList *list = page_list_of(&store->pages, member);
+    PageList *list = page_list_of(&store->pages, shard);
     Buffers scratch = {0};
 
-    rules = group_upload(group, &scratch, member, rules, rule_count * (int64_t)sizeof(BinRule));
-    uint8_t **pieces = bin_into_pieces(store, member, rules, rule_count, &scratch);
+    rules = group_upload(group, &scratch, shard, rules, rule_count * (int64_t)sizeof(BinRule));
+    uint8_t **pieces = bin_into_pieces(store, shard, rules, rule_count, &scratch);
 
-    if (group->backend->computes_on_host || !group_has_room(group, member, column_bytes(shard)))
-        pages_make_host_room(&store->pages, column_bytes(shard) + BOOKKEEPING_BYTES, true);
-    group_allocate_bin_columns(group, member);
+    if (group->backend->computes_on_host ||
+        !group_has_room(group, shard, column_bytes(shard, &shard->data.bins)))
+        pages_make_host_room(&store->pages,
+                             column_bytes(shard, &shard->data.bins) + BOOKKEEPING_BYTES, true);
+    shard->shared_bins.bins = &shard->data.bins;
+    group_allocate_bin_columns(group, shard, &shard->shared_bins);
     for (int32_t i = 0; i < list->page_count; i++) {
         Page *page = &list->pages[i];
         if (pieces[i]) {
-            group->backend->copy_lines(member->device, shard->bins.columns + page->first_row,
-                                       shard->rows, pieces[i], page->rows.count, rule_count);
+            group->backend->copy_lines(shard->device, shard->data.bins.columns + page->first_row,
+                                       shard->data.rows, pieces[i], page->rows.count, rule_count);
             continue;
         }
-        const RawRows rows = pages_fetch(&store->pages, member, page);
-        group->backend->bin_rows(member->device, rows, rules, rule_count,
-                                 shard->bins.columns + page->first_row, shard->rows);
+        const RawRows rows = pages_fetch(&store->pages, shard, page);
+        group->backend->bin_rows(shard->device, rows, rules, rule_count,
+                                 shard->data.bins.columns + page->first_row, shard->data.rows);
     }
     FOR_PAGES (page, list)
         pages_free(&store->pages, page);
@@ -338,6 +340,6 @@ static void bin_pages(Store *store, DeviceShard *member, const BinRule *rules, i
 
 void store_bin(Store *store, const BinRule *rules, int32_t rule_count)
 {
-    FOR_SHARDS (member, store->pages.group)
-        bin_pages(store, member, rules, rule_count);
+    FOR_SHARDS (shard, store->pages.group)
+        bin_pages(store, shard, rules, rule_count);
 }

@@ -49,7 +49,7 @@ void store_distinct_values(Store *store, const Field *fields, int32_t field_coun
                            DistinctValues *found);
 
 /*
- * Gives each shard room for the columns of all its features, and fills the first
+ * Gives each shard room for the columns of its shared bins, and fills the first
  * `rule_count`. Raw rows are freed on the way, so only store_destroy may follow.
  */
 void store_bin(Store *store, const BinRule *rules, int32_t rule_count);

@@ -53,30 +53,32 @@ typedef struct Backend {
     void (*bin_rows)(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
                      uint8_t *columns, int64_t stride);
 
-    /* Fills the bins' rows from their columns. */
-    int32_t (*strip_width)(Device *device, int32_t feature_count, int32_t cell_words);
-    void (*transpose_bins)(Device *device, const Shard *shard);
+    StripShape (*strip_shape)(Device *device, int32_t feature_count, int32_t cell_words);
+    /* Fills the rows of `bins`, which are the shard's shared ones or its fit's, from the columns.
+     */
+    void (*transpose_bins)(Device *device, const ShardView *shard, const Bins *bins);
 
     /* On every shard. */
-    void (*fill_scores)(Device *device, const Shard *shard, int32_t output, double score);
-    void (*rank_queries)(Device *device, const Shard *shard, const RoundParams *params);
-    void (*compute_gradients)(Device *device, const Shard *shard, const RoundParams *params);
-    void (*build_histograms)(Device *device, const Shard *shard, int32_t output, GrowStep step);
+    void (*fill_scores)(Device *device, const ShardView *shard, int32_t output, double score);
+    void (*rank_queries)(Device *device, const ShardView *shard, const RoundParams *params);
+    void (*compute_gradients)(Device *device, const ShardView *shard, const RoundParams *params);
+    void (*build_histograms)(Device *device, const ShardView *shard, int32_t output, GrowStep step);
     /* In a tree's first step, it takes every row from the root. */
-    void (*route_rows)(Device *device, const Shard *shard, int32_t output, GrowStep step);
-    void (*count_residuals)(Device *device, const Shard *shard, const RoundParams *params,
+    void (*route_rows)(Device *device, const ShardView *shard, int32_t output, GrowStep step);
+    void (*count_residuals)(Device *device, const ShardView *shard, const RoundParams *params,
                             int pass);
     /* Adds to each row's score its leaf's value. */
-    void (*add_leaf_values)(Device *device, const Shard *shard, int32_t output, double factor);
-    /* The same for an earlier tree, which is in shard->nodes. */
-    void (*add_tree)(Device *device, const Shard *shard, int32_t output, double factor);
+    void (*add_leaf_values)(Device *device, const ShardView *shard, int32_t output, double factor);
+    /* The same for an earlier tree, which is in the workspace's nodes. */
+    void (*add_tree)(Device *device, const ShardView *shard, int32_t output, double factor);
     void (*add_words)(Device *device, int64_t *total, const int64_t *part, int64_t words);
 
     /* On the coordinator. */
     /* Moves the fresh histograms to their leaves, finds splits and writes the plan. */
-    void (*plan_step)(Device *device, const Shard *shard, const TreeParams *params, GrowStep step);
-    void (*finish_leaves)(Device *device, const Shard *shard, const TreeParams *params);
-    void (*renew_leaves)(Device *device, const Shard *shard, const RoundParams *params,
+    void (*plan_step)(Device *device, const ShardView *shard, const TreeParams *params,
+                      GrowStep step);
+    void (*finish_leaves)(Device *device, const ShardView *shard, const TreeParams *params);
+    void (*renew_leaves)(Device *device, const ShardView *shard, const RoundParams *params,
                          const TreeParams *tree, int pass);
 } Backend;
 

@@ -2,24 +2,27 @@
  * All that crosses between shards: sums onto the coordinator, and copies from it. Both are ordered
  * by the devices themselves, so the host never waits. With one shard they do nothing.
  *
- * A buffer is named by where its pointer lies in a Shard, so that one name serves on every shard.
+ * A buffer is named by where its pointer lies in a ShardView, so that one name serves on every
+ * shard.
  */
 #ifndef BONSAI_ENGINE_DEVICE_COLLECTIVE_H
 #define BONSAI_ENGINE_DEVICE_COLLECTIVE_H
 
 #include "engine/device/group.h"
 
-#define SHARD_BUFFER(member) offsetof(Shard, member)
+#define SHARD_BUFFER(member) offsetof(ShardView, member)
 
 typedef struct Collective {
     DeviceGroup *group;
+    const ShardView *views; /* one a shard */
     int64_t room;
     int64_t *inboxes[MAX_SHARDS]; /* on each shard that is a parent */
     uint8_t *bounce;              /* room for each in pinned memory, unless shards copy directly */
 } Collective;
 
 /* For buffers of at most `bytes`. */
-Collective collective_open(DeviceGroup *group, Buffers *buffers, int64_t bytes);
+Collective collective_open(DeviceGroup *group, const ShardView *views, Buffers *buffers,
+                           int64_t bytes);
 
 /*
  * Adds every shard's 64-bit words to the coordinator's, and leaves the others' zero. Shards add in

@@ -4,6 +4,7 @@
 
 #include "engine/protocol/job.h"
 #include "math/hash.h"
+#include "model/feature.h"
 
 #define CANONICAL_NAN 0x7ff8000000000000ULL
 #define SIGN_BIT 0x8000000000000000ULL
@@ -64,9 +65,23 @@ PORTABLE uint64_t row_hash(const uint8_t *row, const Field *fields, int32_t fiel
 /* How one numeric feature is binned: bin b holds the numbers above cuts[b - 2] up to cuts[b - 1].
  */
 typedef struct BinRule {
-    Field field;
-    double cuts[BIN_LIMIT - 1]; /* ascending, padded with infinity */
+    FeatureKind kind;
+    Field inputs[MAX_FEATURE_INPUTS]; /* absent past the operator's last */
+    double cuts[BIN_LIMIT - 1];       /* ascending, padded with infinity */
 } BinRule;
+
+/* The value in a raw row of the feature that a rule bins. */
+PORTABLE double rule_value(const BinRule *rule, const uint8_t *row)
+{
+    double inputs[MAX_FEATURE_INPUTS];
+
+    UNROLLED
+    for (int i = 0; i < MAX_FEATURE_INPUTS; i++)
+        inputs[i] = i == 0 || rule->inputs[i].type != FIELD_ABSENT
+                        ? field_number(row, rule->inputs[i])
+                        : NAN;
+    return numeric_feature_value(rule->kind, inputs);
+}
 
 PORTABLE uint8_t bin_of(const double *cuts, double number)
 {
@@ -78,7 +93,7 @@ PORTABLE uint8_t bin_of(const double *cuts, double number)
 }
 
 /*
- * A distinct finds every distinct number of a field, or learns that there are more than `limit`.
+ * Hash tables that collect every distinct number of a field, until there are more than `limit`.
  * Each field has `capacity` slots, a power of two, and then one word that counts those in use.
  */
 typedef struct DistinctTable {

@@ -15,7 +15,7 @@ typedef struct Rows {
     const Dataset *data;
     const uint8_t *mask;
     Side side;
-    Metric metric;
+    Loss loss;
     double score; /* or a class */
 } Rows;
 
@@ -42,9 +42,7 @@ static double score_of(const Rows *rows, int64_t row)
 
 static Derivatives derivatives_of(const Rows *rows, int64_t row)
 {
-    const Model *model = rows->data->model;
-    return objective_derivatives(model->objective, model->objective_parameter,
-                                 rows->data->labels[row], score_of(rows, row));
+    return objective_derivatives(rows->loss, rows->data->labels[row], score_of(rows, row));
 }
 
 static double gradient_term(const void *context, int64_t row)
@@ -60,13 +58,11 @@ static double hessian_term(const void *context, int64_t row)
 static double loss_term(const void *context, int64_t row)
 {
     const Rows *rows = context;
-    const Model *model = rows->data->model;
     const double weight = weight_term(context, row);
 
     if (weight == 0.0)
         return 0.0;
-    return weight * row_loss(model->objective, rows->metric, model->objective_parameter,
-                             rows->data->labels[row], score_of(rows, row));
+    return weight * row_loss(rows->loss, rows->data->labels[row], score_of(rows, row));
 }
 
 double label_quantile(const Dataset *data, const uint8_t *mask, double alpha, const double *centre)
@@ -124,19 +120,18 @@ static void find_scores(const Rows *training, FitStart *start)
     const Dataset *data = training->data;
     const Objective objective = data->model->objective;
     const double weight = start->weights[SIDE_TRAINING];
-    const double alpha = objective == OBJECTIVE_QUANTILE ? data->model->objective_parameter : 0.5;
 
     if (data->continues || objective == OBJECTIVE_LAMBDARANK || weight == 0.0)
         return;
     if (objective == OBJECTIVE_MULTICLASS)
         class_priors(training, weight, start->scores);
-    else if (objective_table[objective].renews_leaves)
-        start->scores[0] = label_quantile(data, training->mask, alpha, NULL);
+    else if (objective_table[objective].leaves != LEAF_NEWTON)
+        start->scores[0] = label_quantile(data, training->mask, leaf_quantile(data->model), NULL);
     else
         start->scores[0] = best_constant(*training, weight);
 }
 
-FitStart find_fit_start(const Dataset *data, const uint8_t *mask, const Metric metrics[SIDE_COUNT])
+FitStart find_fit_start(const Dataset *data, const uint8_t *mask, const Loss losses[SIDE_COUNT])
 {
     const Queries *queries = &data->queries;
     FitStart start = {0};
@@ -145,7 +140,7 @@ FitStart find_fit_start(const Dataset *data, const uint8_t *mask, const Metric m
         start.weights[is_held_out(mask, queries->rows[queries->starts[query]])]++;
 
     for (int side = 0; side < (mask ? SIDE_COUNT : 1); side++) {
-        Rows rows = {data, mask, (Side)side, metrics[side], 0.0};
+        Rows rows = {data, mask, (Side)side, losses[side], 0.0};
 
         start.rows[side] = mask ? (int64_t)exact_sum(one_term, &rows, data->rows) : data->rows;
         if (queries->count == 0)

@@ -11,9 +11,16 @@ typedef struct FitStart {
     int64_t rows[SIDE_COUNT];
 } FitStart;
 
-FitStart find_fit_start(const Dataset *data, const uint8_t *mask, const Metric metrics[SIDE_COUNT]);
+FitStart find_fit_start(const Dataset *data, const uint8_t *mask, const Loss losses[SIDE_COUNT]);
 
 /* A quantile of the sample's training labels less their base margins, or of |that - centre|. */
 double label_quantile(const Dataset *data, const uint8_t *mask, double alpha, const double *centre);
+
+/* Which quantile of the residuals a leaf takes, and of the labels the first score does. */
+static inline double leaf_quantile(const Model *model)
+{
+    return objective_table[model->objective].leaves == LEAF_QUANTILE ? model->objective_parameter
+                                                                     : 0.5;
+}
 
 #endif

@@ -228,7 +228,7 @@ bool read_classes(Dataset *data)
     Class items[MAX_CLASSES];
     Classes classes = {.items = items, .field = role_field(data->job, ROLE_LABEL)};
 
-    if (!infers && model->objective != OBJECTIVE_BINARY && model->objective != OBJECTIVE_MULTICLASS)
+    if (!infers && !objective_has_classes(model->objective))
         return false;
     if (classes.field.type == FIELD_KEY)
         list_texts(data, &classes);

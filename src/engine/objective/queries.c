@@ -21,20 +21,20 @@ static void sort_heap(const Dataset *data, const uint64_t *groups, int32_t *rows
     memory_release(keys);
 }
 
-static void sort_shard(const Dataset *data, const uint64_t *groups, const DeviceShard *member)
+static void sort_shard(const Dataset *data, const uint64_t *groups, const DeviceShard *shard)
 {
-    const int64_t end = member->first_row + member->shard.rows;
-    int32_t *sorted = data->queries.rows + member->first_row;
+    const int64_t end = shard->first_row + shard->data.rows;
+    int32_t *sorted = data->queries.rows + shard->first_row;
     int64_t starts[HEAPS + 2] = {0};
 
-    for (int64_t row = member->first_row; row < end; row++)
+    for (int64_t row = shard->first_row; row < end; row++)
         starts[hash_mix(groups[row]) % HEAPS + 2]++;
     for (int heap = 0; heap < HEAPS; heap++)
         starts[heap + 2] += starts[heap + 1];
-    for (int64_t row = member->first_row; row < end; row++)
+    for (int64_t row = shard->first_row; row < end; row++)
         sorted[starts[hash_mix(groups[row]) % HEAPS + 1]++] = (int32_t)row;
 
-#pragma omp parallel for schedule(dynamic) num_threads(threads_for(member->shard.rows *INT64_C(30)))
+#pragma omp parallel for schedule(dynamic) num_threads(threads_for(shard->data.rows *INT64_C(30)))
     for (int heap = 0; heap < HEAPS; heap++)
         sort_heap(data, groups, sorted + starts[heap], starts[heap + 1] - starts[heap]);
 }
@@ -45,8 +45,8 @@ void find_queries(Dataset *data)
     Queries *queries = &data->queries;
 
     queries->rows = ALLOCATE(int32_t, data->rows);
-    FOR_SHARDS (member, data->group)
-        sort_shard(data, groups, member);
+    FOR_SHARDS (shard, data->group)
+        sort_shard(data, groups, shard);
 
     for (int32_t i = 0; i < data->rows; i++)
         if (i == 0 || groups[queries->rows[i]] != groups[queries->rows[i - 1]]) {
@@ -83,30 +83,28 @@ void upload_queries(Dataset *data, int32_t ndcg_at)
     for (int rank = 0; rank < TOP_RANKS; rank++)
         discounts[rank] = rank_discount(rank);
 
-    FOR_SHARDS (member, group) {
-        Shard *shard = &member->shard;
+    FOR_SHARDS (shard, group) {
         int64_t count = 0;
-        while (queries->starts[first + count] < member->first_row + shard->rows)
+        while (queries->starts[first + count] < shard->first_row + shard->data.rows)
             count++;
 
         int32_t *starts = ALLOCATE(int32_t, count + 1);
-        int32_t *rows = ALLOCATE(int32_t, shard->rows);
+        int32_t *rows = ALLOCATE(int32_t, shard->data.rows);
         double *ideal = ALLOCATE(double, 2 * count);
 
         for (int32_t i = 0; i <= count; i++)
-            starts[i] = queries->starts[first + i] - (int32_t)member->first_row;
-        for (int32_t i = 0; i < shard->rows; i++)
-            rows[i] = queries->rows[member->first_row + i] - (int32_t)member->first_row;
-#pragma omp parallel for num_threads(threads_for(shard->rows))
+            starts[i] = queries->starts[first + i] - (int32_t)shard->first_row;
+        for (int32_t i = 0; i < shard->data.rows; i++)
+            rows[i] = queries->rows[shard->first_row + i] - (int32_t)shard->first_row;
+#pragma omp parallel for num_threads(threads_for(shard->data.rows))
         for (int64_t i = 0; i < count; i++)
             find_ideal_dcg(data, first + (int32_t)i, discounts, ndcg_at, ideal + 2 * i);
 
-        shard->query_count = (int32_t)count;
-        shard->query_starts = group_upload(group, buffers, member, starts, (count + 1) * 4);
-        shard->query_rows = group_upload(group, buffers, member, rows, shard->rows * INT64_C(4));
-        shard->ideal_dcg = group_upload(group, buffers, member, ideal, 2 * count * 8);
-        shard->top_rows = group_allocate(group, buffers, member, shard->rows * INT64_C(4));
-        shard->ranks = group_allocate(group, buffers, member, shard->rows);
+        shard->data.query_count = (int32_t)count;
+        shard->data.query_starts = group_upload(group, buffers, shard, starts, (count + 1) * 4);
+        shard->data.query_rows =
+            group_upload(group, buffers, shard, rows, shard->data.rows * INT64_C(4));
+        shard->data.ideal_dcg = group_upload(group, buffers, shard, ideal, 2 * count * 8);
         first += (int32_t)count;
         memory_release(ideal);
         memory_release(rows);

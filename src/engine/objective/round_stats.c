@@ -27,12 +27,12 @@ double round_metric(const RoundStats *stats, const RoundParams *params, Side sid
 
     if (weight == 0.0)
         return NAN;
-    if (params->metrics[side] == METRIC_AUC)
+    if (params->losses[side].metric == METRIC_AUC)
         return area_under_curve(stats);
 
     const double total = (double)sum.whole + (double)sum.fraction * 0x1p-31;
     const double mean = total / params->loss_scales[side] / weight;
-    return params->metrics[side] == METRIC_RMSE ? sqrt(mean) : mean;
+    return params->losses[side].metric == METRIC_RMSE ? sqrt(mean) : mean;
 }
 
 typedef struct Sizes {

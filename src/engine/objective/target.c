@@ -75,14 +75,14 @@ static void read_weights(Dataset *data)
 
 static void check_label_range(const Model *model, Range range)
 {
+    const LabelRule rule = objective_table[model->objective].labels;
     const char *need = NULL;
 
-    if (model->objective == OBJECTIVE_GAMMA && range.least <= 0.0)
+    if (rule == LABEL_POSITIVE && range.least <= 0.0)
         need = "values above zero";
-    else if (objective_table[model->objective].link == LINK_EXP &&
-             (range.least < 0.0 || range.most == 0.0))
+    else if (rule == LABEL_NOT_NEGATIVE && (range.least < 0.0 || range.most == 0.0))
         need = "values of zero or more, and not all zero";
-    else if (model->objective == OBJECTIVE_LAMBDARANK &&
+    else if (rule == LABEL_RELEVANCE &&
              (range.least < 0.0 || range.most > MAX_RELEVANCE || range.has_fraction))
         need = "whole numbers from 0 to 31";
     if (need)
@@ -90,6 +90,8 @@ static void check_label_range(const Model *model, Range range)
              "objective \"%s\" needs %s in label column \"%s\"",
              objective_table[model->objective].name, need, model->label);
 }
+
+_Static_assert(OBJECTIVE_COUNT <= 32, "a set of objectives must fit an unsigned");
 
 static void require_objective(const Model *model, bool given, const char *option, unsigned suited)
 {
@@ -121,16 +123,14 @@ static void check_options(const Dataset *data)
                       ~multiclass);
     require_objective(model, has_monotone, "monotone", ~multiclass);
     require_objective(model, has_group, "group", 1U << OBJECTIVE_LAMBDARANK);
-    require_objective(model, given->quantile_alpha != UNSET, "quantile_alpha",
-                      1U << OBJECTIVE_QUANTILE);
-    require_objective(model, given->huber_delta != UNSET, "huber_delta", 1U << OBJECTIVE_HUBER);
-    require_objective(model, given->tweedie_variance_power != UNSET, "tweedie_variance_power",
-                      1U << OBJECTIVE_TWEEDIE);
+    for (int owner = 0; owner < OBJECTIVE_COUNT; owner++)
+        require_objective(model, given->objective_parameters[owner] != UNSET,
+                          objective_table[owner].parameter.name, 1U << owner);
 
     if (model->objective == OBJECTIVE_LAMBDARANK && !has_group)
         fail(FAILURE_OPTION, "Name the column that identifies a query with \"group\".",
              "objective \"lambdarank\" needs option \"group\"");
-    if (given->metric != UNSET && !(metric_table[given->metric].objectives >> model->objective & 1))
+    if (given->metric != UNSET && !metric_suits((Metric)given->metric, model->objective))
         fail(FAILURE_OPTION, "Leave \"metric\" out to use the objective's own.",
              "metric \"%s\" does not apply to objective \"%s\"", metric_table[given->metric].name,
              objective_table[model->objective].name);

@@ -6,80 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "model/objective.h"
-
-/* A parameter that the caller left to the engine. No parameter may be negative otherwise. */
-#define UNSET (-1)
+#include "engine/protocol/parameters.h"
 
 #define MAX_SHARDS 64
 #define MAX_THREADS 1024
-#define MAX_ROUNDS 100000
-#define MAX_DEPTH 64
-#define MAX_OBLIVIOUS_DEPTH 12
-#define MAX_LEAVES 4096
-#define MAX_BIN 4096
-#define MAX_INTERACTION_GROUPS 64
-#define MAX_ROWS INT64_C(2147000000)
-
-typedef enum Grower {
-    GROWER_DEPTHWISE,
-    GROWER_OBLIVIOUS,
-    GROWER_LEAFWISE
-} Grower;
-
-typedef enum Sampling {
-    SAMPLING_UNIFORM,
-    SAMPLING_GOSS
-} Sampling;
-
-typedef enum HoldOut {
-    HOLD_OUT_FRACTION, /* of the rows, or of the groups when ranking */
-    HOLD_OUT_COLUMN,   /* rows whose hold-out field is present and not zero */
-    HOLD_OUT_BY,       /* a fraction of the hold-out field's values */
-    HOLD_OUT_LATEST    /* the fraction of rows with the greatest hold-out field */
-} HoldOut;
-
-/* Everything that can change the model. Each member but the seed may be UNSET. */
-typedef struct Parameters {
-    int32_t objective; /* Objective */
-    int32_t grower;    /* Grower */
-    int32_t n_estimators;
-    int32_t max_depth;  /* 0: no limit */
-    int32_t max_leaves; /* 0: MAX_LEAVES */
-    int32_t max_bin;
-    int32_t min_samples_leaf;
-    int32_t random_thresholds;     /* 0: try them all */
-    int32_t sampling;              /* Sampling */
-    int32_t hold_out;              /* HoldOut */
-    int32_t early_stopping_rounds; /* 0: run every round */
-    int32_t metric;                /* Metric */
-    int32_t ndcg_at;
-    int64_t seed;
-    double learning_rate;
-    double min_child_weight;
-    double min_split_gain;
-    double reg_lambda;
-    double reg_alpha;
-    double max_delta_step; /* 0: no limit */
-    double subsample;
-    double goss_top_rate;
-    double goss_other_rate;
-    double colsample_bytree;
-    double colsample_bynode;
-    double dart_drop_rate;
-    double hold_out_fraction;
-    double quantile_alpha;
-    double huber_delta;
-    double tweedie_variance_power;
-    double scale_pos_weight;
-} Parameters;
-
-static inline Parameters parameters_unset(void)
-{
-    return (Parameters){UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET,
-                        UNSET, UNSET, 0,     UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET,
-                        UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET};
-}
 
 typedef enum Reduce {
     REDUCE_AUTO,

@@ -29,7 +29,7 @@
 #include "engine/protocol/progress.h"
 
 /* Changes with any structure of this file or of those it includes. */
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 
 /* The descriptors that the engine starts with. */
 #define ENGINE_FD_RING 3

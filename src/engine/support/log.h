@@ -23,4 +23,11 @@ void log_message(LogLevel kind, const char *format, ...) __attribute__((format(p
 _Noreturn void fail(FailureKind kind, const char *hint, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Checked in every build, since a wrong model is worse than none. Not for inner loops. */
+#define INVARIANT(condition)                                                                  \
+    ((condition)                                                                              \
+         ? (void)0                                                                            \
+         : fail(FAILURE_INTERNAL, NULL, "the training engine's check \"%s\" failed at %s:%d", \
+                #condition, __FILE__, __LINE__))
+
 #endif

@@ -1,7 +1,18 @@
+/*
+ * A tree grows in steps, and each step splits a batch of leaves:
+ *
+ *  1. Every shard builds the histograms of the rows that the last step listed.
+ *  2. They are summed on the coordinator, which searches the splits and plans the batch.
+ *  3. Every shard gets the plan, moves rows to their new leaves, and lists them.
+ *
+ * All of it is queued on the devices without the host's seeing any result. The host waits once,
+ * for the finished tree's nodes.
+ */
 #include "engine/tree/grower.h"
 
 #include "engine/device/collective.h"
 #include "engine/support/clock.h"
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
 #include "engine/tree/renewal.h"
 
@@ -12,12 +23,12 @@
 
 struct TreeGrower {
     DeviceGroup *group;
+    ShardView *views;
     Buffers buffers;
     Collective collective;
     bool renews_leaves;
     bool defers_leaves; /* a row's gradient needs no score but its own, so one pass can do both */
     double pending_leaf_weight; /* of the last tree's leaf values, while the scores lack them */
-    Shard bare[MAX_SHARDS];     /* the shards as they were, so that none keeps a freed pointer */
 
     /* The host cannot see how a tree grows, so it queues the steps of the largest that could. */
     GrowStep steps[MAX_STEPS];
@@ -76,74 +87,77 @@ static int64_t node_bytes(const TreeGrower *grower)
 
 static int64_t histogram_bytes(const TreeGrower *grower, int32_t count)
 {
-    return count * grower->group->members[0].shard.histogram_words * (int64_t)sizeof(int64_t);
+    return count * grower->group->shards[0].data.histogram_words * (int64_t)sizeof(int64_t);
 }
 
-#define ITEMS(array, count)                                            \
-    ((array) = group_allocate(grower->group, &grower->buffers, member, \
+#define ITEMS(array, count)                                           \
+    ((array) = group_allocate(grower->group, &grower->buffers, shard, \
                               (int64_t)(count) * (int64_t)sizeof *(array)))
 #define ZEROED(array, bytes) \
-    ((array) = group_allocate_zeroed(grower->group, &grower->buffers, member, (bytes)))
+    ((array) = group_allocate_zeroed(grower->group, &grower->buffers, shard, (bytes)))
 
-static void equip_shard(TreeGrower *grower, DeviceShard *member, int64_t all_rows)
+/* The fit's view of a shard. */
+#define VIEW(shard) (&grower->views[(shard)-grower->group->shards])
+
+static void allocate_workspace(TreeGrower *grower, DeviceShard *shard, int64_t all_rows)
 {
-    Shard *shard = &member->shard;
-    const int64_t scores = output_start(shard, shard->outputs);
+    TreeWorkspace *tree = &VIEW(shard)->tree;
 
-    grower->bare[member - grower->group->members] = *shard;
-    ITEMS(shard->scores, scores);
-    ITEMS(shard->gradients, scores);
-    ITEMS(shard->wide, scores);
-    ZEROED(shard->stats, sizeof(RoundStats));
-    ITEMS(shard->leaf_of_row, padded_rows(shard));
-
+    ITEMS(tree->leaf_of_row, padded_rows(VIEW(shard)));
     /* The coordinator places the lists by their lengths over all shards: at most half the rows. */
-    ITEMS(shard->listed, all_rows / 2);
-    shard->max_batch = grower->max_batch;
-    ZEROED(shard->list_lengths, length_bytes(grower));
-    ZEROED(shard->fresh, histogram_bytes(grower, grower->max_entries));
-    ZEROED(shard->plan, plan_bytes(grower, grower->max_leaves));
-    shard->batch = (BatchEntry *)(shard->plan + 1);
-    shard->routes = (Route *)(shard->batch + grower->max_batch);
-    ZEROED(shard->leaf_values, grower->max_leaves * (int64_t)sizeof(double));
-    ZEROED(shard->nodes, node_bytes(grower));
+    ITEMS(tree->listed, all_rows / 2);
+    tree->max_batch = grower->max_batch;
+    ZEROED(tree->list_lengths, length_bytes(grower));
+    ZEROED(tree->fresh, histogram_bytes(grower, grower->max_entries));
+    ZEROED(tree->plan, plan_bytes(grower, grower->max_leaves));
+    tree->batch = (BatchEntry *)(tree->plan + 1);
+    tree->routes = (Route *)(tree->batch + grower->max_batch);
+    ZEROED(tree->leaf_values, grower->max_leaves * (int64_t)sizeof(double));
+    ZEROED(tree->nodes, node_bytes(grower));
     if (grower->renews_leaves) {
-        ZEROED(shard->digits, digit_bytes(grower));
-        ZEROED(shard->selections, grower->max_leaves * (int64_t)sizeof(Selection));
+        ZEROED(tree->digits, digit_bytes(grower));
+        ZEROED(tree->selections, grower->max_leaves * (int64_t)sizeof(Selection));
     }
 }
 
-static void equip_coordinator(TreeGrower *grower, Grower kind)
+static void allocate_search(TreeGrower *grower, Grower kind)
 {
-    DeviceShard *member = grower->group->members;
-    Shard *shard = &member->shard;
+    DeviceShard *shard = grower->group->shards;
+    TreeWorkspace *tree = &VIEW(shard)->tree;
+    const int64_t features = shard->data.feature_count;
 
-    ITEMS(shard->histograms,
-          grower->steps[grower->step_count - 1].max_leaves * shard->histogram_words);
-    ITEMS(shard->leaves, grower->max_leaves);
-    ITEMS(shard->candidates, 2 * (int64_t)grower->max_entries * shard->feature_count);
+    ITEMS(tree->histograms,
+          grower->steps[grower->step_count - 1].max_leaves * shard->data.histogram_words);
+    ITEMS(tree->leaves, grower->max_leaves);
+    ITEMS(tree->candidates, 2 * features * grower->max_entries);
     if (kind == GROWER_OBLIVIOUS) {
-        ITEMS(shard->level_gains, (int64_t)shard->feature_count * LEVEL_PARTS * CHOICES);
-        ITEMS(shard->level_order, (int64_t)shard->feature_count * BIN_LIMIT);
+        ITEMS(tree->level_gains, features * LEVEL_PARTS * CHOICES);
+        ITEMS(tree->level_order, features * BIN_LIMIT);
     }
 }
 
-TreeGrower *grower_create(DeviceGroup *group, const TreeParams *shape, Objective objective)
+TreeGrower *grower_create(DeviceGroup *group, ShardView *views, const TreeParams *shape,
+                          Objective objective)
 {
     TreeGrower *grower = ALLOCATE(TreeGrower, 1);
-    const DeviceShard *last = &group->members[group->count - 1];
+    const DeviceShard *last = &group->shards[group->count - 1];
 
+    INVARIANT(shape->max_leaves >= 2 && shape->max_leaves <= MAX_LEAVES);
+    INVARIANT(shape->max_depth >= 1 && shape->max_depth <= MAX_STEPS);
     grower->group = group;
-    grower->renews_leaves = objective_table[objective].renews_leaves;
-    grower->defers_leaves = last->shard.outputs == 1 && objective != OBJECTIVE_LAMBDARANK;
+    grower->views = views;
+    grower->renews_leaves = objective_table[objective].leaves != LEAF_NEWTON;
+    grower->defers_leaves = last->data.outputs == 1 && objective != OBJECTIVE_LAMBDARANK;
     schedule_steps(grower, shape);
-    FOR_SHARDS (member, group)
-        equip_shard(grower, member, last->first_row + last->shard.rows);
-    equip_coordinator(grower, shape->grower);
+
+    FOR_SHARDS (shard, group)
+        allocate_workspace(grower, shard, last->first_row + last->data.rows);
+    allocate_search(grower, shape->grower);
 
     const int64_t others = GREATER((int64_t)sizeof(RoundStats), digit_bytes(grower));
-    grower->collective = collective_open(
-        group, &grower->buffers, GREATER(histogram_bytes(grower, grower->max_entries), others));
+    grower->collective =
+        collective_open(group, views, &grower->buffers,
+                        GREATER(histogram_bytes(grower, grower->max_entries), others));
     grower->stats = group_allocate_pinned(group, &grower->buffers, sizeof(RoundStats));
     grower->nodes = group_allocate_pinned(group, &grower->buffers, node_bytes(grower));
     return grower;
@@ -152,32 +166,28 @@ TreeGrower *grower_create(DeviceGroup *group, const TreeParams *shape, Objective
 void grower_destroy(TreeGrower *grower)
 {
     group_release(grower->group, &grower->buffers);
-    FOR_SHARDS (member, grower->group) {
-        Shard *bare = &grower->bare[member - grower->group->members];
-        bare->bins = member->shard.bins;
-        member->shard = *bare;
-    }
     memory_release(grower);
 }
 
 const RoundStats *grower_measure(TreeGrower *grower, const RoundParams *params)
 {
     const Backend *backend = grower->group->backend;
-    const DeviceShard *coordinator = grower->group->members;
-    const int64_t bytes = params->metrics[SIDE_HELD_OUT] == METRIC_AUC ? sizeof(RoundStats)
-                                                                       : offsetof(RoundStats, auc);
+    Device *coordinator = grower->group->shards->device;
+    const int64_t bytes = params->losses[SIDE_HELD_OUT].metric == METRIC_AUC
+                              ? sizeof(RoundStats)
+                              : offsetof(RoundStats, auc);
     RoundParams with_pending = *params;
 
     with_pending.pending_leaf_weight = grower->pending_leaf_weight;
     grower->pending_leaf_weight = 0.0;
-    FOR_SHARDS (member, grower->group) {
-        if (params->objective == OBJECTIVE_LAMBDARANK)
-            backend->rank_queries(member->device, &member->shard, params);
-        backend->compute_gradients(member->device, &member->shard, &with_pending);
+    FOR_SHARDS (shard, grower->group) {
+        if (params->losses[SIDE_TRAINING].objective == OBJECTIVE_LAMBDARANK)
+            backend->rank_queries(shard->device, VIEW(shard), params);
+        backend->compute_gradients(shard->device, VIEW(shard), &with_pending);
     }
-    collective_reduce(&grower->collective, SHARD_BUFFER(stats), bytes);
-    backend->copy(coordinator->device, grower->stats, coordinator->shard.stats, bytes);
-    backend->zero(coordinator->device, coordinator->shard.stats, bytes);
+    collective_reduce(&grower->collective, SHARD_BUFFER(fit.stats), bytes);
+    backend->copy(coordinator, grower->stats, grower->views->fit.stats, bytes);
+    backend->zero(coordinator, grower->views->fit.stats, bytes);
     return grower->stats;
 }
 
@@ -186,7 +196,7 @@ void grower_wait(TreeGrower *grower)
     DeviceGroup *group = grower->group;
     const double start = clock_now();
 
-    group->backend->wait(group->members[0].device);
+    group->backend->wait(group->shards[0].device);
     group->traffic.seconds_waited += clock_now() - start;
     group->traffic.host_waits++;
 }
@@ -194,41 +204,40 @@ void grower_wait(TreeGrower *grower)
 static void take_step(TreeGrower *grower, const TreeParams *params, GrowStep step)
 {
     const Backend *backend = grower->group->backend;
-    const DeviceShard *coordinator = grower->group->members;
 
-    FOR_SHARDS (member, grower->group)
-        backend->build_histograms(member->device, &member->shard, params->output, step);
-    collective_reduce(&grower->collective, SHARD_BUFFER(fresh),
+    FOR_SHARDS (shard, grower->group)
+        backend->build_histograms(shard->device, VIEW(shard), params->output, step);
+    collective_reduce(&grower->collective, SHARD_BUFFER(tree.fresh),
                       histogram_bytes(grower, step.max_entries));
-    backend->plan_step(coordinator->device, &coordinator->shard, params, step);
-    collective_broadcast(&grower->collective, SHARD_BUFFER(plan),
+    backend->plan_step(grower->group->shards->device, grower->views, params, step);
+    collective_broadcast(&grower->collective, SHARD_BUFFER(tree.plan),
                          plan_bytes(grower, step.max_leaves));
-    FOR_SHARDS (member, grower->group)
-        backend->route_rows(member->device, &member->shard, params->output, step);
+    FOR_SHARDS (shard, grower->group)
+        backend->route_rows(shard->device, VIEW(shard), params->output, step);
 }
 
 static void renew_leaves(TreeGrower *grower, const RoundParams *round, const TreeParams *params)
 {
     const Backend *backend = grower->group->backend;
-    const DeviceShard *coordinator = grower->group->members;
+    Device *coordinator = grower->group->shards->device;
 
-    for (int pass = 0; pass < renewal_passes(round->objective); pass++) {
+    for (int pass = 0; pass < renewal_passes(round->leaf_rule); pass++) {
         if (pass > 0)
-            collective_broadcast(&grower->collective, SHARD_BUFFER(selections),
+            collective_broadcast(&grower->collective, SHARD_BUFFER(tree.selections),
                                  grower->max_leaves * (int64_t)sizeof(Selection));
-        FOR_SHARDS (member, grower->group)
-            backend->count_residuals(member->device, &member->shard, round, pass);
-        collective_reduce(&grower->collective, SHARD_BUFFER(digits), digit_bytes(grower));
-        backend->renew_leaves(coordinator->device, &coordinator->shard, round, params, pass);
-        backend->zero(coordinator->device, coordinator->shard.digits, digit_bytes(grower));
+        FOR_SHARDS (shard, grower->group)
+            backend->count_residuals(shard->device, VIEW(shard), round, pass);
+        collective_reduce(&grower->collective, SHARD_BUFFER(tree.digits), digit_bytes(grower));
+        backend->renew_leaves(coordinator, grower->views, round, params, pass);
+        backend->zero(coordinator, grower->views->tree.digits, digit_bytes(grower));
     }
 }
 
 static void add_pending_leaves(TreeGrower *grower, int32_t output)
 {
     if (grower->pending_leaf_weight != 0.0)
-        FOR_SHARDS (member, grower->group)
-            grower->group->backend->add_leaf_values(member->device, &member->shard, output,
+        FOR_SHARDS (shard, grower->group)
+            grower->group->backend->add_leaf_values(shard->device, VIEW(shard), output,
                                                     grower->pending_leaf_weight);
     grower->pending_leaf_weight = 0.0;
 }
@@ -237,29 +246,32 @@ GrownTree grower_grow(TreeGrower *grower, const RoundParams *round, const TreePa
                       double weight)
 {
     const Backend *backend = grower->group->backend;
-    const DeviceShard *coordinator = grower->group->members;
+    Device *coordinator = grower->group->shards->device;
     GrownTree tree = {.output = params->output, .node_count = 1, .weight = weight};
 
+    /* This tree overwrites the leaves, so the last one's must be in the scores by now. */
+    INVARIANT(grower->pending_leaf_weight == 0.0);
     for (int32_t step = 0; step < grower->step_count; step++)
         take_step(grower, params, grower->steps[step]);
     if (grower->renews_leaves)
         renew_leaves(grower, round, params);
     else
-        backend->finish_leaves(coordinator->device, &coordinator->shard, params);
+        backend->finish_leaves(coordinator, grower->views, params);
 
-    collective_broadcast(&grower->collective, SHARD_BUFFER(leaf_values),
+    collective_broadcast(&grower->collective, SHARD_BUFFER(tree.leaf_values),
                          grower->max_leaves * (int64_t)sizeof(double));
-    backend->copy(coordinator->device, grower->nodes, coordinator->shard.nodes, node_bytes(grower));
+    backend->copy(coordinator, grower->nodes, grower->views->tree.nodes, node_bytes(grower));
     grower->pending_leaf_weight = weight;
     if (!grower->defers_leaves)
         add_pending_leaves(grower, params->output);
-    FOR_SHARDS (member, grower->group)
-        backend->zero(member->device, member->shard.list_lengths, length_bytes(grower));
+    FOR_SHARDS (shard, grower->group)
+        backend->zero(shard->device, VIEW(shard)->tree.list_lengths, length_bytes(grower));
     grower_wait(grower);
 
     for (int32_t node = 0; node < tree.node_count; node++)
-        tree.node_count =
-            GREATER(tree.node_count, grower->nodes[node].left + 2 * (grower->nodes[node].left > 0));
+        if (grower->nodes[node].left > 0)
+            tree.node_count = GREATER(tree.node_count, grower->nodes[node].left + 2);
+    INVARIANT(tree.node_count < 2 * grower->max_leaves);
     tree.nodes = ALLOCATE(GrownNode, tree.node_count);
     memcpy(tree.nodes, grower->nodes, (size_t)tree.node_count * sizeof(GrownNode));
     return tree;
@@ -270,9 +282,9 @@ void grower_apply(TreeGrower *grower, const GrownTree *tree, double factor)
     const Backend *backend = grower->group->backend;
 
     add_pending_leaves(grower, 0);
-    FOR_SHARDS (member, grower->group) {
-        backend->copy(member->device, member->shard.nodes, tree->nodes,
+    FOR_SHARDS (shard, grower->group) {
+        backend->copy(shard->device, VIEW(shard)->tree.nodes, tree->nodes,
                       tree->node_count * (int64_t)sizeof(GrownNode));
-        backend->add_tree(member->device, &member->shard, tree->output, factor);
+        backend->add_tree(shard->device, VIEW(shard), tree->output, factor);
     }
 }

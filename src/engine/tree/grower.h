@@ -13,11 +13,13 @@ typedef struct GrownTree {
 
 typedef struct TreeGrower TreeGrower;
 
-/* Gives every shard the buffers for trees of this shape. Scores are left to the caller to set. */
-TreeGrower *grower_create(DeviceGroup *group, const TreeParams *shape, Objective objective);
+/* Gives each of the fit's views, one a shard, a workspace for trees of this shape. */
+TreeGrower *grower_create(DeviceGroup *group, ShardView *views, const TreeParams *shape,
+                          Objective objective);
 void grower_destroy(TreeGrower *grower);
 
-/* Starts computing gradients and losses. The stats is there after the next tree or grower_wait. */
+/* Starts computing gradients and losses. The statistics are there after the next tree or
+ * grower_wait. */
 const RoundStats *grower_measure(TreeGrower *grower, const RoundParams *params);
 void grower_wait(TreeGrower *grower);
 

@@ -33,9 +33,11 @@ PORTABLE Sums cell_sums(const int64_t *cell, int cell_words)
 }
 
 /* Where a feature's cells are in the histogram of a leaf, or of a batch entry. */
-PORTABLE int64_t feature_words(const Shard *shard, int32_t histogram, const BinnedFeature *feature)
+PORTABLE int64_t feature_words(const ShardView *shard, int32_t histogram,
+                               const BinnedFeature *feature)
 {
-    return histogram * shard->histogram_words + (int64_t)feature->first_cell * shard->cell_words;
+    return histogram * shard->data.histogram_words +
+           (int64_t)feature->first_cell * shard->data.cell_words;
 }
 
 /* One feature's histogram in one leaf or batch entry. */
@@ -45,12 +47,12 @@ typedef struct Cells {
     int cell_words;
 } Cells;
 
-PORTABLE Cells cells_of(const Shard *shard, const int64_t *histograms, int32_t index,
+PORTABLE Cells cells_of(const ShardView *shard, const int64_t *histograms, int32_t index,
                         int32_t feature)
 {
-    const BinnedFeature *binned = &shard->features[feature];
+    const BinnedFeature *binned = &shard->data.features[feature];
     const Cells result = {binned, histograms + feature_words(shard, index, binned),
-                          shard->cell_words};
+                          shard->data.cell_words};
     return result;
 }
 

@@ -14,33 +14,34 @@ PORTABLE int32_t batch_limit(Grower grower, int32_t leaf_count, int32_t max_leav
     return LESSER(wanted, max_leaves - leaf_count);
 }
 
-PORTABLE void plant_root(const Shard *shard, const TreeParams *params, Sums sums)
+PORTABLE void plant_root(const ShardView *shard, const TreeParams *params, Sums sums)
 {
-    Leaf *root = &shard->leaves[0];
+    Leaf *root = &shard->tree.leaves[0];
     memset(root, 0, sizeof *root);
     root->sums = sums;
     root->lower = -params->max_step;
     root->upper = params->max_step;
     root->interaction_groups = ~(uint64_t)0;
 
-    shard->plan->leaf_count = 1;
-    shard->plan->split_count = 1;
-    shard->plan->build_count = 1;
-    shard->batch[0].parent = -1;
+    shard->tree.plan->leaf_count = 1;
+    shard->tree.plan->split_count = 1;
+    shard->tree.plan->build_count = 1;
+    shard->tree.batch[0].parent = -1;
 }
 
 /* Child 0 of a batch entry is the smaller, and child 1 the larger: -1 for the root's entry. */
-PORTABLE int32_t child_leaf(const Shard *shard, int32_t entry, int child)
+PORTABLE int32_t child_leaf(const ShardView *shard, int32_t entry, int child)
 {
-    return child == 0 ? shard->plan->leaf_count - shard->plan->split_count + entry
-                      : shard->batch[entry].parent;
+    return child == 0 ? shard->tree.plan->leaf_count - shard->tree.plan->split_count + entry
+                      : shard->tree.batch[entry].parent;
 }
 
-PORTABLE bool worth_searching(const Shard *shard, const TreeParams *params, GrowStep step,
+PORTABLE bool worth_searching(const ShardView *shard, const TreeParams *params, GrowStep step,
                               int32_t leaf, int32_t feature)
 {
-    return (double)shard->leaves[leaf].sums.count >= 2 * params->min_rows &&
-           feature_is_allowed(params, &shard->leaves[leaf], step.index, &shard->features[feature]);
+    return (double)shard->tree.leaves[leaf].sums.count >= 2 * params->min_rows &&
+           feature_is_allowed(params, &shard->tree.leaves[leaf], step.index,
+                              &shard->data.features[feature]);
 }
 
 /* The gain is the leaf's own: in an oblivious tree the level's split may be worth nothing here. */
@@ -88,14 +89,14 @@ PORTABLE void bound_children(const TreeParams *params, int monotone, Leaf *left,
         left->lower = right->upper = middle;
 }
 
-PORTABLE void split_leaf(const Shard *shard, const TreeParams *params, int32_t leaf_count,
+PORTABLE void split_leaf(const ShardView *shard, const TreeParams *params, int32_t leaf_count,
                          int32_t index, int32_t entry, int32_t list_start)
 {
-    const Leaf parent = shard->leaves[index];
-    const BinnedFeature *feature = &shard->features[parent.split.feature];
+    const Leaf parent = shard->tree.leaves[index];
+    const BinnedFeature *feature = &shard->data.features[parent.split.feature];
     const int32_t left_node = 2 * (leaf_count + entry) - 1;
 
-    GrownNode *node = &shard->nodes[parent.node];
+    GrownNode *node = &shard->tree.nodes[parent.node];
     node->split = parent.split;
     node->left = left_node;
     node->rows = (int32_t)parent.sums.count;
@@ -116,20 +117,20 @@ PORTABLE void split_leaf(const Shard *shard, const TreeParams *params, int32_t l
         bound_children(params, feature->monotone, &left, &right);
 
     const bool right_moves = left_is_heavier(parent.left, parent.sums);
-    shard->leaves[right_moves ? index : leaf_count + entry] = left;
-    shard->leaves[right_moves ? leaf_count + entry : index] = right;
+    shard->tree.leaves[right_moves ? index : leaf_count + entry] = left;
+    shard->tree.leaves[right_moves ? leaf_count + entry : index] = right;
 
-    Route *route = &shard->routes[index];
+    Route *route = &shard->tree.routes[index];
     route->head.feature = (uint16_t)parent.split.feature;
     route->head.entry = (int16_t)entry;
     for (int word = 0; word < BIN_WORDS; word++)
         route->moving_bins[word] = parent.split.left_bins[word] ^ (right_moves ? ~0U : 0U);
-    shard->batch[entry].parent = index;
-    shard->batch[entry].list_start = list_start;
+    shard->tree.batch[entry].parent = index;
+    shard->tree.batch[entry].list_start = list_start;
 }
 
 /* Splits the leaf if it makes the batch, and says whether it did. */
-PORTABLE bool plan_leaf(const Shard *shard, const TreeParams *params, const double *gains,
+PORTABLE bool plan_leaf(const ShardView *shard, const TreeParams *params, const double *gains,
                         const int32_t *smaller_rows, int32_t leaf_count, int32_t leaf)
 {
     if (gains[leaf] > 0.0) {
@@ -140,7 +141,7 @@ PORTABLE bool plan_leaf(const Shard *shard, const TreeParams *params, const doub
             return true;
         }
     }
-    shard->routes[leaf].head.entry = -1;
+    shard->tree.routes[leaf].head.entry = -1;
     return false;
 }
 
@@ -151,32 +152,32 @@ PORTABLE void close_plan(Plan *plan, const TreeParams *params, GrowStep step, in
     plan->build_count = step.is_last || plan->leaf_count == params->max_leaves ? 0 : split_count;
 }
 
-PORTABLE void set_leaf_weight(const Shard *shard, const TreeParams *params, int32_t index,
+PORTABLE void set_leaf_weight(const ShardView *shard, const TreeParams *params, int32_t index,
                               double weight)
 {
-    const Leaf *leaf = &shard->leaves[index];
-    GrownNode *node = &shard->nodes[leaf->node];
+    const Leaf *leaf = &shard->tree.leaves[index];
+    GrownNode *node = &shard->tree.nodes[leaf->node];
     node->left = 0;
     node->rows = (int32_t)leaf->sums.count;
     node->value = clamp(weight, leaf->lower, leaf->upper) * params->learning_rate + 0.0;
-    shard->leaf_values[index] = node->value;
+    shard->tree.leaf_values[index] = node->value;
 }
 
-PORTABLE void finish_leaf(const Shard *shard, const TreeParams *params, int32_t index)
+PORTABLE void finish_leaf(const ShardView *shard, const TreeParams *params, int32_t index)
 {
-    const Leaf *leaf = &shard->leaves[index];
+    const Leaf *leaf = &shard->tree.leaves[index];
     set_leaf_weight(
         shard, params, index,
         leaf_weight(params, grad_stats_of(params, leaf->sums), leaf->lower, leaf->upper));
 }
 
-/* The value that the tree in shard->nodes gives a row. */
-PORTABLE double walk_grown_tree(const Shard *shard, int32_t row)
+/* The value that the tree in shard->tree.nodes gives a row. */
+PORTABLE double walk_grown_tree(const ShardView *shard, int32_t row)
 {
-    const GrownNode *node = shard->nodes;
+    const GrownNode *node = shard->tree.nodes;
     while (node->left != 0) {
-        const uint8_t bin = feature_column(shard, node->split.feature)[row];
-        node = &shard->nodes[node->left + !has_bin(node->split.left_bins, bin)];
+        const uint8_t bin = feature_column_bins(shard, node->split.feature)[row];
+        node = &shard->tree.nodes[node->left + !has_bin(node->split.left_bins, bin)];
     }
     return node->value;
 }

@@ -1,0 +1,234 @@
+/*
+ * Numbers are cut at the quantiles of a sample of the rows, on the host, and the shards then bin
+ * every row by those cuts. Categories are counted over all the rows; see categories.c.
+ */
+#include "engine/data/binning.h"
+
+#include "engine/data/arena.h"
+#include "engine/data/categories.h"
+#include "engine/data/cuts.h"
+#include "engine/data/features.h"
+#include "engine/support/memory.h"
+#include "engine/support/sort.h"
+#include "engine/support/threads.h"
+
+#define PROFILE_BINS 10
+
+typedef struct FieldCuts {
+    double *cuts;
+    int32_t count;
+    bool few_distinct; /* in the sample */
+} FieldCuts;
+
+static void profile_numbers(Model *model, ColumnProfile *profile, const uint64_t *sorted,
+                            int32_t count, int32_t rows)
+{
+    double edges[PROFILE_BINS];
+
+    profile->null_rate = (double)(rows - count) / rows;
+    profile->edge_count = find_cuts(sorted, count, PROFILE_BINS, edges);
+#pragma omp critical(model_arena)
+    {
+        profile->edges = KEEP(model, FieldValue, profile->edge_count);
+        profile->shares = KEEP(model, double, profile->edge_count + 1);
+    }
+    for (int32_t bin = 0, end = 0; bin <= profile->edge_count; bin++) {
+        const bool is_last = bin == profile->edge_count;
+        const int32_t first = end;
+        while (end < count && (is_last || ordered_number(sorted[end]) <= edges[bin]))
+            end++;
+        if (!is_last)
+            profile->edges[bin].number = edges[bin];
+        profile->shares[bin] = (double)(end - first) / GREATER(count, 1);
+    }
+}
+
+static FieldCuts cut_field(Dataset *data, RawRows sample, int32_t field, int32_t max_bin)
+{
+    Model *model = data->model;
+    const int32_t column = model_column_of_field(model, field);
+    uint64_t *sorted = ALLOCATE(uint64_t, sample.count);
+    FieldCuts found = {.cuts = ALLOCATE(double, max_bin)};
+    int32_t count = 0;
+
+    for (int32_t row = 0; row < sample.count; row++) {
+        const uint64_t bits = field_bits(raw_row(sample, row), data->job->fields[field]);
+        sorted[count] = ordered_bits(bits);
+        count += bits != CANONICAL_NAN;
+    }
+    sort_keys(sorted, NULL, count);
+    if (model->columns[column].first_field == field)
+        profile_numbers(model, &model->profiles[column], sorted, count, sample.count);
+
+    /* XGBoost's 256 is not worth a second byte a row, unless it gives each number its own bin. */
+    int32_t distinct = count > 0;
+    for (int32_t i = 1; i < count; i++)
+        distinct += sorted[i] != sorted[i - 1];
+    found.few_distinct = distinct <= max_bin;
+    found.count =
+        find_cuts(sorted, count,
+                  max_bin == BIN_LIMIT && !found.few_distinct ? max_bin - 1 : max_bin, found.cuts);
+    memory_release(sorted);
+    return found;
+}
+
+/* A rare number that the sample missed must still get a bin of its own, where there is room. */
+static void add_rare_numbers(const Dataset *data, FieldCuts *cuts, int32_t max_bin)
+{
+    const int32_t field_count = data->job->header.field_count;
+    Field *fields = ALLOCATE(Field, field_count);
+    DistinctValues *found = ALLOCATE(DistinctValues, field_count);
+    int32_t count = 0;
+
+    for (int32_t field = 0; field < field_count; field++)
+        if (cuts[field].few_distinct)
+            fields[count++] = data->job->fields[field];
+    if (count > 0)
+        store_distinct_values(data->store, fields, count, max_bin, found);
+
+    for (int32_t field = 0, i = 0; field < field_count; field++) {
+        if (!cuts[field].few_distinct)
+            continue;
+        if (found[i].count >= 0)
+            cuts[field].count =
+                find_cuts(found[i].numbers, found[i].count, max_bin, cuts[field].cuts);
+        memory_release(found[i++].numbers);
+    }
+    memory_release(found);
+    memory_release(fields);
+}
+
+/* A field with more cuts than a byte can tell apart becomes several features, each with a part. */
+static void add_numbers(Dataset *data, const FieldCuts *cuts)
+{
+    const int32_t field_count = data->job->header.field_count;
+    int64_t most_rules = 0;
+
+    for (int32_t field = 0; field < field_count; field++)
+        most_rules += cuts[field].count / MAX_CUTS + 1;
+    data->rules = ALLOCATE(BinRule, most_rules);
+
+    for (int32_t field = 0; field < field_count; field++) {
+        if (!cuts[field].cuts)
+            continue;
+
+        const int32_t feature = add_model_feature(data, FEATURE_NUMBER, field, -1);
+        for (int32_t first = 0; first == 0 || first < cuts[field].count; first += MAX_CUTS) {
+            BinRule *rule = &data->rules[data->rule_count++];
+            rule->kind = FEATURE_NUMBER;
+            rule->inputs[0] = data->job->fields[field];
+            set_cuts(rule, cuts[field].cuts + first, cuts[field].count - first);
+            add_binned_feature(data, (BinMeaning){feature, rule, -1}, rule_bins(rule));
+        }
+    }
+}
+
+static void cut_numbers(Dataset *data, int32_t max_bin)
+{
+    const int32_t field_count = data->job->header.field_count;
+    const RawRows sample = store_gather(data->store, data->sample, data->sample_count);
+    FieldCuts *cuts = ALLOCATE(FieldCuts, field_count);
+
+#pragma omp parallel for schedule(dynamic) \
+    num_threads(threads_for((int64_t)sample.count *field_count * 10))
+    for (int32_t field = 0; field < field_count; field++)
+        if (data->job->fields[field].type != FIELD_KEY)
+            cuts[field] = cut_field(data, sample, field, max_bin);
+    memory_release(sample.bytes);
+
+    if (data->sample_count < data->rows)
+        add_rare_numbers(data, cuts, max_bin);
+    add_numbers(data, cuts);
+    for (int32_t field = 0; field < field_count; field++)
+        memory_release(cuts[field].cuts);
+    memory_release(cuts);
+}
+
+/* Every feature from the first statistic on is left to the fits. */
+static int32_t count_shared_features(const Dataset *data)
+{
+    int32_t count = 0;
+
+    while (count < data->feature_count &&
+           data->model->features[data->meanings[count].model_feature].kind != FEATURE_STATISTIC)
+        count++;
+    return count;
+}
+
+static void lay_out_shard(const Dataset *data, DeviceShard *shard, int32_t cell_words)
+{
+    const BinnedFeature *last = &data->features[data->feature_count - 1];
+    const int32_t shared = data->shared_feature_count;
+    BinnedData *binned = &shard->data;
+
+    binned->feature_count = data->feature_count;
+    binned->outputs = data->model->output_count;
+    binned->cell_words = cell_words;
+    binned->histogram_words = (int64_t)(last->first_cell + ROUND_UP(last->bins, 4)) * cell_words;
+    binned->strip =
+        data->group->backend->strip_shape(shard->device, data->feature_count, cell_words);
+
+    binned->bins.column_count = shared;
+    binned->bins.row_features =
+        shared == data->feature_count ? shared : shared - shared % binned->strip.width;
+    binned->bins.row_stride = ROUND_UP(binned->bins.row_features, binned->strip.alignment);
+}
+
+static void upload_narrow_arrays(Dataset *data, DeviceShard *shard)
+{
+    DeviceGroup *group = data->group;
+
+    shard->data.features = group_upload(group, &data->on_shards, shard, data->features,
+                                        data->feature_count * (int64_t)sizeof(BinnedFeature));
+    shard->data.labels =
+        group_upload_rows(group, &data->on_shards, shard, data->labels, sizeof(double));
+    shard->data.weights =
+        group_upload_rows(group, &data->on_shards, shard, data->weights, sizeof(double));
+}
+
+static void upload_shared_sets(Dataset *data)
+{
+    for (int32_t feature = data->rule_count; feature < data->shared_feature_count; feature++) {
+        const Categories *categories = &data->categories[data->meanings[feature].categories];
+        uint8_t *bins = bins_by_code(data, categories, categories->set_bins);
+
+        FOR_SHARDS (shard, data->group)
+            group_upload_column(data->group, shard, &shard->data.bins, feature, bins);
+        memory_release(bins);
+    }
+}
+
+void build_features(Dataset *data, int32_t max_bin, int32_t cell_words)
+{
+    Model *model = data->model;
+
+    data->first_model_feature = model->feature_count;
+    model->profiles = KEEP(model, ColumnProfile, model->column_count);
+    LENGTHEN(model, model->features, model->feature_count,
+             model->field_count + (int64_t)model->column_count * MAX_CATEGORY_FEATURES);
+    cut_numbers(data, max_bin);
+    read_categories(data);
+
+    data->shared_feature_count = count_shared_features(data);
+    FOR_SHARDS (shard, data->group)
+        lay_out_shard(data, shard, cell_words);
+    store_bin(data->store, data->rules, data->rule_count);
+    data->spill = store_destroy(data->store);
+    data->store = NULL;
+
+    FOR_SHARDS (shard, data->group)
+        upload_narrow_arrays(data, shard);
+    upload_shared_sets(data);
+}
+
+void transpose_shared_bins(Dataset *data)
+{
+    FOR_SHARDS (shard, data->group) {
+        group_allocate_bin_rows(data->group, shard, &shard->shared_bins);
+
+        const ShardView view = {.data = shard->data,
+                                .fit.bins.first_column = data->shared_feature_count};
+        if (view.data.bins.row_features > 0)
+            data->group->backend->transpose_bins(shard->device, &view, &view.data.bins);
+    }
+}

@@ -1,0 +1,52 @@
+/* The part of a shard that one fit owns from its first round to its last: scores and gradients. */
+#ifndef BONSAI_ENGINE_DEVICE_FIT_STATE_H
+#define BONSAI_ENGINE_DEVICE_FIT_STATE_H
+
+#include "engine/device/binned_data.h"
+
+/* Whole numbers too large for a packed gradient. Ranking also passes its gradients in these. */
+typedef struct WideGradient {
+    float gradient;
+    float hessian;
+} WideGradient;
+
+/* Buckets by exponent, and for gradients by two more bits. */
+#define GRADIENT_SIZES 1024
+#define HESSIAN_SIZES 256
+#define AUC_BUCKETS 16384
+
+typedef struct LossSum {
+    int64_t whole;
+    int64_t fraction; /* in units of 2^-31 */
+} LossSum;
+
+typedef enum Side {
+    SIDE_TRAINING,
+    SIDE_HELD_OUT,
+    SIDE_COUNT
+} Side;
+
+/* What a pass over the rows measures. All of it adds up across shards. */
+typedef struct RoundStats {
+    LossSum loss[SIDE_COUNT];
+    int64_t sizes[GRADIENT_SIZES + HESSIAN_SIZES];
+    int64_t auc[AUC_BUCKETS][2]; /* last, so that it is left out when unused */
+} RoundStats;
+
+typedef struct FitState {
+    Bins bins;            /* of the features that BinnedData leaves to each fit */
+    uint8_t *held_out;    /* or NULL */
+    uint64_t *identities; /* NULL unless rows are sampled */
+
+    /* Each is [output][row]; see output_start. */
+    double *scores;
+    uint32_t *gradients; /* packed, as gradient.h describes */
+    WideGradient *wide;
+    RoundStats *stats;
+
+    /* Ranking. */
+    int32_t *top_rows; /* beside query_rows: the first of each query, best first */
+    uint8_t *ranks;
+} FitState;
+
+#endif

@@ -1,0 +1,78 @@
+/* What the operations on a shard are told of the options, and of the round that they are in. */
+#ifndef BONSAI_ENGINE_DEVICE_PARAMS_H
+#define BONSAI_ENGINE_DEVICE_PARAMS_H
+
+#include "engine/device/fit_state.h"
+#include "model/loss.h"
+
+/* The arguments of a pass that turns scores into gradients and losses. */
+typedef struct RoundParams {
+    Loss losses[SIDE_COUNT]; /* the objective, with the metric that judges each side */
+    LeafRule leaf_rule;
+    double leaf_quantile;
+    int32_t ndcg_at;
+    double class_damping; /* all classes move at once, which the hessian's diagonal understates */
+
+    /* Powers of two, by which real numbers are multiplied before they are summed as integers. */
+    double gradient_scale;
+    double hessian_scale;
+    double loss_scales[SIDE_COUNT];
+    double weight_scale;
+    double sum_limit; /* the largest term that a 64-bit sum over all rows can take */
+
+    /* Row sampling. GOSS keeps the large gradients, and weighs up a sample of the others. */
+    uint64_t seed;
+    double keep_rate; /* of the rows whose gradient is under always_keep */
+    double always_keep;
+    double amplification; /* of those that are kept by chance */
+
+    /* Unless 0, the pass first adds the last tree's leaves to the scores, with this weight. */
+    double pending_leaf_weight;
+} RoundParams;
+
+/* The arguments of the steps that grow one tree. */
+typedef struct TreeParams {
+    Grower grower;
+    int32_t output;
+    int32_t max_depth;
+    int32_t max_leaves;
+    double min_rows;
+    double min_hessian;
+    double min_gain;
+    double lambda;
+    double alpha;
+    double max_step;
+    double learning_rate;
+    double gradient_unit;
+    double hessian_unit;
+    bool plain_gain; /* no bounds on weights and no L1, so the short formula holds */
+    bool has_interactions;
+    uint64_t seed;
+    uint64_t tree_draw_limit; /* a feature is in this tree if its hash is at most this */
+    int32_t draw_count;
+    double node_rate;
+    int32_t thresholds; /* how many of a number's a node tries, or 0 for all */
+} TreeParams;
+
+/* The members that follow from the options alone. No parameter may be unset. */
+static inline TreeParams tree_params_from(const Parameters *parameters)
+{
+    TreeParams params;
+
+    memset(&params, 0, sizeof params);
+    params.grower = (Grower)parameters->grower;
+    params.max_depth = parameters->max_depth > 0 ? parameters->max_depth : MAX_DEPTH;
+    params.max_leaves = parameters->max_leaves > 0 ? parameters->max_leaves : MAX_LEAVES;
+    params.min_rows = GREATER(parameters->min_samples_leaf, 1);
+    params.min_gain = parameters->min_split_gain;
+    params.lambda = parameters->reg_lambda;
+    params.alpha = parameters->reg_alpha;
+    params.max_step = parameters->max_delta_step > 0.0 ? parameters->max_delta_step : INFINITY;
+    params.learning_rate = parameters->learning_rate;
+    params.plain_gain = parameters->reg_alpha == 0.0 && parameters->max_delta_step == 0.0;
+    params.node_rate = parameters->colsample_bynode;
+    params.thresholds = parameters->random_thresholds;
+    return params;
+}
+
+#endif
