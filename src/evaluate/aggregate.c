@@ -1,4 +1,13 @@
-/* The bonsai_evaluate aggregate. */
+/*
+ * The bonsai_evaluate aggregate.
+ *
+ * The state of a group is an Evaluation. Each step scores one row and adds it. Rows of a group may
+ * come with different models, as long as their EvalSpecs are equal.
+ *
+ * In a parallel query each worker serializes its state as the spec and then the sums. The leader
+ * has seen no model, so it makes its own state from the first spec that it receives. answers.c
+ * sends the same bytes through SQL, which is why they are checked on arrival.
+ */
 #include "postgres.h"
 
 #include "libpq/pqformat.h"
@@ -14,8 +23,8 @@ PG_FUNCTION_INFO_V1(bonsai_evaluate_deserialize);
 PG_FUNCTION_INFO_V1(bonsai_evaluate_combine);
 PG_FUNCTION_INFO_V1(bonsai_evaluate_final);
 
-/* A join of rows with several models brings them in turn. */
-#define KEPT_EXAMINERS 64
+/* When rows are joined to several models, the model changes on every call. This many are kept. */
+#define KEPT_EVALUATORS 64
 
 /* With more classes than this, the confusion matrix leaves out its zeros. */
 #define MOST_DENSE_CLASSES 100
@@ -30,7 +39,7 @@ typedef struct CallSite {
     ModelHandle *handle;
     RowForm form;
     int oldest;
-    KeptEvaluator kept[KEPT_EXAMINERS];
+    KeptEvaluator kept[KEPT_EVALUATORS];
 } CallSite;
 
 static CallSite *call_site(FunctionCallInfo fcinfo, int model_argument)
@@ -50,12 +59,13 @@ static const RowEvaluator *evaluator_for(CallSite *site, const CachedModel *cach
     const uint64 serial = cached_model_serial(cached);
     const Model *model = cached_model(cached);
 
-    for (int i = 0; i < KEPT_EXAMINERS; i++)
+    Assert(serial != 0);
+    for (int i = 0; i < KEPT_EVALUATORS; i++)
         if (site->kept[i].serial == serial)
             return &site->kept[i].evaluator;
 
     KeptEvaluator *kept = &site->kept[site->oldest];
-    site->oldest = (site->oldest + 1) % KEPT_EXAMINERS;
+    site->oldest = (site->oldest + 1) % KEPT_EVALUATORS;
     kept->serial = 0;
     if (kept->context == NULL)
         kept->context = AllocSetContextCreate(GetMemoryChunkContext(site), "bonsai evaluator",
@@ -74,8 +84,10 @@ static void release_ranking(Datum ranking)
     ranking_release_files((Ranking *)DatumGetPointer(ranking));
 }
 
-Answer aggregate_examine(FunctionCallInfo fcinfo, int model_argument, const EvalSpec **spec)
+Answer aggregate_score_row(FunctionCallInfo fcinfo, int model_argument, const EvalSpec **spec)
 {
+    Assert(!PG_ARGISNULL(model_argument) && !PG_ARGISNULL(model_argument + 1));
+
     CallSite *site = call_site(fcinfo, model_argument);
     CachedModel *cached = model_handle_get(site->handle, PG_GETARG_DATUM(model_argument));
     const RowEvaluator *evaluator = evaluator_for(site, cached);
@@ -101,7 +113,7 @@ Evaluation *aggregate_begin_group(FunctionCallInfo fcinfo, const EvalSpec *spec)
     return evaluation;
 }
 
-/* The first argument, which is made if it is still NULL. */
+/* The group's state, which is the first argument. The group's first row creates it. */
 static Evaluation *group_state(FunctionCallInfo fcinfo, const EvalSpec *spec)
 {
     if (PG_ARGISNULL(0))
@@ -124,7 +136,7 @@ Datum bonsai_evaluate_step(PG_FUNCTION_ARGS)
         return unchanged_state(fcinfo);
 
     const EvalSpec *spec;
-    const Answer answer = aggregate_examine(fcinfo, 1, &spec);
+    const Answer answer = aggregate_score_row(fcinfo, 1, &spec);
     Evaluation *evaluation = group_state(fcinfo, spec);
 
     evaluation_add(evaluation, answer);

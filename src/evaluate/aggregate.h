@@ -1,4 +1,4 @@
-/* The parts of bonsai_evaluate that its form for shards has too. */
+/* What bonsai_evaluate shares with its two-step form for Citus, in answers.c. */
 #ifndef BONSAI_EVALUATE_AGGREGATE_H
 #define BONSAI_EVALUATE_AGGREGATE_H
 
@@ -6,8 +6,8 @@
 
 #include "evaluate/evaluation.h"
 
-/* Judges the row that follows the model among the arguments. Neither is NULL. */
-Answer aggregate_examine(FunctionCallInfo fcinfo, int model_argument, const EvalSpec **spec);
+/* Scores the row that follows the model among the arguments. Neither is NULL. */
+Answer aggregate_score_row(FunctionCallInfo fcinfo, int model_argument, const EvalSpec **spec);
 
 /* An evaluation that lasts as long as the aggregate's group. */
 Evaluation *aggregate_begin_group(FunctionCallInfo fcinfo, const EvalSpec *spec);
@@ -20,7 +20,7 @@ StringInfo aggregate_open_message(const bytea *bytes);
 
 void aggregate_send_spec(StringInfo message, const EvalSpec *spec);
 
-/* It is checked, since it may have come through SQL. */
+/* Checks the spec, since it may have come through SQL. */
 EvalSpec *aggregate_receive_spec(StringInfo message);
 
 void aggregate_require_sound(bool is_sound);

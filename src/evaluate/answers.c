@@ -19,7 +19,7 @@ PG_FUNCTION_INFO_V1(bonsai_answers_step);
 PG_FUNCTION_INFO_V1(bonsai_answers_combine);
 PG_FUNCTION_INFO_V1(bonsai_answers_final);
 
-/* An answer is a spec, this, and the raw scores unless the row was skipped. */
+/* bonsai_answer returns an EvalSpec, then this, then the raw scores unless the row was skipped. */
 typedef struct AnswerHead {
     double objective_parameter;
     double label;
@@ -36,7 +36,7 @@ typedef struct State {
 Datum bonsai_answer(PG_FUNCTION_ARGS)
 {
     const EvalSpec *spec;
-    const Answer answer = aggregate_examine(fcinfo, 0, &spec);
+    const Answer answer = aggregate_score_row(fcinfo, 0, &spec);
     const AnswerHead head = {answer.model->objective_parameter, answer.row->label,
                              answer.row->weight, answer.row->group};
     StringInfoData message;
@@ -69,7 +69,7 @@ static void copy_stored(ExpandedObjectHeader *header, void *result, Size size)
 
 static const ExpandedObjectMethods state_methods = {stored_size, copy_stored};
 
-/* The first argument, which is made if it is still NULL. */
+/* The group's state, which is the first argument. The group's first row creates it. */
 static State *group_state(FunctionCallInfo fcinfo, const EvalSpec *spec)
 {
     if (!PG_ARGISNULL(0)) {
@@ -151,7 +151,7 @@ Datum bonsai_answers_combine(PG_FUNCTION_ARGS)
     return add_to_state(fcinfo, evaluation_absorb);
 }
 
-/* It works on a copy, since taking the metrics uses an evaluation up. */
+/* Works on a copy of the state, since no rows can be added once metrics have been computed. */
 Datum bonsai_answers_final(PG_FUNCTION_ARGS)
 {
     if (PG_ARGISNULL(0))

@@ -1,11 +1,15 @@
 /*
- * While the distinct scores fit, each has a point and every result is exact. Beyond that, runs of
- * light neighbours are replaced by one point at their mean score, as in a t-digest.
+ * The ROC and precision-recall curves of any number of rows, in bounded memory.
  *
- * A run is measured by its share of each class and never by its width in score, so neither a rare
- * class nor a tight cluster loses resolution, and later rows are still told apart wherever they
- * fall. Shares are taken under a square root, which keeps runs shortest among the highest scores:
- * there a few negative rows decide the precision.
+ * A curve is a list of points sorted by score, each with the weight of the positive and the
+ * negative rows that have that score. New rows wait in a buffer, and are sorted and merged in when
+ * it is full. While the distinct scores fit, each has a point and every result is exact. Beyond
+ * that, *runs* of adjacent points with little weight are replaced by one point at their mean score,
+ * as in a t-digest.
+ *
+ * A run's size is its share of each class, never its width in score. So neither a rare class nor a
+ * tight cluster of scores loses resolution. Shares are taken under a square root, which keeps runs
+ * shortest among the highest scores, where a few negative rows decide the precision.
  */
 #include "postgres.h"
 
@@ -46,7 +50,8 @@ static int32 pending_limit(const Curve *curve)
 
 Curve *curve_create(void)
 {
-    /* The other half is for the copies that pass between parallel workers. */
+    /* Half of work_mem, which leaves room for the copy that a parallel worker sends. A ninth of
+     * that half is for the pending points. */
     const int64 affordable = (int64)work_mem * 1024 / 2 / (int64)sizeof(CurvePoint) * 8 / 9;
     Curve *curve = palloc0(sizeof *curve);
 
@@ -68,7 +73,8 @@ static CurveView view_of_sorted(const Curve *curve)
     return view;
 }
 
-/* From 0 at the highest score to 2 at the lowest, given the weights above. */
+/* The scale on which runs are measured: 0 at the highest score and 2 at the lowest. `positive`
+ * and `negative` are the weights at higher scores. */
 static double depth_at(const CurveView *whole, double positive, double negative)
 {
     return (positive > 0 ? sqrt(positive / whole->positive) : 0) +
@@ -115,6 +121,7 @@ static void merge_pending(Curve *curve)
     const int32 total = curve->count + curve->pending_count;
     int32 old = curve->count;
 
+    Assert(total <= curve->limit);
     if (total > curve->capacity) {
         curve->capacity = Min(2 * total, curve->limit);
         curve->points = repalloc(curve->points, curve->capacity * sizeof(CurvePoint));
@@ -122,6 +129,8 @@ static void merge_pending(Curve *curve)
 
     CurvePoint *points = curve->points;
     sort_by_falling_score(curve->pending, curve->pending_count);
+
+    /* Merging from the back needs no second array. */
     for (int32 fresh = curve->pending_count; fresh > 0;) {
         CurvePoint *place = &points[old + fresh - 1];
 
@@ -140,6 +149,7 @@ static void merge_pending(Curve *curve)
     }
 }
 
+/* Merges the pending points, then joins ever wider runs until another buffer of them would fit. */
 static void compact(Curve *curve)
 {
     double widest = 2.0 / curve->limit;
@@ -166,6 +176,7 @@ void curve_add(Curve *curve, CurvePoint point)
         curve->pending_capacity = Min(2 * curve->pending_capacity, pending_limit(curve));
         curve->pending = repalloc(curve->pending, curve->pending_capacity * sizeof(CurvePoint));
     }
+    Assert(curve->pending_count < curve->pending_capacity);
     curve->pending[curve->pending_count++] = point;
 }
 

@@ -1,4 +1,10 @@
-/* bonsai_drift. */
+/*
+ * bonsai_drift.
+ *
+ * Training leaves a profile of each column in the model: some bins, and the share of rows in each.
+ * New rows are counted into the same bins, with one more for missing values. The population
+ * stability index (PSI) is then the sum over the bins of (now - trained) * log(now / trained).
+ */
 #include "postgres.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Makes an EvalSpec from a model and the options that it was trained with. */
 #include "postgres.h"
 
 #include "common/json_value.h"

@@ -1,3 +1,13 @@
+/*
+ * NDCG of rows that arrive in any order.
+ *
+ * The rows go into a tuplesort, by query and then by falling score. Reading them back gives each
+ * query in ranked order, from which come its discounted cumulative gain (DCG) and that of the ideal
+ * order. NDCG is their ratio, averaged over the queries.
+ *
+ * One query's rows may be spread over parallel workers, so a worker cannot send finished scores. It
+ * sends the few rows of each query that could still matter, and the leader sorts those again.
+ */
 #include "postgres.h"
 
 #include "catalog/pg_operator.h"
@@ -28,6 +38,7 @@ Ranking *ranking_create(int32 cut_off)
     TupleDesc columns = CreateTemplateTupleDesc(3);
     Ranking *ranking = palloc0(sizeof *ranking);
 
+    Assert(cut_off >= 1 && cut_off <= MAX_NDCG_AT);
     TupleDescInitBuiltinEntry(columns, 1, "query", INT8OID, -1, 0);
     TupleDescInitEntry(columns, 2, "negated_score", FLOAT8OID, -1, 0);
     TupleDescInitBuiltinEntry(columns, 3, "relevance", INT4OID, -1, 0);
@@ -43,6 +54,8 @@ void ranking_add(Ranking *ranking, RankedRow row)
 {
     TupleTableSlot *slot = ExecClearTuple(ranking->in);
 
+    Assert(ranking->sort != NULL);
+    Assert(row.relevance >= 0 && row.relevance <= MAX_RELEVANCE);
     slot->tts_values[0] = UInt64GetDatum(row.query);
     slot->tts_values[1] = Float8GetDatum(-row.score);
     slot->tts_values[2] = Int32GetDatum(row.relevance);
@@ -93,7 +106,11 @@ static void store_row(StringInfo message, RankedRow row)
     pq_sendbyte(message, (uint8)row.relevance);
 }
 
-/* A row below the cut-off stays below it whatever other workers saw, and counts only as ideal. */
+/*
+ * Sends the rows down to the cut-off, and their ties. A lower row stays below the cut-off whatever
+ * other workers saw, and matters only to the ideal order. So just the most relevant of those are
+ * sent, with the lowest possible score.
+ */
 static void store_query(Ranking *ranking, StringInfo message)
 {
     RankedRow last = ranking->next;
@@ -134,9 +151,8 @@ void ranking_absorb(Ranking *ranking, StringInfo message)
     }
 }
 
-/* Rows of equal score share their gains evenly, which is the mean over the orders they could have.
- */
-static void judge_next_query(Ranking *ranking, StringInfo unused)
+/* Tied rows share their gains evenly, which gives the mean over all their possible orders. */
+static void add_query_ndcg(Ranking *ranking, StringInfo unused)
 {
     const uint64 query = ranking->next.query;
     int64 counts[MAX_RELEVANCE + 1] = {0};
@@ -176,10 +192,10 @@ const RankingResult *ranking_result(Ranking *ranking)
 {
     RankingResult *result = &ranking->result;
 
-    /* A hash aggregate that is scanned again asks again. */
+    /* The rows have been read already if a hash aggregate is being rescanned. */
     if (ranking->sort == NULL)
         return result;
-    read_queries(ranking, judge_next_query, NULL);
+    read_queries(ranking, add_query_ndcg, NULL);
     for (int32 rank = 0; rank < ranking->cut_off; rank++)
         result->ndcg[rank] /= (double)result->queries;
     return result;

@@ -1,4 +1,10 @@
-/* bonsai_thresholds. */
+/*
+ * bonsai_thresholds.
+ *
+ * The rows are scored into a Curve, which is then walked from the highest score down. A line is
+ * shown at each multiple of 0.01. Scores often crowd between two of those, as for a rare class, so
+ * a line is also shown wherever about 1% of either class has been passed since the last.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -10,7 +16,6 @@
 
 PG_FUNCTION_INFO_V1(bonsai_thresholds);
 
-/* Thresholds are the multiples of 1 / STEPS, and more where a class moves by that share. */
 #define STEPS 100
 #define MOST_DECIMALS 15
 

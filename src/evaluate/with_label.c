@@ -32,6 +32,7 @@ static bool is_same_call(const LastCall *last, const CachedModel *cached, const 
     return last->serial == cached_model_serial(cached);
 }
 
+/* Optional sections of a later release were skipped on loading, so the result has none. */
 static bytea *store_renamed(Model model, const char **names)
 {
     const char **places[NAME_COUNT] = {&model.label, &model.weight, &model.group};

@@ -1,4 +1,10 @@
-/* bonsai_to_xgboost. Each field of the model is one of XGBoost's features. */
+/*
+ * bonsai_to_xgboost, which writes the JSON that XGBoost's Booster.load_model reads.
+ *
+ * Each field of the model is one of XGBoost's features, so a date with its calendar parts becomes
+ * several. XGBoost stores a tree as parallel arrays with an element for each node. This file lays
+ * those out, and xgboost_splits.c decides what each split becomes.
+ */
 #include "postgres.h"
 
 #include <float.h>
@@ -134,7 +140,7 @@ static XgboostSplit translate_leaf(double value)
     return (XgboostSplit){.condition = (float)value};
 }
 
-/* Nodes are numbered anew, since XGBoost's right child follows its left, also where they swap. */
+/* Numbers the nodes anew: the right child must follow the left, and some splits swap the two. */
 static void write_tree(StringInfo out, const SplitTranslator *translator, const ModelTree *tree,
                        int32 id, double base_score)
 {

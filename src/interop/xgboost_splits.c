@@ -1,3 +1,16 @@
+/*
+ * Translates splits for XGBoost, and refuses a model whose predictions that would change.
+ *
+ * bonsai sends a double left if it is at most the threshold. XGBoost rounds the value to a float,
+ * and sends it left if it is less than the split's "condition". So each threshold becomes a nearby
+ * float, and check_precision looks for signs that the model tells apart values which round to the
+ * same one.
+ *
+ * XGBoost has one list of categories for each feature, and no statistics of categories. A field's
+ * dictionaries are merged into one list, with a last entry for all unknown categories. A split on a
+ * set or on a statistic then becomes the list of categories that go right, found by trying each
+ * one.
+ */
 #include "postgres.h"
 
 #include <float.h>
@@ -33,12 +46,13 @@ static void refuse(const ModelColumn *column, const char *reason, const char *hi
                     errhint("%s", hint)));
 }
 
-/* As close as the rounding of a few operations leaves equal numbers. */
+/* Whether two numbers differ by no more than the rounding errors of a few operations. */
 static bool nearly_equal(double a, double b)
 {
     return a == b || fabs(a - b) <= 4 * DBL_EPSILON * fmin(fabs(a), fabs(b));
 }
 
+/* The float below which XGBoost must send values left, to match a threshold. */
 static float condition_of(const ModelColumn *column, double threshold)
 {
     const float nearest = (float)threshold;
@@ -95,7 +109,8 @@ static FieldCut *double_cuts(const Model *model, size_t *count)
     return cuts;
 }
 
-/* Whether XGBoost would send astray one of the training values that the model has on record. */
+/* Whether XGBoost would send a training value the wrong way. The profile's edges are such values.
+ */
 static bool misroutes_known_value(const Model *model, FieldCut cut)
 {
     const int32 index = model_column_of_field(model, cut.field);
@@ -231,6 +246,9 @@ static XgboostSplit translate_category_split(const SplitTranslator *translator,
     const int32 count =
         translator->encodings[feature_sole_field(&model->features[split->feature])].count;
     const int32 *own_codes = translator->own_codes[split->feature];
+
+    Assert(count > 0); /* encode_field always adds the entry for unknown categories */
+
     const bool unknown_left = code_goes_left(model, split, own_codes[count - 1]);
     XgboostSplit result = {.swaps_children = !unknown_left,
                            .default_left = split->missing_left == unknown_left,

@@ -1,4 +1,10 @@
-/* A model's memory, and look-ups in it. */
+/*
+ * A model's memory, and look-ups in it.
+ *
+ * A model allocates from an arena: a list of zeroed blocks that are only ever freed together.
+ * Blocks double in size up to a megabyte, so a small model stays small and a large one makes few
+ * calls to malloc. The engine has no palloc, which is why this is not a memory context.
+ */
 #include "model/model.h"
 
 #include <stdalign.h>
@@ -83,6 +89,7 @@ size_t model_memory(const Model *model)
     return sizeof *model + model->arena->total;
 }
 
+/* A binary search with no branch on the data, since scoring could not predict one. */
 int32_t dictionary_code(const Dictionary *dictionary, uint64_t key)
 {
     const uint64_t *found = dictionary->keys;

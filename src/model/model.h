@@ -3,8 +3,8 @@
  *
  * A value passes through three forms. A source *column* is decoded into one or more *fields*: a
  * number or a category's key (a timestamp gives its instant and its calendar parts, an array one
- * field an element). A *feature* is what trees test: a field as it is, or a statistic that a
- * dictionary holds for the field's category.
+ * field an element). A *feature* is what trees test: an operator applied to fields, such as a
+ * field as it is, or a statistic of the field's category (see feature.h).
  *
  * All text is UTF-8. A model owns everything it points to; model_destroy frees it at once.
  */
@@ -35,7 +35,7 @@ typedef enum ColumnKind {
     COLUMN_DATE = 2,        /* seconds since 1970; with 4 fields also month, day, weekday */
     COLUMN_TIMESTAMP = 3,   /* seconds since 1970; with 5 fields also month, day, weekday, hour */
     COLUMN_TIMESTAMPTZ = 4, /* the same, with the parts taken in the model's time zone */
-    COLUMN_ARRAY = 5,       /* 1 field an element */
+    COLUMN_ARRAY = 5,       /* 1 field for each element */
     COLUMN_KIND_COUNT
 } ColumnKind;
 
@@ -105,7 +105,7 @@ typedef struct ColumnProfile {
     double null_rate;
     int32_t edge_count;
     FieldValue *edges; /* numbers: ascending inclusive upper edges; categories: frequent keys */
-    double *shares;    /* of the present values: one an edge, then one for all the rest */
+    double *shares;    /* of the present values: one for each edge, then one for the rest */
 } ColumnProfile;
 
 typedef struct Validation {
@@ -136,7 +136,7 @@ typedef struct Model {
     const char *given_options;
     const char *chosen_options;
 
-    /* Binary: the negative class, then the positive one. Multiclass: one an output. */
+    /* Binary: the negative class, then the positive one. Multiclass: one for each output. */
     int32_t class_count;
     const char **classes;
     double *class_values; /* NULL unless the classes are numbers */
@@ -148,7 +148,7 @@ typedef struct Model {
 
     int32_t column_count;
     ModelColumn *columns;
-    ColumnProfile *profiles; /* one a column, or NULL */
+    ColumnProfile *profiles; /* one for each column, or NULL */
     int32_t field_count;
 
     int32_t dictionary_count;

@@ -1,12 +1,20 @@
 /*
- * Walking trees one after another spends its time on mispredicted branches and on waiting for the
- * next node. Here a block of trees is walked a level at a time, with no branch on the data, so that
- * the processor has dozens of independent loads in flight. A node takes 12 bytes.
+ * Scores one row with all of a model's trees, quickly. model/predict.h has the same walk in plain
+ * form.
  *
- * A row's values are first copied to *slots*. Each feature has two, which differ only for a missing
- * value: -Infinity in the first, which goes left at any threshold, and NaN in the second, which
- * goes right. A split picks its slot by where it sends missing values. A category's slot holds its
- * code. A leaf is its own left child and tests slot 0, which always goes left.
+ * Walking trees one after another spends its time on mispredicted branches and on waiting for the
+ * next node. So the trees are repacked into blocks of up to 64, at 12 bytes a node, and a block is
+ * walked one level at a time: every tree takes its first step, then every tree its second. No step
+ * branches on the data, and the processor has dozens of independent loads in flight.
+ *
+ * To need no branch, every step must be the same comparison. A row's feature values are first
+ * copied to an array of *slots*. A numeric feature has two, which differ only for a missing value:
+ * -Infinity in the first, which goes left at any threshold, and NaN in the second, which goes
+ * right. A split reads the slot that sends missing values its way. A category's slot holds its
+ * code, which is an offset into the split's set of bits.
+ *
+ * A leaf is its own left child and reads slot 0, which always goes left. So a tree that has reached
+ * its leaf stays there while the deeper ones go on.
  */
 #include "model/scorer.h"
 
@@ -18,9 +26,12 @@
 #define BLOCK_TREES 64
 #define BLOCK_NODES UINT16_MAX
 
-/* Below this depth many trees have ended, and it pays to keep a list of the others. */
+/* Past this depth many trees are at a leaf, and it pays to keep a list of those that are not. */
 #define LOCKSTEP_LEVELS 8
 
+_Static_assert(BLOCK_TREES <= UINT8_MAX + 1, "walk_block lists trees in bytes");
+
+/* Half of a packed node. The other is an Operand. */
 typedef struct Branch {
     uint16_t slot;
     uint16_t left; /* within the block */
@@ -31,7 +42,7 @@ typedef union Operand {
     uint64_t bits; /* a category's code, or where a set begins */
 } Operand;
 
-/* Inputs, and so their slots, are in this order. */
+/* An input is a feature that some split tests. They are grouped by kind, so each has its loop. */
 typedef enum InputKind {
     INPUT_DOUBLE,    /* a field as it is */
     INPUT_FLOAT,     /* a field rounded to float */
@@ -56,25 +67,25 @@ struct Scorer {
     /* False for a model that overflows a Branch's members, which is walked as it is. */
     bool is_packed;
 
-    /* The features that some split tests. Input i has slots 2 i + 1 and 2 i + 2. */
+    /* Where each kind of input starts. Input i has slots 2 i + 1 and 2 i + 2. */
     int32_t first_input[INPUT_KIND_COUNT + 1];
     int32_t *input_fields;
     int32_t *input_features;
     Operand *slots;
 
-    /* For each node: its step, and its threshold, set or value. */
-    Branch *steps;
+    /* For each node: its slot and left child, and its threshold, set or leaf value. */
+    Branch *branches;
     Operand *operands;
 
     int32_t *outputs;
     int32_t block_count;
     Block *blocks;
-    uint32_t *right_sets; /* for each split on a category, a bit a code and then one for missing */
+    uint32_t *right_sets; /* a bit for each code and one for missing, set to go right */
 };
 
 /* What a walk of one block reads. */
 typedef struct Walk {
-    const Branch *steps;
+    const Branch *branches;
     const Operand *operands;
     const Operand *slots;
     size_t first_code_slot;
@@ -87,7 +98,7 @@ typedef struct Queued {
     int32_t depth;
 } Queued;
 
-/* What laying out needs to know beforehand, and its place in the arrays as it fills them. */
+/* Scratch space for packing. measure fills in the totals, and set_bits then becomes a cursor. */
 typedef struct Layout {
     uint16_t *slots; /* each feature's first; 0 if no split tests it */
     Queued *queue;
@@ -104,6 +115,7 @@ static inline void fill_slots(Operand *slots, int32_t input, double number)
 {
     Operand *pair = slots + first_slot(input);
 
+    /* NaN fails the comparison, and so becomes -Infinity. */
     pair[0].number = number > -INFINITY ? number : -INFINITY;
     pair[1].number = number;
 }
@@ -137,7 +149,7 @@ static void read_categories(const Scorer *scorer, const FieldValue *fields, Oper
         const int32_t field = scorer->input_fields[i];
         const uint64_t key = fields[field].key;
 
-        /* The statistics of one column are neighbours, and share a search. */
+        /* A column's statistics are consecutive inputs, so one look-up serves them all. */
         if (field != coded_field || feature->dictionary != coded_dictionary)
             code = dictionary_code(dictionary, key);
         coded_field = field;
@@ -152,17 +164,18 @@ static void read_categories(const Scorer *scorer, const FieldValue *fields, Oper
 
 PORTABLE size_t next_node(const Walk *walk, size_t node, bool has_sets)
 {
-    const size_t slot = walk->steps[node].slot;
+    const size_t slot = walk->branches[node].slot;
     const Operand value = walk->slots[slot];
     const Operand operand = walk->operands[node];
     const size_t is_above = !(value.number <= operand.number);
 
     if (!has_sets)
-        return walk->steps[node].left + is_above;
+        return walk->branches[node].left + is_above;
 
-    /* Any other step reads bit 0, which belongs to no set. */
+    /* A mask in place of a branch: all ones for a split on a category. Any other node reads
+     * bit 0, which belongs to no set and is clear. */
     const uint32_t if_set = -(uint32_t)(slot >= walk->first_code_slot);
-    return walk->steps[node].left + (is_above & ~if_set) +
+    return walk->branches[node].left + (is_above & ~if_set) +
            set_has(walk->right_sets, (uint32_t)(operand.bits + value.bits) & if_set);
 }
 
@@ -188,7 +201,7 @@ PORTABLE void walk_block(const Walk *walk, size_t *restrict places, int32_t coun
             const uint8_t tree = walking[i];
 
             walking[kept] = tree;
-            kept += walk->steps[places[tree]].left != places[tree];
+            kept += walk->branches[places[tree]].left != places[tree];
             places[tree] = next_node(walk, places[tree], has_sets);
         }
         count = kept;
@@ -210,7 +223,7 @@ static void add_leaves(const Scorer *scorer, Block block, const size_t *places, 
             add_leaf(scorer->model, &scores[scorer->outputs[block.first_tree + i]],
                      operands[places[i]].number);
     } else if (scorer->model->float_sums) {
-        /* In a register, each addition waits less for the one before. */
+        /* Each addition waits for the last, so the sum is kept in a register. */
         float score = (float)*scores;
 
         for (int32_t i = 0; i < count; i++)
@@ -228,7 +241,7 @@ static void add_leaves(const Scorer *scorer, Block block, const size_t *places, 
 static void add_block(const Scorer *scorer, Block block, double *scores)
 {
     const int32_t count = block.tree_count;
-    const Walk walk = {scorer->steps + block.first_node, scorer->operands + block.first_node,
+    const Walk walk = {scorer->branches + block.first_node, scorer->operands + block.first_node,
                        scorer->slots, first_slot(scorer->first_input[INPUT_CODE]),
                        scorer->right_sets};
     size_t places[BLOCK_TREES];
@@ -273,7 +286,7 @@ void scorer_raw_scores(Scorer *scorer, const FieldValue *fields, double *scores)
         add_block(scorer, scorer->blocks[i], scores);
 }
 
-/* Counts what the model needs, and says whether steps can express it. */
+/* Counts what the model needs, and says whether it fits the 16-bit indexes of a Branch. */
 static bool measure(const Model *model, Layout *layout)
 {
     int32_t input_count = 0;
@@ -325,7 +338,7 @@ static void list_inputs(Scorer *scorer, const Layout *layout)
     }
 }
 
-/* Returns its first bit. */
+/* Appends a split's set to right_sets, and returns the index of its first bit. */
 static uint64_t lay_out_set(Scorer *scorer, Layout *layout, const ModelNode *split)
 {
     const Model *model = scorer->model;
@@ -344,7 +357,7 @@ static uint64_t lay_out_set(Scorer *scorer, Layout *layout, const ModelNode *spl
 static void lay_out_block(Scorer *scorer, Layout *layout, Block *block)
 {
     const ModelTree *trees = scorer->model->trees + block->first_tree;
-    Branch *steps = scorer->steps + block->first_node;
+    Branch *branches = scorer->branches + block->first_node;
     Operand *operands = scorer->operands + block->first_node;
     Queued *queue = layout->queue;
     size_t end = 0;
@@ -358,14 +371,14 @@ static void lay_out_block(Scorer *scorer, Layout *layout, Block *block)
 
         block->depth = queue[i].depth;
         if (node->feature == NODE_LEAF) {
-            steps[i].left = (uint16_t)i;
+            branches[i].left = (uint16_t)i;
             operands[i].number = node->value;
             continue;
         }
 
         const bool tests_set = feature_tests_set(&scorer->model->features[node->feature]);
-        steps[i].slot = layout->slots[node->feature] + (!tests_set && !node->missing_left);
-        steps[i].left = (uint16_t)end;
+        branches[i].slot = layout->slots[node->feature] + (!tests_set && !node->missing_left);
+        branches[i].left = (uint16_t)end;
         if (tests_set)
             operands[i].bits = lay_out_set(scorer, layout, node);
         else
@@ -402,14 +415,14 @@ static bool lay_out(Scorer *scorer, Layout *layout)
     scorer->input_fields = model_allocate(memory, model->feature_count, sizeof(int32_t));
     scorer->input_features = model_allocate(memory, model->feature_count, sizeof(int32_t));
     scorer->slots = model_allocate(memory, first_slot(model->feature_count), sizeof(Operand));
-    scorer->steps = model_allocate(memory, layout->node_count, sizeof(Branch));
+    scorer->branches = model_allocate(memory, layout->node_count, sizeof(Branch));
     scorer->operands = model_allocate(memory, layout->node_count, sizeof(Operand));
 
     scorer->outputs = model_allocate(memory, model->tree_count, sizeof(int32_t));
     scorer->blocks = model_allocate(memory, model->tree_count, sizeof(Block));
     scorer->right_sets = model_allocate(memory, layout->set_bits / 32 + 1, sizeof(uint32_t));
     layout->queue = calloc(LESSER(layout->node_count + 1, BLOCK_NODES), sizeof(Queued));
-    if (!scorer->input_fields || !scorer->input_features || !scorer->slots || !scorer->steps ||
+    if (!scorer->input_fields || !scorer->input_features || !scorer->slots || !scorer->branches ||
         !scorer->operands || !scorer->outputs || !scorer->blocks || !scorer->right_sets ||
         !layout->queue)
         return false;

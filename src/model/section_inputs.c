@@ -3,6 +3,10 @@
 #include "model/feature.h"
 #include "model/section.h"
 
+_Static_assert(COLUMN_KIND_COUNT >= FORMAT_1_COLUMN_KINDS &&
+                   FEATURE_KIND_COUNT >= FORMAT_1_OPERATORS,
+               "every model of format 1 must still load");
+
 static void put_profile(Writer *writer, const ColumnProfile *profile)
 {
     put_numbers(writer, &profile->null_rate, 1);

@@ -2,6 +2,9 @@
 #include "model/check.h"
 #include "model/section.h"
 
+_Static_assert(OBJECTIVE_COUNT >= FORMAT_1_OBJECTIVES && METRIC_COUNT >= FORMAT_1_METRICS,
+               "every model of format 1 must still load");
+
 void put_task(Writer *writer, const Model *model)
 {
     put_id(writer, model->objective, FORMAT_1_OBJECTIVES);

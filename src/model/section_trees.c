@@ -138,7 +138,10 @@ void take_trees(Reader *reader, Model *model)
         take_tree(reader, model, &model->trees[i]);
 }
 
-/* `levels` has room for the tree's nodes. The root's level is 1, and 0 is for "has no parent". */
+/*
+ * Parents come before their children, so one pass finds a node with no parent or with two. `levels`
+ * has room for the tree's nodes: 1 for the root, and 0 until a node's parent has been seen.
+ */
 static bool tree_holds(const Model *model, const ModelTree *tree, uint16_t *levels)
 {
     if (!in_range(tree->output, model->output_count) || tree->node_count < 1)

@@ -1,4 +1,8 @@
 /*
+ * Exact SHAP values, as TreeSHAP defines them: a column's contribution is its Shapley value in a
+ * game where the columns are the players, and a split on a column that is not playing sends the row
+ * both ways in proportion to the children's covers. They are computed here as an integral.
+ *
  * Take a leaf, and a column j that its path tests. Let z be the share of the cover that passes
  * those tests, and o be 1 if the row passes them all, else 0. With f(t) = z (1 - t) + o t, the leaf
  * adds to the Shapley value of column i
@@ -22,8 +26,15 @@
 
 #define LANES 4
 
-/* Rule r has LANES * walks_of_rule(r) points. The last suffices for MAX_TREE_DEPTH. */
+/*
+ * A quadrature rule is a set of points and weights. A walk of the tree carries LANES points at
+ * once, and rule r takes walks_of_rule(r) walks. Each tree uses the smallest rule that is exact for
+ * it.
+ */
 #define RULE_COUNT 11
+_Static_assert(2 * LANES * (1 << (RULE_COUNT - 2)) >= MAX_TREE_DEPTH,
+               "the last rule must be exact for the deepest tree");
+
 #define PI 3.14159265358979323846
 
 /* One number for each of the points that a walk carries. */
@@ -36,7 +47,7 @@ typedef struct Points {
     Lanes weight_over_rest;
 } Points;
 
-/* What the path so far says of a column. */
+/* What the path from the root to this node says of a column. The letters are those above. */
 typedef struct Player {
     bool row_left_path; /* o = 0 */
     double share;       /* z */
@@ -78,7 +89,7 @@ PORTABLE void visit(const Walk *walk, const ModelNode *node, const Lanes *produc
         *sum = *product * node->value;
 }
 
-/* Once the row has left the path on a column, further tests of it only divide the cover. */
+/* With o = 0, more splits on the column only scale z, and change no column's credit here. */
 PORTABLE void visit_both(const Walk *walk, const ModelNode *split, const Lanes *product, Lanes *sum)
 {
     const double share = left_share(walk->nodes, split);
@@ -183,6 +194,7 @@ static double legendre(int32_t degree, double x, double *slope)
     return value;
 }
 
+/* Gauss-Legendre points are the roots of the polynomial, moved from [-1, 1] to [0, 1]. */
 static void fill_rule(Points *points, int32_t count)
 {
     for (int32_t i = 0; i < count; i++) {
@@ -205,9 +217,10 @@ static void fill_rule(Points *points, int32_t count)
     }
 }
 
-/* The cover-weighted mean of a subtree's leaves. Raises *most to its paths' most columns. */
-static double survey(Explainer *explainer, const ModelNode *nodes, const ModelNode *node,
-                     int32_t columns, int32_t *most)
+/* The cover-weighted mean of a subtree's leaves. `columns` counts the distinct columns that are
+ * tested above the node, and *most is raised to the largest such count at any leaf. */
+static double subtree_mean(Explainer *explainer, const ModelNode *nodes, const ModelNode *node,
+                           int32_t columns, int32_t *most)
 {
     if (node->feature == NODE_LEAF) {
         *most = GREATER(*most, columns);
@@ -222,9 +235,10 @@ static double survey(Explainer *explainer, const ModelNode *nodes, const ModelNo
 
     *is_on_path = true;
 
-    const double left = survey(explainer, nodes, &nodes[node->left], columns + !was_on_path, most);
+    const double left =
+        subtree_mean(explainer, nodes, &nodes[node->left], columns + !was_on_path, most);
     const double right =
-        survey(explainer, nodes, &nodes[node->left + 1], columns + !was_on_path, most);
+        subtree_mean(explainer, nodes, &nodes[node->left + 1], columns + !was_on_path, most);
     *is_on_path = was_on_path;
     return share * left + (1 - share) * right;
 }
@@ -235,7 +249,8 @@ static bool prepare_tree(Explainer *explainer, int32_t index)
     int32_t columns = 0;
     int rule = 0;
 
-    explainer->biases[tree->output] += survey(explainer, tree->nodes, tree->nodes, 0, &columns);
+    explainer->biases[tree->output] +=
+        subtree_mean(explainer, tree->nodes, tree->nodes, 0, &columns);
     while (2 * LANES * walks_of_rule(rule) < columns)
         rule++;
     explainer->rule_of_tree[index] = (uint8_t)rule;

@@ -86,6 +86,7 @@ const char *field_part_name(const ModelColumn *column, int32 field)
     static const char *const calendar_parts[] = {NULL, "month", "day", "weekday", "hour"};
     const int32 index = field - column->first_field;
 
+    Assert(index >= 0 && index < column->field_count);
     return column->kind == COLUMN_ARRAY ? psprintf("%d", index + 1) : calendar_parts[index];
 }
 

@@ -1,4 +1,7 @@
 /*
+ * A query passes the model to a scoring function again for every row. Each backend therefore keeps
+ * the models that it has parsed, and the work here is to recognise one when it comes back.
+ *
  * Fetching a model of a few megabytes takes a thousand times as long as scoring a row, and
  * comparing it a hundred times. So a value is recognised in the cheapest way that is sound:
  *
@@ -28,15 +31,16 @@
 #include "model/format.h"
 #include "predict/model_cache.h"
 
-/* Covers a model's header, also behind the preamble of compressed data. */
+/* Enough to hold a model's header, and so its hash, even when the value is compressed. */
 #define PREFIX_BYTES 64
+StaticAssertDecl(PREFIX_BYTES >= VARHDRSZ + MODEL_HEADER_BYTES, "the prefix must include the hash");
 
-/* Comparing this much costs less than scoring does. */
+/* A smaller value is compared in full each time, which costs less than scoring a row. */
 #define ALWAYS_COMPARED_BYTES 8192
 
 #define MOST_POINTERS 4096
 
-/* However large they are, so that comparing two models row by row never parses them again. */
+/* Kept however large they are, so that comparing two models row by row parses each only once. */
 #define FEWEST_MODELS 2
 
 struct CachedModel {
@@ -67,7 +71,7 @@ typedef struct PointerEntry {
 struct ModelHandle {
     MemoryContextCallback on_reset;
     MemoryContext context;
-    size_t trusted_length; /* the least at which an address identifies a value */
+    size_t trusted_length; /* a value this long or longer is known by its address */
     CachedModel *cached;
 
     /* The last value as it was passed: all of it, or its start if it is a large one. */
@@ -155,7 +159,7 @@ void check_for_interrupts(void)
     CHECK_FOR_INTERRUPTS();
 }
 
-/* A procedure's statement goes on across its commits. */
+/* Identifies the statement. A procedure can commit within one, which must count as a new one. */
 static TimestampTz current_statement(void)
 {
     return Max(GetCurrentStatementStartTimestamp(), GetCurrentTransactionStartTimestamp());
@@ -177,6 +181,8 @@ static CachedModel *find_by_header(const char *header)
 
 static void evict(CachedModel *cached)
 {
+    Assert(cached->holders == 0);
+    Assert(totals.memory >= (int64)cached->memory);
     if (find_by_header(cached->bytes) == cached)
         hash_search(by_header, cached->bytes, HASH_REMOVE, NULL);
     dlist_delete(&cached->by_use);
@@ -185,6 +191,7 @@ static void evict(CachedModel *cached)
     MemoryContextDelete(cached->context);
 }
 
+/* Adds to a model's size, and evicts others until the cache is within its limit again. */
 static void account_for(CachedModel *grown, size_t memory)
 {
     dlist_node *node = by_use.head.prev;
@@ -201,7 +208,7 @@ static void account_for(CachedModel *grown, size_t memory)
     }
 }
 
-/* Until it is given another parent, it goes away with the caller's memory after an error. */
+/* A child of the caller's context, so that an error frees it. Success gives it another parent. */
 static MemoryContext provisional_context(void)
 {
     return AllocSetContextCreate(CurrentMemoryContext, "bonsai model", 0, 1024, 65536);
@@ -254,7 +261,10 @@ static CachedModel *find_by_content(struct varlena *value)
     return cached;
 }
 
-/* Reads the bytes as they are stored, because a slice of lz4's output needs all of its input. */
+/*
+ * Reads the first bytes as they are stored, by passing the pointer off as an uncompressed one. To
+ * decompress even a slice of an lz4 value, PostgreSQL would fetch all of it.
+ */
 static void fetch_prefix(struct varatt_external pointer, char *prefix)
 {
     char uncompressed[TOAST_POINTER_SIZE];
@@ -310,12 +320,14 @@ static CachedModel *find(struct varlena *value)
     return VARATT_IS_EXTERNAL_ONDISK(value) ? find_by_pointer(value) : find_by_content(value);
 }
 
-static void let_go(void *argument)
+static void release_model(void *argument)
 {
     ModelHandle *handle = argument;
 
-    if (handle->cached != NULL)
+    if (handle->cached != NULL) {
+        Assert(handle->cached->holders > 0);
         handle->cached->holders--;
+    }
     handle->cached = NULL;
 }
 
@@ -326,7 +338,7 @@ static ModelHandle *model_handle_create(MemoryContext context)
 
     handle->context = context;
     handle->trusted_length = ALWAYS_COMPARED_BYTES;
-    handle->on_reset = (MemoryContextCallback){.func = let_go, .arg = handle};
+    handle->on_reset = (MemoryContextCallback){.func = release_model, .arg = handle};
     MemoryContextRegisterResetCallback(context, &handle->on_reset);
     return handle;
 }
@@ -387,7 +399,7 @@ CachedModel *model_handle_get(ModelHandle *handle, Datum value)
         handle->address = passed;
         return handle->cached;
     }
-    let_go(handle);
+    release_model(handle);
 
     const size_t remembered = remembered_length(passed);
     if (remembered > handle->copy_capacity) {

@@ -1,3 +1,4 @@
+/* The scorer and the row reader that are kept with a cached model. */
 #include "postgres.h"
 
 #include <math.h>

@@ -1,3 +1,12 @@
+/*
+ * Turns a row, in any of its forms, into the fields that a model's features read.
+ *
+ * A reader first lists the columns that a row should have: the model's own, then its offset and
+ * whichever of the label, weight and group were asked for. That list is the RowShape. The extra
+ * columns are decoded like any other, into fields that follow the model's, so row_record.c,
+ * row_json.c and row_array.c need not know about them. A column that no tree tests is not decoded
+ * unless the caller asks for all columns.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -47,6 +56,7 @@ static void mark_tested_columns(const Model *model, RowColumn *columns)
 
 static void add_extra(RowShape *shape, int extra, const char *role, const char *name, bool is_key)
 {
+    Assert(shape->column_count < shape->model->column_count + EXTRA_COUNT);
     if (name != NULL)
         shape->columns[shape->column_count++] =
             (RowColumn){.column = {.name = name,

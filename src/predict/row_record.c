@@ -1,4 +1,15 @@
-/* Composite values. Columns are matched once for each row type, and the match is kept. */
+/*
+ * Reads a composite value, such as a table's row.
+ *
+ * Matching the row's attributes to the model's columns is slow, so it is done once for each row
+ * type and kept as a Layout. Columns match by name, or by position for a ROW(...) whose names do
+ * not match.
+ *
+ * There are then two ways to read a row. If it has no NULLs, and no variable-length attribute comes
+ * at or before one that is needed, every value is at a known offset and is read in place. Adjacent
+ * real columns, which wide tables are mostly made of, are converted in one loop. Any other row goes
+ * through heap_deform_tuple.
+ */
 #include "postgres.h"
 
 #include "access/htup_details.h"
@@ -23,7 +34,7 @@ typedef struct Source {
     int16 attribute;
     int16 offset;   /* in a row without NULLs, or -1 if it varies */
     Oid plain_type; /* FLOAT4OID or FLOAT8OID if the value needs no decoding */
-    int32 run;      /* how many reals from here on are neighbours, both in the row and as fields */
+    int32 run;      /* reals from here on that are adjacent in both row and fields */
     ColumnDecoder *decoder;
 } Source;
 
@@ -124,7 +135,7 @@ static void match_columns(const RowShape *shape, TupleDesc row_type, int *attrib
         for (int32 i = 0; i < shape->column_count; i++)
             attributes[i] = i;
     } else if (row_type->natts == shape->column_count) {
-        /* The model's own columns are called f1, f2 and so on, and both readings are possible. */
+        /* The model's columns are called f1, f2 and so on too, so name and position must agree. */
         for (int32 i = 0; i < shape->column_count; i++)
             if (attributes[i] != i)
                 ereport(ERROR,
@@ -158,6 +169,9 @@ static void add_source(Layout *layout, const RowShape *shape, int32 index, const
 {
     const ModelColumn *column = &shape->columns[index].column;
     const int attribute = layout->attributes[index];
+
+    Assert(attribute >= 0 && attribute < layout->row_type->natts);
+
     const Oid type = TupleDescAttr(layout->row_type, attribute)->atttypid;
     const bool is_plain = column->kind == COLUMN_NUMBER &&
                           (type == FLOAT4OID || (type == FLOAT8OID && !column->single_precision));
@@ -245,7 +259,10 @@ static void deform(const Layout *layout, HeapTupleHeader record)
     heap_deform_tuple(&tuple, layout->row_type, layout->values, layout->nulls);
 }
 
-/* Servers that can tell a row from before a change of its type do so as they read an attribute. */
+/*
+ * A row may date from before its type was altered. Servers that detect this do so when an attribute
+ * is read, so one is read the usual way before the others are read in place.
+ */
 static void let_server_check(const Layout *layout, HeapTupleHeader record)
 {
     HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(record), .t_data = record};
@@ -267,6 +284,7 @@ static void read_in_place(const Layout *layout, const char *data, FieldValue *fi
         const Source *source = &layout->sources[i];
         const char *value = data + source->offset;
 
+        Assert(source->offset >= 0);
         if (source->plain_type == FLOAT4OID)
             widen_reals((const float *)value, source->run, fields + source->field);
         else if (source->plain_type == FLOAT8OID)
@@ -307,7 +325,7 @@ static char *value_text(Oid type, Datum value)
     Oid output;
     bool is_varlena;
 
-    /* As a cast to text spells it, where the output function gives one letter. */
+    /* The output function gives "t" and "f". This is how a cast to text spells them. */
     if (getBaseType(type) == BOOLOID)
         return pstrdup(DatumGetBool(value) ? "true" : "false");
     getTypeOutputInfo(type, &output, &is_varlena);

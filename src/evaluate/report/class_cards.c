@@ -87,7 +87,7 @@ static void add_calibration(StringInfo page, CurveView view, const char *predict
         }
     }
 
-    /* Probabilities of a rare class would huddle in one corner of the unit square. */
+    /* The axes fit the data: on 0 to 1, a rare class's points would all lie in one corner. */
     series_include(&series, &x, &x);
     x.high = x.high > 0.5 ? 1 : Max(1.1 * x.high, 1e-9);
 
@@ -202,9 +202,9 @@ static void add_class_table(StringInfo page, const ShownClass *shown, int32 coun
     html_close_card(page, NULL);
 }
 
-void add_class_cards(StringInfo page, const Model *model, const Survey *survey)
+void add_class_cards(StringInfo page, const Model *model, const SourceSummary *summary)
 {
-    const Evaluation *evaluation = survey->evaluation;
+    const Evaluation *evaluation = summary->evaluation;
     const int32 count = Min(model->class_count, MOST_MATRIX_CLASSES);
     ShownClass *shown = palloc(model->class_count * sizeof *shown);
 
@@ -217,7 +217,7 @@ void add_class_cards(StringInfo page, const Model *model, const Survey *survey)
         if (view.positive > 0 && view.negative > 0)
             add_score_histogram(page, model, view);
     } else {
-        add_calibration(page, curve_view(survey->confidence), "probability of the likeliest class",
+        add_calibration(page, curve_view(summary->confidence), "probability of the likeliest class",
                         "share that is right");
     }
     for (int32 i = 0; i < model->class_count; i++)

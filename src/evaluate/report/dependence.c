@@ -1,3 +1,10 @@
+/*
+ * Each tree is handled alone, from the leaves up. A node's *overall* mean is that of the leaves
+ * below it, weighted by cover. Its mean *given* a value of the field is the same, except that a
+ * split on the field follows only the child that the value goes to. The difference of the two at
+ * the root is the tree's share of the effect. Only nodes at or above a split on the field are
+ * recomputed for each value.
+ */
 #include "postgres.h"
 
 #include "miscadmin.h"

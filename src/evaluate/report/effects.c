@@ -13,7 +13,7 @@
 #define NUMBER_STEPS 140
 #define MOST_CATEGORIES 9
 
-/* Of the first field's gain. With less, a plot would only magnify noise. */
+/* A field needs this share of the top field's gain. With less, a plot would only magnify noise. */
 #define LEAST_GAIN 0.001
 
 /* The share of a field's gain, at each end, whose thresholds a plot may leave out. */
@@ -81,7 +81,7 @@ static int choose_outputs(const Effects *effects, const double *moves, int32 cou
     return shown;
 }
 
-/* The splits on a field, as `by` its thresholds, the highest first. */
+/* The splits on a field, ranked by threshold, the highest first. */
 static Ranked *field_splits(const Model *model, int32 field, int32 *count)
 {
     size_t capacity = 64;
@@ -352,7 +352,7 @@ static const char *effects_note(const Effects *effects)
                     scales[objective_table[effects->model->objective].link], more);
 }
 
-void add_effects(StringInfo page, CachedModel *cached, const Survey *survey)
+void add_effects(StringInfo page, CachedModel *cached, const SourceSummary *summary)
 {
     const Model *model = cached_model(cached);
     const Ranked *fields = ranking_of(field_gains(model), model->field_count);
@@ -360,12 +360,12 @@ void add_effects(StringInfo page, CachedModel *cached, const Survey *survey)
 
     if (model->field_count == 0 || fields[0].by < 0)
         return;
-    if (survey != NULL && survey->rows.count > 0 && model->output_count == 1) {
-        effects.rows = &survey->rows;
-        effects.contributions = palloc(survey->rows.count * sizeof(double *));
-        for (int32 row = 0; row < survey->rows.count; row++)
+    if (summary != NULL && summary->rows.count > 0 && model->output_count == 1) {
+        effects.rows = &summary->rows;
+        effects.contributions = palloc(summary->rows.count * sizeof(double *));
+        for (int32 row = 0; row < summary->rows.count; row++)
             effects.contributions[row] = explain_fields(
-                cached, (FieldValue *)survey->rows.items + (size_t)row * model->field_count);
+                cached, (FieldValue *)summary->rows.items + (size_t)row * model->field_count);
     }
     html_heading(page, "Effects of the main features", effects_note(&effects));
     appendStringInfoString(page, "<div class=\"cards\">\n");

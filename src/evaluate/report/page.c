@@ -81,10 +81,10 @@ static void add_header(StringInfo page, const Model *model)
     appendStringInfoString(page, "</dl>\n");
 }
 
-static void add_quality(StringInfo page, const Model *model, Survey *survey)
+static void add_quality(StringInfo page, const Model *model, SourceSummary *summary)
 {
-    const char *title = psprintf("Results on %s", html_text(survey->source_name));
-    Evaluation *evaluation = survey->evaluation;
+    const char *title = psprintf("Results on %s", html_text(summary->source_name));
+    Evaluation *evaluation = summary->evaluation;
 
     if (evaluation == NULL) {
         html_heading(
@@ -112,11 +112,11 @@ static void add_quality(StringInfo page, const Model *model, Survey *survey)
     appendStringInfo(page, "</dl>\n<div class=\"cards%s\">\n",
                      evaluation->ranking != NULL ? " fit" : "");
     if (model->class_count > 0)
-        add_class_cards(page, model, survey);
+        add_class_cards(page, model, summary);
     else if (evaluation->ranking != NULL)
-        add_ranking_cards(page, survey);
+        add_ranking_cards(page, summary);
     else
-        add_value_cards(page, survey);
+        add_value_cards(page, summary);
     appendStringInfoString(page, "</div>\n");
 }
 
@@ -200,15 +200,15 @@ static void add_importance(StringInfo page, const Model *model)
     html_close_card(page, psprintf("Share of the gain of all splits.%s", more_columns(model)));
 }
 
-static void add_drift(StringInfo page, const Model *model, const Survey *survey)
+static void add_drift(StringInfo page, const Model *model, const SourceSummary *summary)
 {
-    const ColumnDrift *columns = drift_columns(survey->drift);
+    const ColumnDrift *columns = drift_columns(summary->drift);
     const double widest = Max(columns[0].psi, LARGE_PSI);
 
     html_heading(page, "Drift",
                  psprintf("How far <b>%s</b> is from the training rows.%s",
-                          html_text(survey->source_name),
-                          survey->rows.offered < FEW_DRIFT_ROWS
+                          html_text(summary->source_name),
+                          summary->rows.offered < FEW_DRIFT_ROWS
                               ? " With so few rows, chance alone gives a high index."
                               : ""));
     appendStringInfoString(page, "<div class=\"cards\">\n");
@@ -266,21 +266,21 @@ Datum bonsai_report(PG_FUNCTION_ARGS)
 
     CachedModel *cached = model_cache_get(PG_GETARG_DATUM(0));
     const Model *model = cached_model(cached);
-    Survey *survey = PG_ARGISNULL(1) ? NULL : survey_source(cached, PG_GETARG_OID(1));
+    SourceSummary *summary = PG_ARGISNULL(1) ? NULL : summarize_source(cached, PG_GETARG_OID(1));
     StringInfo page = makeStringInfo();
 
     add_header(page, model);
-    if (survey != NULL)
-        add_quality(page, model, survey);
+    if (summary != NULL)
+        add_quality(page, model, summary);
     html_heading(page, "Training", NULL);
     appendStringInfoString(page, "<div class=\"cards fit\">\n");
     add_history(page, model);
     add_importance(page, model);
     appendStringInfoString(page, "</div>\n");
-    add_effects(page, cached, survey);
-    if (survey != NULL && survey->rows.count > 0 && model->profiles != NULL &&
+    add_effects(page, cached, summary);
+    if (summary != NULL && summary->rows.count > 0 && model->profiles != NULL &&
         model->column_count > 0)
-        add_drift(page, model, survey);
+        add_drift(page, model, summary);
     add_options(page, PG_GETARG_DATUM(0));
     appendStringInfoString(page, "</body>\n</html>");
     PG_RETURN_TEXT_P(cstring_to_text_with_len(page->data, page->len));

@@ -2,14 +2,15 @@
 #ifndef BONSAI_EVALUATE_REPORT_SECTIONS_H
 #define BONSAI_EVALUATE_REPORT_SECTIONS_H
 
-#include "evaluate/report/survey.h"
+#include "evaluate/report/source_summary.h"
 
-/* The cards that show how well a model did on a survey's labelled rows, of which there are some. */
-void add_class_cards(StringInfo page, const Model *model, const Survey *survey);
-void add_value_cards(StringInfo page, Survey *survey);
-void add_ranking_cards(StringInfo page, Survey *survey);
+/* The cards that show how well a model did on a summary's labelled rows, of which there are some.
+ */
+void add_class_cards(StringInfo page, const Model *model, const SourceSummary *summary);
+void add_value_cards(StringInfo page, SourceSummary *summary);
+void add_ranking_cards(StringInfo page, SourceSummary *summary);
 
-/* The survey may be NULL. */
-void add_effects(StringInfo page, CachedModel *cached, const Survey *survey);
+/* The summary may be NULL. */
+void add_effects(StringInfo page, CachedModel *cached, const SourceSummary *summary);
 
 #endif

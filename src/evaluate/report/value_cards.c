@@ -1,4 +1,4 @@
-/* The plots of regression and ranking models, drawn from the survey's sample of outcomes. */
+/* The plots of regression and ranking models, drawn from the summary's sample of outcomes. */
 #include "postgres.h"
 
 #include "evaluate/report/html.h"
@@ -55,10 +55,10 @@ static void find_trimmed_axes(Scatter *scatter)
     series_include(&scatter->means, &scatter->x, &scatter->y);
 }
 
-static Scatter scatter_of(Survey *survey, bool of_residuals, const char *x, const char *y)
+static Scatter scatter_of(SourceSummary *summary, bool of_residuals, const char *x, const char *y)
 {
-    Outcome *outcomes = survey->outcomes.items;
-    const int32 count = survey->outcomes.count;
+    Outcome *outcomes = summary->outcomes.items;
+    const int32 count = summary->outcomes.count;
     Scatter scatter = {.x = EMPTY_AXIS(x), .y = EMPTY_AXIS(y)};
     Outcome sums = {0};
     int32 first = 0;
@@ -94,9 +94,9 @@ static void draw_scatter(const Plot *plot, const Scatter *scatter)
     plot_close(plot);
 }
 
-static void add_fit(StringInfo page, Survey *survey)
+static void add_fit(StringInfo page, SourceSummary *summary)
 {
-    const Scatter scatter = scatter_of(survey, false, "predicted", "actual");
+    const Scatter scatter = scatter_of(summary, false, "predicted", "actual");
     const Axis x = axis_padded(scatter.x);
     Axis y = scatter.y;
 
@@ -136,11 +136,11 @@ static void add_residual_histogram(StringInfo page, const Scatter *scatter)
     html_close_card(page, "The outermost 1% of rows may lie beyond the edges.");
 }
 
-void add_value_cards(StringInfo page, Survey *survey)
+void add_value_cards(StringInfo page, SourceSummary *summary)
 {
-    Scatter residuals = scatter_of(survey, true, "predicted", "actual &minus; predicted");
+    Scatter residuals = scatter_of(summary, true, "predicted", "actual &minus; predicted");
 
-    add_fit(page, survey);
+    add_fit(page, summary);
     axis_include(&residuals.y, 0);
     html_open_card(page, "", "Residuals");
 
@@ -152,15 +152,15 @@ void add_value_cards(StringInfo page, Survey *survey)
     add_residual_histogram(page, &residuals);
 }
 
-void add_ranking_cards(StringInfo page, Survey *survey)
+void add_ranking_cards(StringInfo page, SourceSummary *summary)
 {
-    const RankingResult *result = ranking_result(survey->evaluation->ranking);
-    const Scatter scatter = scatter_of(survey, false, "score", "relevance");
+    const RankingResult *result = ranking_result(summary->evaluation->ranking);
+    const Scatter scatter = scatter_of(summary, false, "score", "relevance");
     Axis x = {"k", 1, 1, TICKS_WHOLE};
     Axis y = {"NDCG", 1, 1, TICKS_PLAIN};
     Series ndcg = {0};
 
-    for (int32 k = 1; k <= survey->evaluation->spec->ndcg_at; k++)
+    for (int32 k = 1; k <= summary->evaluation->spec->ndcg_at; k++)
         series_add(&ndcg, k, result->ndcg[k - 1]);
     series_include(&ndcg, &x, &y);
     html_open_card(page, "", "NDCG of the first k rows");

@@ -1,3 +1,14 @@
+/*
+ * Builds a model from what xgboost.c or lightgbm.c reads. The other library is called the *peer*.
+ *
+ * A reader sets the objective, declares the columns and then adds the trees one by one. Each tree
+ * is renumbered breadth first, since a bonsai node's children must be adjacent. Splits on
+ * categories wait until the end, because a file may not list a column's categories, and then only
+ * its splits tell which there are. Last, the model is checked like any that is loaded.
+ *
+ * A failure jumps back to import_run with longjmp. All memory belongs to the Import, so nothing
+ * leaks, and the readers need not check each call.
+ */
 #include "interop/import/builder.h"
 
 #include <stdarg.h>
@@ -5,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Its set is made last, when every code that the column's splits name is known. */
+/* A split on categories. Its set is made last, once the dictionary is known. */
 struct CategorySplit {
     CategorySplit *next;
     ModelNode *node;
@@ -316,7 +327,7 @@ static void fill_sets(Import *import, int32_t column, const Dictionary *dictiona
     const size_t words = set_word_count(dictionary);
 
     for (CategorySplit *split = import->category_splits[column]; split; split = split->next) {
-        /* Splits times categories can be far more than the length of the text. */
+        /* Each set has a bit for every category, so a small file can ask for a huge model. */
         if ((*set_bytes += words * sizeof(uint32_t)) > (size_t)MAX_MODEL_BYTES)
             import_fail(import, IMPORT_UNSUPPORTED, "its sets of categories would take over %d MB",
                         MAX_MODEL_BYTES >> 20);

@@ -1,3 +1,7 @@
+/*
+ * json_check goes over the text once, to see that it is nested and punctuated as JSON. After that
+ * a value is found by skipping over the ones before it, and is only converted when it is used.
+ */
 #include "interop/import/json.h"
 
 #include <stdlib.h>
@@ -12,7 +16,7 @@ static const char *skip_space(const char *at)
     return at;
 }
 
-/* Of a number or a word. Which it is, and whether it is sound, is found when it is used. */
+/* Whether it can be part of a number or of a word such as null. Those are checked when used. */
 static bool is_bare(char character)
 {
     return (character >= '0' && character <= '9') || character == '.' || character == '-' ||

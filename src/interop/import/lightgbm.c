@@ -12,12 +12,12 @@
 #define MISSING_NONE 0
 #define MISSING_ZERO 1
 
-/* Keeps a code, which is 32 times a word's index, within an int32. */
+/* A set has 32 categories in each word. This keeps their codes within an int32. */
 #define MOST_SET_WORDS (1 << 24)
 
 #define BLANKS " \t\r"
 
-/* Whole lines. */
+/* A run of whole lines: the header, one tree, or what follows the trees. */
 typedef struct Section {
     const char *start;
     const char *end;

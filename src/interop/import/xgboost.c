@@ -319,7 +319,8 @@ void read_xgboost(Import *import, const char *text)
     import_begin_columns(import, member_number(import, parameters, "num_feature", 0), "f");
     read_columns(import, root, learner, forest);
     read_trees(import, booster, forest);
-    /* Where large leaves cancel, exact sums would differ from XGBoost's in the fifth digit. */
+    /* XGBoost sums in floats. Where large leaves cancel, doubles would differ in the fifth digit.
+     */
     import->model->float_sums = true;
     import->model->chosen_options = "{\"imported_from\": \"xgboost\"}";
 

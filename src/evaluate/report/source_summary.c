@@ -4,7 +4,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "evaluate/report/survey.h"
+#include "evaluate/report/source_summary.h"
 #include "model/predict.h"
 #include "scan/source_scan.h"
 
@@ -15,12 +15,12 @@
 /* Explaining a row visits every node; this many visits take a second or two. */
 #define MOST_EXPLAINED_NODES 50000000
 
-typedef struct SurveyScan {
-    Survey *survey;
+typedef struct SummaryScan {
+    SourceSummary *summary;
     CachedModel *cached;
     RowEvaluator evaluator;
     pg_prng_state random;
-} SurveyScan;
+} SummaryScan;
 
 static Reservoir reservoir_create(int64 capacity, size_t item_size)
 {
@@ -39,6 +39,7 @@ static void reservoir_offer(Reservoir *reservoir, const void *item, pg_prng_stat
         memcpy((char *)reservoir->items + place * reservoir->item_size, item, reservoir->item_size);
 }
 
+/* How many rows to keep for SHAP values, given the memory and the time that they take. */
 static int64 affordable_rows(const Model *model)
 {
     const int64 fitting = (int64)work_mem * 1024 / 4 / (model->field_count * INT64CONST(8) + 1);
@@ -61,58 +62,58 @@ static CurvePoint confidence_of(Answer answer)
     return (CurvePoint){probabilities[likeliest], right, answer.row->weight - right};
 }
 
-static void survey_record(Datum record, void *state)
+static void summarize_record(Datum record, void *state)
 {
-    SurveyScan *scan = state;
-    Survey *survey = scan->survey;
+    SummaryScan *scan = state;
+    SourceSummary *summary = scan->summary;
     const Answer answer = examine(&scan->evaluator, scan->cached, ROW_RECORD, record);
 
-    drift_add(survey->drift, answer.row->fields);
-    reservoir_offer(&survey->rows, answer.row->fields, &scan->random);
-    if (survey->evaluation != NULL)
-        evaluation_add(survey->evaluation, answer);
+    drift_add(summary->drift, answer.row->fields);
+    reservoir_offer(&summary->rows, answer.row->fields, &scan->random);
+    if (summary->evaluation != NULL)
+        evaluation_add(summary->evaluation, answer);
     if (answer.scores == NULL || answer.row->weight == 0)
         return;
-    if (survey->confidence != NULL)
-        curve_add(survey->confidence, confidence_of(answer));
+    if (summary->confidence != NULL)
+        curve_add(summary->confidence, confidence_of(answer));
     if (answer.model->class_count == 0) {
         const Outcome outcome = {answer_prediction(answer), answer.row->label, answer.row->weight};
 
-        reservoir_offer(&survey->outcomes, &outcome, &scan->random);
+        reservoir_offer(&summary->outcomes, &outcome, &scan->random);
     }
 }
 
-static bool can_be_judged(const Model *model, const Source *source)
+static bool can_be_evaluated(const Model *model, const Source *source)
 {
     return model->label != NULL &&
            (model->objective != OBJECTIVE_LAMBDARANK || model->group != NULL) &&
            source_find_column(source, utf8_string_to_server(model->label)) >= 0;
 }
 
-Survey *survey_source(CachedModel *cached, Oid relation)
+SourceSummary *summarize_source(CachedModel *cached, Oid relation)
 {
     const Model *model = cached_model(cached);
     const Source *source = source_from_relation(relation);
-    const bool is_judged = can_be_judged(model, source);
-    RowRequest request = is_judged ? row_evaluator_request(model) : (RowRequest){0};
-    Survey *survey = palloc0(sizeof *survey);
+    const bool is_evaluated = can_be_evaluated(model, source);
+    RowRequest request = is_evaluated ? row_evaluator_request(model) : (RowRequest){0};
+    SourceSummary *summary = palloc0(sizeof *summary);
 
     request.all_columns = true;
 
-    SurveyScan scan = {survey, cached, row_evaluator_create(model, request), {0}};
-    survey->source_name = utf8_string_from_server(get_rel_name(relation));
-    survey->drift = drift_create(model);
-    survey->rows =
+    SummaryScan scan = {summary, cached, row_evaluator_create(model, request), {0}};
+    summary->source_name = utf8_string_from_server(get_rel_name(relation));
+    summary->drift = drift_create(model);
+    summary->rows =
         reservoir_create(affordable_rows(model), model->field_count * sizeof(FieldValue));
-    if (is_judged)
-        survey->evaluation = evaluation_create(scan.evaluator.spec);
-    if (is_judged && model->objective == OBJECTIVE_MULTICLASS)
-        survey->confidence = curve_create();
-    if (is_judged && model->class_count == 0)
-        survey->outcomes = reservoir_create(MOST_OUTCOMES, sizeof(Outcome));
+    if (is_evaluated)
+        summary->evaluation = evaluation_create(scan.evaluator.spec);
+    if (is_evaluated && model->objective == OBJECTIVE_MULTICLASS)
+        summary->confidence = curve_create();
+    if (is_evaluated && model->class_count == 0)
+        summary->outcomes = reservoir_create(MOST_OUTCOMES, sizeof(Outcome));
 
     /* So that the same rows in the same order give the same page. */
     pg_prng_seed(&scan.random, 1);
-    scan_source(source, model, request, survey_record, &scan);
-    return survey;
+    scan_source(source, model, request, summarize_record, &scan);
+    return summary;
 }

@@ -1,11 +1,11 @@
 /* All that a report takes from its source, gathered in one scan and in bounded memory. */
-#ifndef BONSAI_EVALUATE_REPORT_SURVEY_H
-#define BONSAI_EVALUATE_REPORT_SURVEY_H
+#ifndef BONSAI_EVALUATE_REPORT_SOURCE_SUMMARY_H
+#define BONSAI_EVALUATE_REPORT_SOURCE_SUMMARY_H
 
 #include "evaluate/drift.h"
 #include "evaluate/evaluation.h"
 
-/* An even sample of the items offered to it. */
+/* A uniform random sample of the items offered to it. */
 typedef struct Reservoir {
     int64 offered;
     int32 count;
@@ -20,7 +20,7 @@ typedef struct Outcome {
     double weight;
 } Outcome;
 
-typedef struct Survey {
+typedef struct SourceSummary {
     const char *source_name; /* UTF-8 */
     Drift *drift;
     Reservoir rows; /* of the model's fields */
@@ -28,8 +28,8 @@ typedef struct Survey {
     Evaluation *evaluation; /* NULL if the source has no label that the model can name */
     Curve *confidence;      /* multiclass: the likeliest class's probability, positive if right */
     Reservoir outcomes;     /* for models without classes */
-} Survey;
+} SourceSummary;
 
-Survey *survey_source(CachedModel *cached, Oid relation);
+SourceSummary *summarize_source(CachedModel *cached, Oid relation);
 
 #endif
