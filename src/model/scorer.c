@@ -136,29 +136,44 @@ static void read_numbers(const Scorer *scorer, const FieldValue *fields, Operand
                                  fields));
 }
 
-static void read_categories(const Scorer *scorer, const FieldValue *fields, Operand *slots)
+static void read_statistics(const Scorer *scorer, const FieldValue *fields, Operand *slots)
 {
-    int32_t coded_field = -1;
-    int32_t coded_dictionary = -1;
+    const Model *model = scorer->model;
+    const int32_t end = scorer->first_input[INPUT_CODE];
+    uint64_t last_key = CATEGORY_MISSING;
+    int32_t last_dictionary = -1;
     int32_t code = 0;
 
-    for (int32_t i = scorer->first_input[INPUT_STATISTIC];
-         i < scorer->first_input[INPUT_KIND_COUNT]; i++) {
-        const ModelFeature *feature = &scorer->model->features[scorer->input_features[i]];
-        const Dictionary *dictionary = &scorer->model->dictionaries[feature->dictionary];
-        const int32_t field = scorer->input_fields[i];
-        const uint64_t key = fields[field].key;
+    for (int32_t i = scorer->first_input[INPUT_STATISTIC]; i < end; i++) {
+        const ModelFeature *feature = &model->features[scorer->input_features[i]];
+        const uint64_t key = fields[scorer->input_fields[i]].key;
 
+        if (key == CATEGORY_MISSING) {
+            fill_slots(slots, i, NAN);
+            continue;
+        }
         /* A column's statistics are consecutive inputs, so one look-up serves them all. */
-        if (field != coded_field || feature->dictionary != coded_dictionary)
-            code = dictionary_code(dictionary, key);
-        coded_field = field;
-        coded_dictionary = feature->dictionary;
-        if (i < scorer->first_input[INPUT_CODE])
-            fill_slots(slots, i,
-                       key == CATEGORY_MISSING ? NAN : coded_feature_value(feature, code));
-        else
-            slots[first_slot(i)].bits = key == CATEGORY_MISSING ? dictionary->count + 1 : code;
+        if (key != last_key || feature->dictionary != last_dictionary)
+            code = dictionary_code(&model->dictionaries[feature->dictionary], key);
+        last_key = key;
+        last_dictionary = feature->dictionary;
+        fill_slots(slots, i, coded_feature_value(feature, code));
+    }
+}
+
+/* The code after "unseen" stands for a missing category, as it does in right_sets. */
+static void read_codes(const Scorer *scorer, const FieldValue *fields, Operand *slots)
+{
+    const Model *model = scorer->model;
+    const int32_t end = scorer->first_input[INPUT_KIND_COUNT];
+
+    for (int32_t i = scorer->first_input[INPUT_CODE]; i < end; i++) {
+        const ModelFeature *feature = &model->features[scorer->input_features[i]];
+        const Dictionary *dictionary = &model->dictionaries[feature->dictionary];
+        const uint64_t key = fields[scorer->input_fields[i]].key;
+
+        slots[first_slot(i)].bits =
+            key == CATEGORY_MISSING ? dictionary->count + 1 : dictionary_code(dictionary, key);
     }
 }
 
@@ -281,7 +296,8 @@ void scorer_raw_scores(Scorer *scorer, const FieldValue *fields, double *scores)
         return;
     }
     read_numbers(scorer, fields, scorer->slots);
-    read_categories(scorer, fields, scorer->slots);
+    read_statistics(scorer, fields, scorer->slots);
+    read_codes(scorer, fields, scorer->slots);
     for (int32_t i = 0; i < scorer->block_count; i++)
         add_block(scorer, scorer->blocks[i], scores);
 }
