@@ -1,4 +1,5 @@
-/* Sums and maxima over a warp, or over the BLOCK threads of a block. Every thread must take part.
+/*
+ * Sums and maxima over a warp, or over the BLOCK threads of a block. Every thread must take part.
  */
 #ifndef BONSAI_BLOCK_CUH
 #define BONSAI_BLOCK_CUH

@@ -54,7 +54,8 @@ void gpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct)
     launch(device, find_distinct, spread(device, rows.count, 4), rows, distinct);
 }
 
-/* Long rows are shared out in runs of features, since a page holds too few of them to fill a card.
+/*
+ * Long rows are shared out in runs of features, since a page holds too few of them to fill a card.
  */
 constexpr int32_t RULES_A_THREAD = 32;
 

@@ -1,4 +1,11 @@
-/* Split search, and the plan that follows from it. */
+/*
+ * Split search, and the plan that follows from it. engine/cpu/plan.c describes the method.
+ *
+ * A step is three kernels, and five for an oblivious tree. The first has a block for each feature
+ * of each split, and a warp for each child. The second has a block for each leaf, which picks the
+ * best feature. The last is one block, which chooses the batch. The host sizes the grids for the
+ * largest tree that there could be, and a block with nothing to do returns at once.
+ */
 #include "engine/tree/renewal.h"
 #include "search.cuh"
 
@@ -59,7 +66,8 @@ static __device__ __forceinline__ void subtract_histogram(const ShardView &shard
     }
 }
 
-/* A block takes one feature of one batch entry. It searches it too, unless the tree is oblivious.
+/*
+ * A block takes one feature of one batch entry. It searches it too, unless the tree is oblivious.
  */
 static __global__ void __launch_bounds__(PAIR, 12)
     search_children(ARGUMENT ShardView shard, ARGUMENT TreeParams params, GrowStep step)

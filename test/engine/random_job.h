@@ -24,7 +24,8 @@ typedef struct RandomJob {
 RandomJob random_job_create(int32_t number, JobSize size);
 void random_job_destroy(RandomJob *job);
 
-/* With no option but, where the label does not imply it, the objective. Depth and rounds are free.
+/*
+ * With no option but, where the label does not imply it, the objective. Depth and rounds are free.
  */
 RandomJob automatic_job_create(int32_t number, JobSize size);
 

@@ -1,4 +1,5 @@
-/* On the CPU, neither threads, shards, the path between them nor the rows' order changes a model.
+/*
+ * On the CPU, neither threads, shards, the path between them nor the rows' order changes a model.
  */
 #include "../model/tap.h"
 #include "random_job.h"

@@ -32,7 +32,8 @@
     cudaError_t JOIN(__wrap_, name)(__VA_ARGS__); \
     cudaError_t JOIN(__wrap_, name)(__VA_ARGS__)
 
-/* An allocation; or with one byte a stream or an event; or a kernel's allowance of shared memory.
+/*
+ * An allocation; or with one byte a stream or an event; or a kernel's allowance of shared memory.
  */
 typedef struct Owned {
     const char *start;

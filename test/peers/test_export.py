@@ -36,7 +36,7 @@ def category_names(encoder: dict[str, list[int]]) -> list[str]:
 
 
 def as_xgboost_input(rows: Any, text: str) -> Any:
-    """What docs/exchange.md tells a user to do."""
+    """What docs/interop.md tells a user to do."""
     learner = json.loads(text)["learner"]
     columns = {}
     for index, name in enumerate(learner["feature_names"]):

@@ -248,8 +248,10 @@ static void scale_round(Booster *booster, int32_t round, double added, double ke
     }
 }
 
-/* The new trees are grown without some earlier ones, and then both are scaled to add up to one
- * round's worth. */
+/*
+ * The new trees are grown without some earlier ones, and then both are scaled to add up to one
+ * round's worth.
+ */
 static bool dart_round(Booster *booster, int32_t round)
 {
     const Parameters *parameters = booster->parameters;

@@ -1,3 +1,8 @@
+/*
+ * A job goes through the phases of progress.h in order. While reading, rows only pile up on the
+ * shards. Binning then reads the label, gives each row its identity, and replaces the raw rows with
+ * bins. Boosting runs the fits that tuning.c asks for, and the last of them becomes the model.
+ */
 #include "engine/boost/trainer.h"
 
 #include <inttypes.h>

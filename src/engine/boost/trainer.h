@@ -1,4 +1,5 @@
-/* A job from its first row to its model. This is all that the engine's main program and tests use.
+/*
+ * A job from its first row to its model. This is all that the engine's main program and tests use.
  */
 #ifndef BONSAI_ENGINE_BOOST_TRAINER_H
 #define BONSAI_ENGINE_BOOST_TRAINER_H

@@ -24,7 +24,8 @@
 /* A fetch stalls until its page is found, and the processor can look for several at once. */
 #define BURST_ROWS 4
 
-/* A leaf's histogram is locked a section at a time, so that threads follow each other through it.
+/*
+ * A leaf's histogram is locked a section at a time, so that threads follow each other through it.
  */
 #define SECTION_FEATURES 32
 #define LOCKS 256

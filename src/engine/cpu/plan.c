@@ -1,4 +1,15 @@
-/* Split search on the CPU, and the plan that follows from it. */
+/*
+ * Split search on the CPU, and the plan that follows from it.
+ *
+ * For each new leaf and each feature, the histogram's bins are summed from left to right. Every
+ * such prefix is a possible left child, and its gain is computed in a loop that vectorises.
+ * Categories are first put in the order of their mean gradients, in which the best set is a prefix
+ * too.
+ *
+ * The best feature's split becomes the leaf's. An oblivious tree instead adds the gains up over the
+ * level's leaves, and gives them all one split. The leaves that gain most are then the next batch.
+ * kernels/plan.cu does the same on a GPU, through the same functions of split.h and tree.h.
+ */
 #include "engine/cpu/cpu.h"
 
 #include "engine/cpu/thread_pool.h"

@@ -1,4 +1,10 @@
-/* Sends the rows of split leaves to their children, and lists those of the smaller children. */
+/*
+ * Sends the rows of split leaves to their children, and lists those of the smaller children.
+ *
+ * It is a counting sort in two passes. In the first, each thread relabels the rows of its range
+ * that move, and counts them by child. The counts give each thread its place in each child's list,
+ * and the second pass writes the rows there, in their stored order.
+ */
 #include "engine/cpu/cpu.h"
 
 #include "engine/cpu/thread_pool.h"

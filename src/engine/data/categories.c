@@ -1,3 +1,9 @@
+/*
+ * Rows hold the 64-bit keys of their categories. The keys are counted over all the rows, and those
+ * that are frequent enough go into the model's dictionary, sorted by key so that the order of the
+ * scan plays no part. Each row then gets its category's code, from which all of the column's
+ * features are looked up.
+ */
 #include "engine/data/categories.h"
 
 #include "engine/data/arena.h"

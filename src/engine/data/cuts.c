@@ -21,7 +21,10 @@ static int32_t run_length(const uint64_t *sorted, int32_t count, int32_t first)
 
 int32_t find_cuts(const uint64_t *sorted, int32_t count, int32_t max_bin, double *cuts)
 {
-    /* A number that would fill a bin alone is heavy. The light ones share the other bins. */
+    /*
+     * A value with enough rows to fill a bin is "heavy", and gets its own. The others share the
+     * bins that are left, about equally.
+     */
     const int32_t heavy = CEIL_DIV(count, max_bin);
     int32_t distinct = 0;
     int64_t light_rows = count;

@@ -15,7 +15,10 @@ static int64_t home_slot(uint64_t hash, int64_t slot_count)
     return (int64_t)((hash >> 32) * (uint64_t)slot_count >> 32);
 }
 
-/* The first row to claim a hash keeps it, so a hash that other threads compare never changes. */
+/*
+ * Gives identical rows different hashes, through a table that all threads share. The first row with
+ * a hash keeps it, so the hashes that other threads compare with never change.
+ */
 static void number_copies(uint64_t *hashes, int64_t rows)
 {
     const int64_t slot_count = 2 * rows;

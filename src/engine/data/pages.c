@@ -1,3 +1,9 @@
+/*
+ * A shard's raw rows are a list of pages, since their number is unknown until the scan ends. A new
+ * page goes to the nearest memory that has room for it and a few more. When host memory runs short,
+ * whole pages are written to a temporary file. A page that is not where its device computes is read
+ * through a window: one page's worth of memory, which shows one at a time.
+ */
 #include "engine/data/pages.h"
 
 #include "engine/support/memory.h"
@@ -50,7 +56,7 @@ void pages_clear(PageCache *pages)
     temp_file_close(&pages->file);
 }
 
-/* The fullest, since one that is still being filled takes no more rows once it has gone. */
+/* The fullest page, since a page on disk takes no more rows and its spare room would be lost. */
 static Page *next_for_disk(PageCache *pages)
 {
     Page *best = NULL;

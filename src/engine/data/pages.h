@@ -62,8 +62,8 @@ RawRows pages_fetch(PageCache *pages, DeviceShard *shard, const Page *page);
 void pages_free(PageCache *pages, Page *page);
 
 /*
- * Moves pages to disk until this much host memory is free, or none is left to move. Unless the room
- * is `essential`, temp_file_limit also ends it without an error.
+ * Moves pages to disk until this much host memory is free, or none is left to move. Reaching
+ * temp_file_limit is an error only if the room is `essential`.
  */
 void pages_make_host_room(PageCache *pages, int64_t bytes, bool essential);
 

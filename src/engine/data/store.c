@@ -1,3 +1,11 @@
+/*
+ * Each operation here is a pass over every shard's pages. It has the shard's device work on a page
+ * where the page is, or on a copy if it lies in slower memory, and brings only the result to the
+ * host. So the host never holds more of the raw rows than a sample, unless they spill to it.
+ *
+ * Rows are dealt so that the shards end up about equal. Those of one query must share a shard, so
+ * in a ranking job they are dealt by the hash of their group.
+ */
 #include "engine/data/store.h"
 
 #include <inttypes.h>
@@ -120,7 +128,7 @@ int64_t store_close(Store *store)
 
 void store_leave_room(Store *store, int64_t host_bytes)
 {
-    /* A pass over the rows has a page's worth of results. */
+    /* A pass over the rows also needs room for the results of one page. */
     const int64_t results = (int64_t)store->pages.most_rows * (store->pages.row_bytes + 4);
 
     pages_make_host_room(&store->pages, host_bytes + results, false);

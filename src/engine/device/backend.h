@@ -54,7 +54,8 @@ typedef struct Backend {
                      uint8_t *columns, int64_t stride);
 
     StripShape (*strip_shape)(Device *device, int32_t feature_count, int32_t cell_words);
-    /* Fills the rows of `bins`, which are the shard's shared ones or its fit's, from the columns.
+    /*
+     * Fills the rows of `bins`, which are the shard's shared ones or its fit's, from the columns.
      */
     void (*transpose_bins)(Device *device, const ShardView *shard, const Bins *bins);
 

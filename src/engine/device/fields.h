@@ -62,7 +62,8 @@ PORTABLE uint64_t row_hash(const uint8_t *row, const Field *fields, int32_t fiel
     return hash_mix(sum);
 }
 
-/* How one numeric feature is binned: bin b holds the numbers above cuts[b - 2] up to cuts[b - 1].
+/*
+ * How one numeric feature is binned: bin b holds the numbers above cuts[b - 2] up to cuts[b - 1].
  */
 typedef struct BinRule {
     FeatureKind kind;

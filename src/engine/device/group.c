@@ -11,7 +11,8 @@ void group_wait(DeviceGroup *group)
         group->backend->wait(shard->device);
 }
 
-/* Some virtual machines claim peer access and then lose the data, so a pattern goes there and back.
+/*
+ * Some virtual machines claim peer access and then lose the data, so a pattern goes there and back.
  */
 static bool peer_copies_work(DeviceGroup *group, DeviceShard *shard, DeviceShard *other)
 {

@@ -50,8 +50,10 @@ static inline int64_t column_bytes(const DeviceShard *shard, const Bins *bins)
     return (int64_t)bins->column_count * shard->data.rows;
 }
 
-/* A shard's rank is its index. This is the shard to which another sends its sums, once it has those
- * of its own children. */
+/*
+ * A shard's rank is its index. This is the shard to which another sends its sums, once it has those
+ * of its own children.
+ */
 static inline int32_t parent_shard(int32_t rank)
 {
     return rank & (rank - 1);

@@ -51,7 +51,7 @@ typedef struct TreeParams {
     uint64_t tree_draw_limit; /* a feature is in this tree if its hash is at most this */
     int32_t draw_count;
     double node_rate;
-    int32_t thresholds; /* how many of a number's a node tries, or 0 for all */
+    int32_t thresholds; /* random_thresholds; 0 tries them all */
 } TreeParams;
 
 /* The members that follow from the options alone. No parameter may be unset. */

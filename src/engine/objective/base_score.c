@@ -1,3 +1,11 @@
+/*
+ * The first score is the constant with the least loss: a mean through the link, the classes'
+ * shares, or a quantile. The sums behind it are exact, so that the order of the rows cannot change
+ * it.
+ *
+ * The same pass finds each side's total weight and loss, from which the fit chooses the scales of
+ * its fixed-point sums.
+ */
 #include "engine/objective/base_score.h"
 
 #include "engine/support/exact_sum.h"

@@ -1,3 +1,8 @@
+/*
+ * A label's distinct values are listed and put in an order that does not depend on the rows': texts
+ * by their bytes, and numbers by value. That order numbers the classes, unless `positive_class` or
+ * a continued model says otherwise. Each row's label is then replaced by its class's number.
+ */
 #include "engine/objective/classes.h"
 
 #include <stdlib.h>

@@ -116,7 +116,8 @@ PORTABLE bool row_is_held_out(const ShardView *shard, int32_t row)
     return shard->fit.held_out && shard->fit.held_out[row];
 }
 
-/* Softmax needs each exponential twice. It waits in the row's wide slot, which is not yet in use.
+/*
+ * Softmax needs each exponential twice. It waits in the row's wide slot, which is not yet in use.
  */
 PORTABLE double keep_class_share(const ShardView *shard, int64_t index, double top_score)
 {

@@ -2,7 +2,10 @@
 
 #include "engine/support/exact_sum.h"
 
-/* A wide row costs some twenty narrow ones, so this share of them goes unnoticed. */
+/*
+ * The share of rows that may be too large for 16 bits. Each costs about twenty times an ordinary
+ * row in a histogram, so this few go unnoticed.
+ */
 #define WIDE_SHARE (1.0 / 1024)
 
 static double area_under_curve(const RoundStats *stats)

@@ -1,4 +1,5 @@
-/* What to train: the parameters, and how to read the rows. Plain data, sent as it lies in memory.
+/*
+ * What to train: the parameters, and how to read the rows. Plain data, sent as it lies in memory.
  */
 #ifndef BONSAI_ENGINE_PROTOCOL_JOB_H
 #define BONSAI_ENGINE_PROTOCOL_JOB_H

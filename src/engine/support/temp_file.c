@@ -20,7 +20,8 @@ static _Noreturn void fail_to(const char *verb, const TempFile *file)
          CEIL_DIV(file->bytes, MEGABYTE), file->space->folder, strerror(errno));
 }
 
-/* PostgreSQL removes files with this prefix when it starts, should one be left before the unlink.
+/*
+ * PostgreSQL removes files with this prefix when it starts, should one be left before the unlink.
  */
 static void create(TempFile *file)
 {

@@ -18,8 +18,10 @@ TreeGrower *grower_create(DeviceGroup *group, ShardView *views, const TreeParams
                           Objective objective);
 void grower_destroy(TreeGrower *grower);
 
-/* Starts computing gradients and losses. The statistics are there after the next tree or
- * grower_wait. */
+/*
+ * Starts computing gradients and losses. The statistics are there after the next tree or
+ * grower_wait.
+ */
 const RoundStats *grower_measure(TreeGrower *grower, const RoundParams *params);
 void grower_wait(TreeGrower *grower);
 

@@ -1,4 +1,14 @@
-/* The worth of a split, and which splits a leaf may take. */
+/*
+ * The worth of a split, and which splits a leaf may take. Both back ends compile this.
+ *
+ * With gradients summing to G and hessians to H, a leaf's best weight is -G / (H + lambda), and it
+ * lowers the loss by half of G^2 / (H + lambda). A split's gain is that score of its children less
+ * that of their parent, as in XGBoost. An L1 penalty, a limit on the step or a monotone constraint
+ * changes the weight, and the score is then computed from the weight itself.
+ *
+ * A *position* is a place in the order of a feature's bins. A split sends left every bin up to some
+ * position.
+ */
 #ifndef BONSAI_ENGINE_TREE_SPLIT_H
 #define BONSAI_ENGINE_TREE_SPLIT_H
 
@@ -240,7 +250,8 @@ PORTABLE bool left_is_heavier(Sums left, Sums total)
     return 2 * left.count >= total.count;
 }
 
-/* Moves a threshold to the middle of the empty bins that follow it; no training row changes side.
+/*
+ * Moves a threshold to the middle of the empty bins that follow it; no training row changes side.
  */
 PORTABLE int32_t centre_choice(Cells cells, int32_t choice)
 {
