@@ -347,8 +347,14 @@ static void write_objective(StringInfo out, const Model *model)
 Datum bonsai_to_xgboost(PG_FUNCTION_ARGS)
 {
     const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
-    const SplitTranslator translator = split_translator_create(model);
     StringInfoData out;
+
+    if (objectives[model->objective].name == NULL)
+        ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                        errmsg("XGBoost has no objective like \"%s\"",
+                               objective_table[model->objective].name)));
+
+    const SplitTranslator translator = split_translator_create(model);
 
     initStringInfo(&out);
     /* The first release whose names of categories are laid out as they are here. */
