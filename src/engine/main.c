@@ -12,6 +12,7 @@
 #include "engine/protocol/wire.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
+#include "engine/support/text.h"
 
 static RingHeader *ring;
 static int64_t ring_bytes;
@@ -49,9 +50,14 @@ static void reply(MessageType type, const void *payload, size_t length)
     transfer(ENGINE_FD_REPLIES, (void *)payload, length, true);
 }
 
-static void send_message(LogLevel kind, const char *text)
+static void send_message(LogLevel kind, const char *text, const char *hint)
 {
-    reply(kind == LOG_LEVEL_NOTICE ? MESSAGE_NOTICE : MESSAGE_WARNING, text, strlen(text));
+    Text payload = {0};
+
+    text_append(&payload, "%s%c%s", text, '\0', hint ? hint : "");
+    reply(kind == LOG_LEVEL_NOTICE ? MESSAGE_NOTICE : MESSAGE_WARNING, payload.chars,
+          (size_t)payload.length);
+    memory_release(payload.chars);
 }
 
 static void leave_failure(const Failure *failure)

@@ -93,7 +93,7 @@ Answer aggregate_score_row(FunctionCallInfo fcinfo, int model_argument, const Ev
     const RowEvaluator *evaluator = evaluator_for(site, cached);
 
     *spec = evaluator->spec;
-    return examine(evaluator, cached, site->form, PG_GETARG_DATUM(model_argument + 1));
+    return evaluate_row(evaluator, cached, site->form, PG_GETARG_DATUM(model_argument + 1));
 }
 
 Evaluation *aggregate_begin_group(FunctionCallInfo fcinfo, const EvalSpec *spec)

@@ -56,7 +56,7 @@ static void require(bool holds, const char *role, const char *column, const char
                  errhint("Correct the rows where it does not, or leave them out.")));
 }
 
-Answer examine(const RowEvaluator *evaluator, CachedModel *cached, RowForm form, Datum value)
+Answer evaluate_row(const RowEvaluator *evaluator, CachedModel *cached, RowForm form, Datum value)
 {
     const Model *model = cached_model(cached);
     const Row *row = row_read(evaluator->reader, form, value);

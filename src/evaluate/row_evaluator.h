@@ -24,9 +24,10 @@ RowRequest row_evaluator_request(const Model *model);
 /* It lives in CurrentMemoryContext. */
 RowEvaluator row_evaluator_create(const Model *model, RowRequest request);
 
-/* `cached` holds the evaluator's model. The result is valid until that model next reads or scores.
+/*
+ * `cached` holds the evaluator's model. The result is valid until that model next reads or scores.
  */
-Answer examine(const RowEvaluator *evaluator, CachedModel *cached, RowForm form, Datum value);
+Answer evaluate_row(const RowEvaluator *evaluator, CachedModel *cached, RowForm form, Datum value);
 
 /* The value, or the positive class's probability, as bonsai_predict gives it. For one output. */
 double answer_prediction(Answer answer);

@@ -28,7 +28,7 @@ typedef struct ScoredSource {
 static void add_to_curve(Datum record, void *state)
 {
     const ScoredSource *scored = state;
-    const Answer answer = examine(&scored->evaluator, scored->cached, ROW_RECORD, record);
+    const Answer answer = evaluate_row(&scored->evaluator, scored->cached, ROW_RECORD, record);
 
     if (answer.scores != NULL)
         curve_add(scored->curve, answer_point(answer));

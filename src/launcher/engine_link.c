@@ -216,7 +216,10 @@ bytea *engine_receive(EngineLink *engine, MessageType expected)
 
         const int level = header.type == MESSAGE_NOTICE ? NOTICE : WARNING;
         const char *message = engine_text(VARDATA(payload), header.length);
-        ereport(level, (errmsg("%s", message)));
+        const size_t hint_at = Min(strnlen(VARDATA(payload), header.length) + 1, header.length);
+        const char *hint = engine_text(VARDATA(payload) + hint_at, header.length - hint_at);
+
+        ereport(level, (errmsg("%s", message), hint[0] != '\0' ? errhint("%s", hint) : 0));
     }
 }
 

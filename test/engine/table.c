@@ -173,7 +173,7 @@ static void send_rows(const Table *table, Trainer *trainer)
             send_texts(table, trainer, field);
 }
 
-static void keep_warning(LogLevel kind, const char *text)
+static void keep_warning(LogLevel kind, const char *text, const char *hint)
 {
     if (kind == LOG_LEVEL_WARNING)
         snprintf(warning, sizeof warning, "%s", text);

@@ -62,8 +62,8 @@ typedef enum MessageType {
     MESSAGE_ROWS,         /* SlotMessage: `count` rows from the start of the slot */
     MESSAGE_TEXTS,        /* SlotMessage: `count` CategoryText records */
     MESSAGE_END_OF_ROWS,  /* empty */
-    MESSAGE_NOTICE,       /* UTF-8 text */
-    MESSAGE_WARNING,      /* UTF-8 text */
+    MESSAGE_NOTICE,       /* UTF-8 text, a zero byte, and a hint that may be empty */
+    MESSAGE_WARNING,      /* the same */
     MESSAGE_MODEL,        /* the stored model */
     MESSAGE_REPORT        /* a JSON object for bonsai_last_run */
 } MessageType;

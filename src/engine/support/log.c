@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void print_message(LogLevel kind, const char *text)
+static void print_message(LogLevel kind, const char *text, const char *hint)
 {
-    fprintf(stderr, "%s: %s\n", kind == LOG_LEVEL_NOTICE ? "notice" : "warning", text);
+    fprintf(stderr, "%s: %s\n%s", kind == LOG_LEVEL_NOTICE ? "notice" : "warning", text,
+            hint ? hint : "");
 }
 
 static void print_failure(const Failure *failure)
@@ -43,7 +44,12 @@ void log_message(LogLevel kind, const char *format, ...)
     va_start(arguments, format);
     format_text(text, sizeof text, format, arguments);
     va_end(arguments);
-    current.log_message(kind, text);
+    current.log_message(kind, text, NULL);
+}
+
+void log_warning(const char *text, const char *hint)
+{
+    current.log_message(LOG_LEVEL_WARNING, text, hint);
 }
 
 void fail(FailureKind kind, const char *hint, const char *format, ...)

@@ -10,7 +10,8 @@ typedef enum LogLevel {
 } LogLevel;
 
 typedef struct LogSink {
-    void (*log_message)(LogLevel kind, const char *text);
+    void (*log_message)(LogLevel kind, const char *text,
+                        const char *hint);  /* the hint may be NULL */
     void (*failed)(const Failure *failure); /* the process ends when it returns */
 } LogSink;
 
@@ -18,6 +19,9 @@ typedef struct LogSink {
 void log_set_sink(LogSink sink);
 
 void log_message(LogLevel kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A warning, with what to do about it in full sentences. */
+void log_warning(const char *text, const char *hint);
 
 /* Ends the process, which frees all that the job holds. The hint may be NULL. */
 _Noreturn void fail(FailureKind kind, const char *hint, const char *format, ...)

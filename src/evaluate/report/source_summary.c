@@ -66,7 +66,7 @@ static void summarize_record(Datum record, void *state)
 {
     SummaryScan *scan = state;
     SourceSummary *summary = scan->summary;
-    const Answer answer = examine(&scan->evaluator, scan->cached, ROW_RECORD, record);
+    const Answer answer = evaluate_row(&scan->evaluator, scan->cached, ROW_RECORD, record);
 
     drift_add(summary->drift, answer.row->fields);
     reservoir_offer(&summary->rows, answer.row->fields, &scan->random);
