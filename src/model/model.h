@@ -46,6 +46,7 @@ typedef struct ModelColumn {
     int32_t first_field;   /* columns own consecutive fields, in order */
     int32_t field_count;
     bool blank_padded; /* a category's trailing blanks do not count, as in char(n) */
+    bool is_optional;  /* release 1.0 would have left it out, so a row may lack it */
 } ModelColumn;
 
 /* A number is NaN when missing, a key CATEGORY_MISSING. */
@@ -116,6 +117,27 @@ typedef struct Validation {
     double score;
 } Validation;
 
+/* Something that training noticed about the rows. */
+typedef struct Finding {
+    const char *kind;   /* "copies", "leak", ...; a text, so that later releases can add kinds */
+    const char *column; /* or NULL */
+    const char *message;
+    const char *remedy; /* full sentences; NULL unless the user should act */
+} Finding;
+
+/* What says how far to trust a model. A zeroed one says nothing, as in an imported model. */
+typedef struct Diagnosis {
+    bool has_baseline;
+    double baseline; /* validation.metric of the best constant, on the same rows */
+
+    /* The columns by which the validation rows were drawn; with neither, it was at random. */
+    const char *split_by;
+    const char *split_latest;
+
+    int32_t finding_count;
+    Finding *findings;
+} Diagnosis;
+
 typedef struct ModelArena ModelArena;
 
 typedef struct Model {
@@ -163,6 +185,7 @@ typedef struct Model {
     double *training_history;
     double *validation_history;
     Validation validation;
+    Diagnosis diagnosis;
 } Model;
 
 /* An empty model, or NULL without memory. */

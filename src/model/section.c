@@ -8,6 +8,12 @@ const ModelSection model_sections[] = {
     {.tag = 4, .put = put_features, .take = take_features, .check = check_features},
     {.tag = 5, .put = put_trees, .take = take_trees, .check = check_trees},
     {.tag = 6, .put = put_history, .take = take_history, .check = check_history},
+    {.tag = 7,
+     .is_optional = true,
+     .is_present = has_diagnosis,
+     .put = put_diagnosis,
+     .take = take_diagnosis,
+     .check = check_diagnosis},
 };
 
 const int32_t model_section_count = sizeof model_sections / sizeof *model_sections;

@@ -65,4 +65,9 @@ void put_history(Writer *writer, const Model *model);
 void take_history(Reader *reader, Model *model);
 ModelStatus check_history(const Model *model);
 
+bool has_diagnosis(const Model *model);
+void put_diagnosis(Writer *writer, const Model *model);
+void take_diagnosis(Reader *reader, Model *model);
+ModelStatus check_diagnosis(const Model *model);
+
 #endif

@@ -1,6 +1,8 @@
 /* bonsai_describe. */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "utils/builtins.h"
 
 #include "common/jsonb_builder.h"
@@ -50,6 +52,21 @@ static void add_features(JsonbBuilder *builder, const Model *model)
     builder_close_array(builder);
 }
 
+/* As option "split" is written. Release 1.0 did not record it. */
+static void add_split(JsonbBuilder *builder, const Diagnosis *diagnosis)
+{
+    if (diagnosis->split_by == NULL && diagnosis->split_latest == NULL) {
+        builder_add_text(builder, "split", diagnosis->has_baseline ? "random" : NULL);
+        return;
+    }
+    builder_open_object(builder, "split");
+    if (diagnosis->split_by != NULL)
+        builder_add_text(builder, "by", diagnosis->split_by);
+    if (diagnosis->split_latest != NULL)
+        builder_add_text(builder, "latest", diagnosis->split_latest);
+    builder_close_object(builder);
+}
+
 static void add_validation(JsonbBuilder *builder, const Model *model)
 {
     const Validation *validation = &model->validation;
@@ -68,7 +85,26 @@ static void add_validation(JsonbBuilder *builder, const Model *model)
         builder_add_number(builder, "ndcg_at", validation->ndcg_at);
     builder_add_number(builder, "rows", (double)validation->rows);
     builder_add_number(builder, "score", validation->score);
+    builder_add_number(builder, "baseline",
+                       model->diagnosis.has_baseline ? model->diagnosis.baseline : NAN);
+    add_split(builder, &model->diagnosis);
     builder_close_object(builder);
+}
+
+static void add_findings(JsonbBuilder *builder, const Diagnosis *diagnosis)
+{
+    builder_open_array(builder, "findings");
+    for (int32 i = 0; i < diagnosis->finding_count; i++) {
+        const Finding *finding = &diagnosis->findings[i];
+
+        builder_open_object(builder, NULL);
+        builder_add_text(builder, "kind", finding->kind);
+        builder_add_text(builder, "column", finding->column);
+        builder_add_text(builder, "message", finding->message);
+        builder_add_text(builder, "remedy", finding->remedy);
+        builder_close_object(builder);
+    }
+    builder_close_array(builder);
 }
 
 Datum bonsai_describe(PG_FUNCTION_ARGS)
@@ -92,5 +128,6 @@ Datum bonsai_describe(PG_FUNCTION_ARGS)
     add_classes(&builder, model);
     add_features(&builder, model);
     add_validation(&builder, model);
+    add_findings(&builder, &model->diagnosis);
     PG_RETURN_JSONB_P(builder_finish(&builder));
 }
