@@ -170,6 +170,70 @@ COMMENT ON FUNCTION bonsai_registry.remove_jobs(oid, text, boolean) IS
 COMMENT ON FUNCTION bonsai_registry.unschedule(oid, text) IS
     'bonsai_unschedule, for the given role';
 
+-- Importing
+--
+-- An argument of no type, such as a literal, resolves to text as it did in 1.0. The forms that
+-- take options are not strict: a NULL label leaves the label unnamed.
+
+CREATE FUNCTION bonsai_from_xgboost(file bytea) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_xgboost_file'
+    LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_xgboost(bytea) IS
+    'import a model from XGBoost''s UBJSON or JSON file';
+CREATE FUNCTION bonsai_from_xgboost(file bytea, label text) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_xgboost_file'
+    LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_xgboost(bytea, text) IS
+    'import a model from XGBoost''s UBJSON or JSON file, and name its label';
+
+CREATE FUNCTION bonsai_from_xgboost(file bytea, label text, options jsonb) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_xgboost_file'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_xgboost(bytea, text, jsonb) IS
+    'import a model from XGBoost''s UBJSON or JSON file; options as jsonb';
+CREATE FUNCTION bonsai_from_xgboost(file bytea, label text, options text) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_xgboost_file_text'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_xgboost(bytea, text, text) IS
+    'import a model from XGBoost''s UBJSON or JSON file; options as text';
+CREATE FUNCTION bonsai_from_xgboost(file bytea, label text, options json) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_xgboost_file_text'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_xgboost(bytea, text, json) IS
+    'import a model from XGBoost''s UBJSON or JSON file; options as json';
+
+CREATE FUNCTION bonsai_from_xgboost("json" text, label text, options jsonb) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_xgboost'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_xgboost(text, text, jsonb) IS
+    'import a model from XGBoost''s JSON; options as jsonb';
+CREATE FUNCTION bonsai_from_xgboost("json" text, label text, options text) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_xgboost_text'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_xgboost(text, text, text) IS
+    'import a model from XGBoost''s JSON; options as text';
+CREATE FUNCTION bonsai_from_xgboost("json" text, label text, options json) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_xgboost_text'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_xgboost(text, text, json) IS
+    'import a model from XGBoost''s JSON; options as json';
+
+CREATE FUNCTION bonsai_from_lightgbm(model text, label text, options jsonb) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_lightgbm'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_lightgbm(text, text, jsonb) IS
+    'import a model from LightGBM''s text; options as jsonb';
+CREATE FUNCTION bonsai_from_lightgbm(model text, label text, options text) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_lightgbm_text'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_lightgbm(text, text, text) IS
+    'import a model from LightGBM''s text; options as text';
+CREATE FUNCTION bonsai_from_lightgbm(model text, label text, options json) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'bonsai_from_lightgbm_text'
+    LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+COMMENT ON FUNCTION bonsai_from_lightgbm(text, text, json) IS
+    'import a model from LightGBM''s text; options as json';
+
 -- Privileges
 --
 -- This section stays last: it acts on every object that was created above.

@@ -10,9 +10,6 @@ typedef struct JsonMember {
     const JsonbValue *value;
 } JsonMember;
 
-/* The outer braces may be angle brackets. */
-Jsonb *options_from_text(const char *string);
-
 const JsonbValue *value_of_jsonb(Jsonb *json);
 const JsonbValue *value_of_text(const char *string);
 const JsonbValue *value_of_json_text(const char *json);

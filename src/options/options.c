@@ -16,24 +16,9 @@ static void refuse_unknown_key(const char *key)
                     errhint_suggestion(&suggestion, "The manual's options page lists them all.")));
 }
 
-static List *settings_of(const JsonbValue *object)
+static List *training_settings_of(const JsonbValue *object)
 {
-    List *settings = NIL;
-    ListCell *cell;
-
-    if (!value_is_object(object))
-        ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                        errmsg("the options must be a JSON object"),
-                        errdetail("They are %s.", value_shown(object)),
-                        errhint("Write them as in '{\"max_depth\": 6}'.")));
-    foreach (cell, value_members(object)) {
-        const JsonMember *member = lfirst(cell);
-        Setting *setting = palloc0(sizeof(Setting));
-        setting->key = setting->name = member->key;
-        setting->value = member->value;
-        settings = lappend(settings, setting);
-    }
-    return settings;
+    return settings_of(object, "{\"max_depth\": 6}");
 }
 
 static const Setting *find_setting(const List *settings, const Option *option)
@@ -51,7 +36,7 @@ static List *own_settings(Jsonb *json)
     List *settings = NIL;
     ListCell *cell;
 
-    foreach (cell, translate_peer_settings(settings_of(value_of_jsonb(json)))) {
+    foreach (cell, translate_peer_settings(training_settings_of(value_of_jsonb(json)))) {
         Setting *setting = lfirst(cell);
         if (setting->name == NULL)
             continue;
@@ -67,7 +52,7 @@ static List *add_inherited_settings(List *settings, const char *given_options)
 {
     ListCell *cell;
 
-    foreach (cell, settings_of(value_of_json_text(utf8_string_to_server(given_options)))) {
+    foreach (cell, training_settings_of(value_of_json_text(utf8_string_to_server(given_options)))) {
         Setting *setting = lfirst(cell);
         setting->option = option_named(setting->name);
         setting->inherited = true;
@@ -126,7 +111,7 @@ const char *options_label(Jsonb *json)
 {
     ListCell *cell;
 
-    foreach (cell, settings_of(value_of_jsonb(json))) {
+    foreach (cell, training_settings_of(value_of_jsonb(json))) {
         const Setting *setting = lfirst(cell);
         if (word_in_list(setting->key, "label"))
             return value_text(setting->value);

@@ -4,6 +4,7 @@
 
 #include "utils/jsonb.h"
 
+#include "options/text.h"
 #include "options/values.h"
 
 /*

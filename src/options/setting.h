@@ -36,6 +36,9 @@ struct Option {
     const Choice *choices; /* in the order of their enum, and ended by a NULL name */
 };
 
+/* A Setting for each member. Anything but an object is refused, with `example` as the hint. */
+List *settings_of(const JsonbValue *object, const char *example);
+
 /* "option "key" must be <expected>", with the value that was given. */
 void refuse_setting(const Setting *setting, const char *expected) __attribute__((noreturn));
 

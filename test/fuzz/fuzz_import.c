@@ -8,11 +8,12 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    const ImportOptions options = {0};
     char *text = calloc(size + 1, 1);
-    Import *import = import_create(NULL);
+    Import *import = import_create(&options, NULL);
 
     memcpy(text, data, size);
-    if (import_run(import, READER, text) == IMPORT_OK)
+    if (import_run(import, READER, text, size) == IMPORT_OK)
         exercise(import_model(import));
     import_destroy(import);
     free(text);

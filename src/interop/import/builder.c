@@ -11,6 +11,7 @@
  */
 #include "interop/import/builder.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,13 +33,14 @@ typedef struct Category {
 
 #define CODE_TEXT_BYTES 16
 
-Import *import_create(void (*poll)(void))
+Import *import_create(const ImportOptions *options, void (*poll)(void))
 {
     Import *import = calloc(1, sizeof *import);
 
     if (import != NULL && (import->model = model_create()) != NULL &&
         (import->scratch = model_create()) != NULL &&
         (import->tree_memory = model_create()) != NULL) {
+        import->options = options;
         import->poll = poll;
         return import;
     }
@@ -61,9 +63,14 @@ Model *import_model(const Import *import)
     return import->model;
 }
 
-const char *import_message(const Import *import)
+const ImportMessage *import_notice(const Import *import, int32_t index)
 {
-    return import->message;
+    return index < import->notice_count ? &import->notices[index] : NULL;
+}
+
+const ImportMessage *import_failure(const Import *import)
+{
+    return &import->failure;
 }
 
 void import_fail(Import *import, ImportStatus status, const char *format, ...)
@@ -71,10 +78,42 @@ void import_fail(Import *import, ImportStatus status, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    (void)vsnprintf(import->message, sizeof import->message, format, arguments);
+    (void)vsnprintf(import->failure.text, sizeof import->failure.text, format, arguments);
     va_end(arguments);
     import->status = status;
     longjmp(import->on_failure, 1);
+}
+
+void import_fail_with_hint(Import *import, ImportStatus status, const char *hint,
+                           const char *format, ...)
+{
+    char text[sizeof import->failure.text];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    import->failure.hint = hint;
+    import_fail(import, status, "%s", text);
+}
+
+void import_notify(Import *import, const char *hint, const char *format, ...)
+{
+    assert(import->notice_count < MOST_NOTICES);
+
+    ImportMessage *notice = &import->notices[import->notice_count++];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(notice->text, sizeof notice->text, format, arguments);
+    va_end(arguments);
+    notice->hint = hint;
+}
+
+void import_poll(Import *import)
+{
+    if (import->poll != NULL)
+        import->poll();
 }
 
 static void *require_memory(Import *import, void *memory)
@@ -241,8 +280,7 @@ void import_add_tree(Import *import, int32_t output, PeerNode *nodes, int32_t no
     model_destroy(import->tree_memory);
     import->tree_memory = model_create();
     require_memory(import, import->tree_memory);
-    if (import->poll != NULL)
-        import->poll();
+    import_poll(import);
 }
 
 static uint64_t key_of_code(Import *import, const PeerColumn *column, int32_t code)
@@ -299,11 +337,6 @@ static void fill_dictionary(Import *import, int32_t index, Dictionary *dictionar
         count > 0 ? column->names : listed_codes(import, import->category_splits[index], &count);
     Category *categories = import_allocate(import, import->scratch, count, sizeof *categories);
 
-    if (column->name_count == 0 && count > 0)
-        (void)snprintf(import->message, sizeof import->message,
-                       "the file does not name the categories of feature \"%s\", so columns of "
-                       "categories must hold the integer codes that they had in training",
-                       column->name);
     for (int32_t i = 0; i < count; i++)
         categories[i] = (Category){category_key(texts[i], strlen(texts[i])), texts[i]};
     qsort(categories, count, sizeof *categories, by_key);
@@ -342,6 +375,19 @@ static void fill_sets(Import *import, int32_t column, const Dictionary *dictiona
     }
 }
 
+static void notify_of_unnamed_categories(Import *import)
+{
+    for (int32_t i = import->model->column_count - 1; i >= 0; i--) {
+        if (import->columns[i].name_count == 0 && import->category_splits[i] != NULL) {
+            import_notify(import, NULL,
+                          "the file does not name the categories of feature \"%s\", so columns of "
+                          "categories must hold the integer codes that they had in training",
+                          import->columns[i].name);
+            return;
+        }
+    }
+}
+
 static void finish(Import *import)
 {
     Model *model = import->model;
@@ -355,6 +401,7 @@ static void finish(Import *import)
             fill_sets(import, i, dictionary, &set_bytes);
         }
     }
+    notify_of_unnamed_categories(import);
 
     const ModelStatus status = model_check(model);
     if (status == MODEL_NO_MEMORY)
@@ -369,10 +416,13 @@ static void finish(Import *import)
                     model_stored_size(model) >> 20, MAX_MODEL_BYTES >> 20);
 }
 
-ImportStatus import_run(Import *import, ImportReader reader, const char *text)
+ImportStatus import_run(Import *import, ImportReader reader, const char *file, size_t length)
 {
     if (setjmp(import->on_failure) == 0) {
-        reader(import, text);
+        /* Some editors put a byte order mark before the text that they save. */
+        const size_t mark = strncmp(file, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+
+        reader(import, file + mark, length - mark);
         finish(import);
     }
     return import->status;

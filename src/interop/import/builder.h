@@ -6,6 +6,8 @@
 
 #include "interop/import/import.h"
 
+#define MOST_NOTICES 8
+
 typedef struct PeerColumn {
     const char *name;
     bool is_category;
@@ -28,7 +30,10 @@ typedef struct CategorySplit CategorySplit;
 struct Import {
     jmp_buf on_failure;
     ImportStatus status;
-    char message[512];
+    ImportMessage failure;
+    int32_t notice_count;
+    ImportMessage notices[MOST_NOTICES];
+    const ImportOptions *options;
     void (*poll)(void);
 
     Model *model;
@@ -41,6 +46,16 @@ struct Import {
 
 void import_fail(Import *import, ImportStatus status, const char *format, ...)
     __attribute__((noreturn, format(printf, 3, 4)));
+
+/* The same, where the usual hint for that status would not help. */
+void import_fail_with_hint(Import *import, ImportStatus status, const char *hint,
+                           const char *format, ...) __attribute__((noreturn, format(printf, 4, 5)));
+
+/* Each place that calls it does so at most once. */
+void import_notify(Import *import, const char *hint, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+void import_poll(Import *import);
 
 /* From import->model, ->scratch or ->tree_memory. Zeroed. */
 void *import_allocate(Import *import, Model *memory, size_t count, size_t size);

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_NESTING 32
-
 static const char *skip_space(const char *at)
 {
     while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
@@ -54,7 +52,7 @@ static bool check_value(const char **at, int nesting)
                 return false;
             *at = skip_space(*at + 1);
         }
-        if (nesting == MOST_NESTING || !check_value(at, nesting + 1))
+        if (nesting == JSON_MOST_NESTING || !check_value(at, nesting + 1))
             return false;
         *at = skip_space(*at);
         if ((more = **at == ','))
@@ -74,6 +72,13 @@ Json json_check(Import *import, const char *text)
     if (!is_sound)
         import_fail(import, IMPORT_MALFORMED, "the JSON ends too soon");
     return skip_space(text);
+}
+
+Json json_if_sound(const char *text)
+{
+    const char *at = skip_space(text);
+
+    return check_value(&at, 0) && *skip_space(at) == '\0' ? skip_space(text) : NULL;
 }
 
 static const char *value_end(Json value)

@@ -10,10 +10,15 @@
 
 #include "interop/import/builder.h"
 
+#define JSON_MOST_NESTING 32
+
 typedef const char *Json;
 
 /* The text must be one value, with nothing but white space around it. */
 Json json_check(Import *import, const char *text);
+
+/* The same, but NULL for a text that is not JSON. */
+Json json_if_sound(const char *text);
 
 /* NULL if `object` is NULL, is not an object, or lacks the key. */
 Json json_find(Json object, const char *key);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "interop/import/classes.h"
 #include "interop/import/json.h"
 
 /* The parts of a split's decision_type. */
@@ -364,9 +365,9 @@ static Section section_after(const char *start, const char *end_of_trees)
     return (Section){rest.start, next != NULL ? next : end_of_trees};
 }
 
-void read_lightgbm(Import *import, const char *text)
+void read_lightgbm(Import *import, const char *file, size_t length)
 {
-    const Section whole = {text + strspn(text, BLANKS "\n"), text + strlen(text)};
+    const Section whole = {file + strspn(file, BLANKS "\n"), file + strnlen(file, length)};
     const char *first = whole.start;
 
     if (!is_word(whole.start, find_word(&first), "tree"))
@@ -380,6 +381,7 @@ void read_lightgbm(Import *import, const char *text)
     double scale = read_objective(import, header, trailer);
     int32_t tree_count = 0;
 
+    import_name_classes(import, (NameList){0}, false);
     read_columns(import, header, trailer);
     for (Section tree = header; tree.end < trailer.start; tree_count++)
         tree = section_after(tree.end, trailer.start);

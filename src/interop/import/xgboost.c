@@ -1,10 +1,11 @@
-/* XGBoost's JSON, as Booster.save_model has written it since release 1.0. */
+/* XGBoost's JSON, as Booster.save_model has written it since release 1.0, and its UBJSON. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "interop/import/json.h"
+#include "interop/import/ubjson.h"
+#include "interop/import/xgboost_attributes.h"
 #include "math/exp_log.h"
 
 /* XGBoost keeps a probability this far from 0 and 1. */
@@ -276,7 +277,7 @@ static void read_tree(Import *import, Json tree, int32_t output, double weight)
     import_add_tree(import, output, nodes, count);
 }
 
-static void read_trees(Import *import, Json booster, Json forest)
+static void read_trees(Import *import, Json attributes, Json booster, Json forest)
 {
     Json trees = json_member(import, forest, "trees");
     Json output = json_first(import, json_find(forest, "tree_info"), "tree_info");
@@ -288,10 +289,13 @@ static void read_trees(Import *import, Json booster, Json forest)
         weights = json_find(forest, "weight_drop");
     if (count != member_number(import, json_find(forest, "gbtree_model_param"), "num_trees", count))
         import_fail(import, IMPORT_MALFORMED, "\"num_trees\" does not match the %d trees", count);
-    import_begin_trees(import, true, count);
+
+    const int32_t wanted = xgboost_trees_wanted(import, attributes, forest, count);
+    import_begin_trees(import, true, wanted);
 
     Json weight = weights != NULL ? json_first(import, weights, "weight_drop") : NULL;
-    for (Json tree = json_first(import, trees, "trees"); tree != NULL; tree = json_next(tree)) {
+    for (Json tree = json_first(import, trees, "trees"); import->model->tree_count < wanted;
+         tree = json_next(tree)) {
         read_tree(import, tree,
                   import_integer(import, json_number(import, output, "tree_info"), 0,
                                  import->model->output_count - 1, "\"tree_info\""),
@@ -301,9 +305,18 @@ static void read_trees(Import *import, Json booster, Json forest)
     }
 }
 
-void read_xgboost(Import *import, const char *text)
+static Json read_root(Import *import, const char *file, size_t length)
 {
-    Json root = json_check(import, text);
+    if (is_ubjson_object(file, length))
+        return json_check(import, ubjson_to_json(import, file, length));
+    if (strlen(file) < length)
+        import_fail(import, IMPORT_MALFORMED, "it is neither JSON nor UBJSON");
+    return json_check(import, file);
+}
+
+void read_xgboost(Import *import, const char *file, size_t length)
+{
+    Json root = read_root(import, file, length);
     Json learner = json_member(import, root, "learner");
     Json parameters = json_member(import, learner, "learner_model_param");
     Json booster = json_member(import, learner, "gradient_booster");
@@ -314,19 +327,15 @@ void read_xgboost(Import *import, const char *text)
         import_fail(import, IMPORT_UNSUPPORTED, "booster \"%s\" is not made of trees", kind);
 
     Json forest = json_member(import, is_dart ? json_find(booster, "gbtree") : booster, "model");
+    Json attributes = json_find(learner, "attributes");
     read_objective(import, learner, parameters);
+    read_xgboost_classes(import, attributes);
     read_base_scores(import, parameters);
     import_begin_columns(import, member_number(import, parameters, "num_feature", 0), "f");
     read_columns(import, root, learner, forest);
-    read_trees(import, booster, forest);
+    read_trees(import, attributes, booster, forest);
     /* XGBoost sums in floats. Where large leaves cancel, doubles would differ in the fifth digit.
      */
     import->model->float_sums = true;
     import->model->chosen_options = "{\"imported_from\": \"xgboost\"}";
-
-    if (json_find(json_find(learner, "attributes"), "best_iteration") != NULL)
-        (void)snprintf(
-            import->message, sizeof import->message,
-            "the model stopped early, and all its trees are used, as by Booster.predict; "
-            "XGBoost's scikit-learn classes use only those up to best_iteration");
 }

@@ -1,0 +1,10 @@
+/* Options that were given as text. */
+#ifndef BONSAI_OPTIONS_TEXT_H
+#define BONSAI_OPTIONS_TEXT_H
+
+#include "utils/jsonb.h"
+
+/* The outer braces may be angle brackets. */
+Jsonb *options_from_text(const char *string);
+
+#endif
