@@ -107,7 +107,8 @@ SELECT bonsai_predict(shifted, r) FROM others, (SELECT 1 a) r;
 SELECT bonsai_predict(words, ROW(1)) FROM others;
 SELECT bonsai_predict_class(shifted, ROW(1, 1)) FROM others;
 
-SELECT key, value FROM models, jsonb_each(bonsai_describe(m) - 'options') ORDER BY key COLLATE "C";
+SELECT key, value FROM models, jsonb_each(bonsai_describe(m) - '{options, format, findings}'::text[])
+ORDER BY key COLLATE "C";
 SELECT bonsai_describe(m) -> 'options' @> '{"n_estimators": 30}' AS given,
        bonsai_describe(m) -> 'options' ? 'learning_rate' AS chosen
 FROM models;

@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 
 #include "common/utf8.h"
+#include "interop/xgboost_columns.h"
 #include "interop/xgboost_splits.h"
 #include "model/feature.h"
 #include "predict/inspect.h"
@@ -353,6 +354,8 @@ Datum bonsai_to_xgboost(PG_FUNCTION_ARGS)
         ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                         errmsg("XGBoost has no objective like \"%s\"",
                                objective_table[model->objective].name)));
+
+    model = without_optional_columns(model);
 
     const SplitTranslator translator = split_translator_create(model);
 

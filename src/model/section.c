@@ -14,6 +14,11 @@ const ModelSection model_sections[] = {
      .put = put_diagnosis,
      .take = take_diagnosis,
      .check = check_diagnosis},
+    {.tag = 8,
+     .is_optional = true,
+     .is_present = has_optional_columns,
+     .put = put_optional_columns,
+     .take = take_optional_columns},
 };
 
 const int32_t model_section_count = sizeof model_sections / sizeof *model_sections;
@@ -23,7 +28,7 @@ ModelStatus model_check(const Model *model)
     ModelStatus status = MODEL_OK;
 
     for (int32_t i = 0; status == MODEL_OK && i < model_section_count; i++)
-        if (model_has_section(model, &model_sections[i]))
+        if (model_sections[i].check != NULL && model_has_section(model, &model_sections[i]))
             status = model_sections[i].check(model);
     return status;
 }

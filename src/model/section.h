@@ -28,7 +28,10 @@ typedef struct ModelSection {
     /* Sections with lower tags have been read, but not yet checked. */
     void (*take)(Reader *reader, Model *model);
 
-    /* Checks all that users of the model take for granted. Sections with lower tags have passed. */
+    /*
+     * Checks all that users of the model take for granted. Sections with lower tags have passed.
+     * NULL if any content will do.
+     */
     ModelStatus (*check)(const Model *model);
 } ModelSection;
 
@@ -69,5 +72,9 @@ bool has_diagnosis(const Model *model);
 void put_diagnosis(Writer *writer, const Model *model);
 void take_diagnosis(Reader *reader, Model *model);
 ModelStatus check_diagnosis(const Model *model);
+
+bool has_optional_columns(const Model *model);
+void put_optional_columns(Writer *writer, const Model *model);
+void take_optional_columns(Reader *reader, Model *model);
 
 #endif

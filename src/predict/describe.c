@@ -50,6 +50,12 @@ static void add_features(JsonbBuilder *builder, const Model *model)
     for (int32 i = 0; i < model->column_count; i++)
         builder_add_text(builder, NULL, kinds[model->columns[i].kind]);
     builder_close_array(builder);
+
+    builder_open_array(builder, "optional_features");
+    for (int32 i = 0; i < model->column_count; i++)
+        if (model->columns[i].is_optional)
+            builder_add_text(builder, NULL, model->columns[i].name);
+    builder_close_array(builder);
 }
 
 /* As option "split" is written. Release 1.0 did not record it. */

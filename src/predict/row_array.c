@@ -33,24 +33,32 @@ static int32 places_of(const ModelColumn *column)
     return column->kind == COLUMN_ARRAY ? column->field_count : 1;
 }
 
-static void check_length(const RowShape *shape, ArrayType *array)
+/* Checks the array's length. */
+static bool lacks_optional(const RowShape *shape, ArrayType *array)
 {
     int expected = 0;
+    int optional = 0;
 
-    for (int32 i = 0; i < shape->column_count; i++)
-        expected += places_of(&shape->columns[i].column);
+    for (int32 i = 0; i < shape->column_count; i++) {
+        const ModelColumn *column = &shape->columns[i].column;
+
+        expected += places_of(column);
+        optional += column->is_optional ? places_of(column) : 0;
+    }
     if (ARR_NDIM(array) > 1)
         ereport(ERROR, (errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
                         errmsg("row is an array of %d dimensions", ARR_NDIM(array)),
                         errhint("Pass one row at a time, as an array of one dimension.")));
-    row_shape_check_count(shape, ARR_NDIM(array) == 0 ? 0 : ARR_DIMS(array)[0], expected,
-                          "Give a value for each column, with NULL for those that are unknown.");
+    return row_shape_lacks_optional(
+        shape, ARR_NDIM(array) == 0 ? 0 : ARR_DIMS(array)[0], expected, optional,
+        "Give a value for each column, with NULL for those that are unknown.");
 }
 
 void array_read(const RowShape *shape, ColumnDecoder **decoders, ArrayType *array,
                 FieldValue *fields)
 {
-    check_length(shape, array);
+    const bool is_short = lacks_optional(shape, array);
+
     if (unlikely(*decoders == NULL))
         *decoders = row_shape_decoders(shape, FLOAT8OID);
 
@@ -58,6 +66,10 @@ void array_read(const RowShape *shape, ColumnDecoder **decoders, ArrayType *arra
     for (int32 i = 0; i < shape->column_count; i++) {
         const ModelColumn *column = &shape->columns[i].column;
 
+        if (unlikely(is_short) && column->is_optional) {
+            row_column_set_absent(column, fields);
+            continue;
+        }
         if (column->kind != COLUMN_NUMBER && column->kind != COLUMN_ARRAY) {
             column_decode_number(&(*decoders)[i], take_element(&cursor),
                                  fields + column->first_field);
@@ -71,12 +83,15 @@ void array_read(const RowShape *shape, ColumnDecoder **decoders, ArrayType *arra
 
 void array_texts(const RowShape *shape, ArrayType *array, char **texts)
 {
+    const bool is_short = lacks_optional(shape, array);
     Cursor cursor = cursor_at_start(array);
 
     for (int32 i = 0; i < shape->column_count; i++) {
         const ModelColumn *column = &shape->columns[i].column;
         StringInfoData text;
 
+        if (is_short && column->is_optional)
+            continue;
         if (column->kind != COLUMN_ARRAY) {
             const double number = take_element(&cursor);
 

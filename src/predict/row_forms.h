@@ -38,7 +38,14 @@ void array_texts(const RowShape *shape, ArrayType *array, char **texts);
 /* A decoder of `type` for each of the shape's columns, in the shape's context. */
 ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type);
 
-/* Raises the error for a positional row with the wrong number of values. */
-void row_shape_check_count(const RowShape *shape, int given, int expected, const char *hint);
+/*
+ * Whether a positional row of `given` values is without the optional columns. It has `expected`
+ * values with them all, of which `optional` are theirs. Any other number is an error.
+ */
+bool row_shape_lacks_optional(const RowShape *shape, int given, int expected, int optional,
+                              const char *hint);
+
+/* For an optional column that the row lacks: marks its fields as missing, and warns. */
+void row_column_set_absent(const ModelColumn *column, FieldValue *fields);
 
 #endif

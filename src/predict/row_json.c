@@ -22,13 +22,17 @@ Jsonb *json_parse_row(Datum json)
     return DatumGetJsonbP(parsed);
 }
 
-/* False if the key is absent or null. */
-static bool find_value(Jsonb *object, const ModelColumn *column, JsonbValue *value)
+static bool has_key(Jsonb *object, const ModelColumn *column, JsonbValue *value)
 {
     const char *key = utf8_string_to_server(column->name);
 
-    return getKeyJsonValueFromContainer(&object->root, key, (int)strlen(key), value) != NULL &&
-           value->type != jbvNull;
+    return getKeyJsonValueFromContainer(&object->root, key, (int)strlen(key), value) != NULL;
+}
+
+/* False if the key is absent or null. */
+static bool find_value(Jsonb *object, const ModelColumn *column, JsonbValue *value)
+{
+    return has_key(object, column, value) && value->type != jbvNull;
 }
 
 static char *value_text(const JsonbValue *value)
@@ -78,6 +82,10 @@ void json_read(const RowShape *shape, ColumnDecoder **decoders, Jsonb *object, F
         const ModelColumn *column = &shape->columns[i].column;
         JsonbValue value;
 
+        if (column->is_optional && !has_key(object, column, &value)) {
+            row_column_set_absent(column, fields);
+            continue;
+        }
         if (!shape->columns[i].is_read)
             continue;
         if (find_value(object, column, &value))

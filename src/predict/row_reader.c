@@ -6,6 +6,9 @@
  * columns are decoded like any other, into fields that follow the model's, so row_record.c,
  * row_json.c and row_array.c need not know about them. A column that no tree tests is not decoded
  * unless the caller asks for all columns.
+ *
+ * A row may lack an optional column, since programs written for release 1.0 do not pass it. A row
+ * by position has either all of those columns or none.
  */
 #include "postgres.h"
 
@@ -15,6 +18,7 @@
 #include "lib/stringinfo.h"
 #include "utils/lsyscache.h"
 
+#include "common/warn_once.h"
 #include "predict/row_forms.h"
 #include "predict/row_reader.h"
 
@@ -183,12 +187,24 @@ ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type)
     return memcpy(MemoryContextAlloc(shape->context, size), decoders, size);
 }
 
-void row_shape_check_count(const RowShape *shape, int given, int expected, const char *hint)
+void row_column_set_absent(const ModelColumn *column, FieldValue *fields)
+{
+    column_set_missing(column, fields + column->first_field);
+    if (claim_warning(WARN_OPTIONAL_COLUMN))
+        ereport(WARNING,
+                (errmsg("column \"%s\" is missing from the row, and is taken as NULL",
+                        utf8_string_to_server(column->name)),
+                 errdetail("The model was trained with it, and may predict worse without it."),
+                 errhint("Add the column to the row, as NULL if its value is unknown.")));
+}
+
+bool row_shape_lacks_optional(const RowShape *shape, int given, int expected, int optional,
+                              const char *hint)
 {
     StringInfoData names;
 
-    if (given == expected)
-        return;
+    if (given == expected || given == expected - optional)
+        return given != expected;
     initStringInfo(&names);
     for (int32 i = 0; i < Min(shape->column_count, MOST_NAMES_IN_ERROR); i++)
         appendStringInfo(&names, "%s\"%s\"", i > 0 ? ", " : "",

@@ -15,6 +15,7 @@
 #include "access/htup_details.h"
 #include "access/tupmacs.h"
 #include "catalog/pg_type.h"
+#include "nodes/pg_list.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
@@ -42,7 +43,8 @@ typedef struct Layout {
     MemoryContext context;
     uint64 identifier;
     TupleDesc row_type;
-    int *attributes; /* of each of the shape's columns */
+    int *attributes; /* of each of the shape's columns; NO_ATTRIBUTE for an absent optional one */
+    List *absent;    /* the ModelColumns of those */
     int source_count;
     Source *sources;
     bool has_fixed_offsets;
@@ -67,7 +69,7 @@ static int find_name(const char **names, int count, const char *name,
     return found;
 }
 
-/* Returns the first column without a match, or NULL. */
+/* Returns the first column that needs a match and has none, or NULL. */
 static const RowColumn *match_by_name(const RowShape *shape, TupleDesc row_type, int *attributes)
 {
     const char **names = palloc0(row_type->natts * sizeof *names);
@@ -93,7 +95,7 @@ static const RowColumn *match_by_name(const RowShape *shape, TupleDesc row_type,
                             errmsg("column \"%s\" is in the row more than once",
                                    utf8_string_to_server(name)),
                             errhint("Select it once, or give the others another name.")));
-        if (attributes[i] == NO_ATTRIBUTE)
+        if (attributes[i] == NO_ATTRIBUTE && !shape->columns[i].column.is_optional)
             return &shape->columns[i];
     }
     return NULL;
@@ -123,28 +125,41 @@ static void report_missing_column(const RowShape *shape, const RowColumn *missin
                     errhint("Add the column to the row, as NULL if its value is unknown.")));
 }
 
+/* For a ROW(...). If `has_names`, its names f1, f2 and so on matched the model's columns. */
+static void match_by_position(const RowShape *shape, int given, bool has_names, int *attributes)
+{
+    const int expected = shape->column_count;
+    int optional = 0;
+
+    for (int32 i = 0; i < expected; i++)
+        optional += shape->columns[i].column.is_optional;
+    if (has_names && given != expected && given != expected - optional)
+        return;
+
+    const bool is_short = row_shape_lacks_optional(shape, given, expected, optional, alias_hint);
+    for (int32 i = 0, next = 0; i < expected; i++) {
+        const int position =
+            is_short && shape->columns[i].column.is_optional ? NO_ATTRIBUTE : next++;
+
+        if (has_names && attributes[i] != NO_ATTRIBUTE && attributes[i] != position)
+            ereport(ERROR,
+                    (errcode(ERRCODE_AMBIGUOUS_COLUMN),
+                     errmsg("row could be matched to the model by name or by position"),
+                     errdetail("ROW(...) calls its values f1, f2 and so on, and the model has "
+                               "columns of those names in another order."),
+                     errhint("Pass a table's row, jsonb or an array instead.")));
+        attributes[i] = position;
+    }
+}
+
 static void match_columns(const RowShape *shape, TupleDesc row_type, int *attributes)
 {
     const RowColumn *missing = match_by_name(shape, row_type, attributes);
 
-    if (!is_anonymous(row_type)) {
-        if (missing != NULL)
-            report_missing_column(shape, missing);
-    } else if (missing != NULL) {
-        row_shape_check_count(shape, row_type->natts, shape->column_count, alias_hint);
-        for (int32 i = 0; i < shape->column_count; i++)
-            attributes[i] = i;
-    } else if (row_type->natts == shape->column_count) {
-        /* The model's columns are called f1, f2 and so on too, so name and position must agree. */
-        for (int32 i = 0; i < shape->column_count; i++)
-            if (attributes[i] != i)
-                ereport(ERROR,
-                        (errcode(ERRCODE_AMBIGUOUS_COLUMN),
-                         errmsg("row could be matched to the model by name or by position"),
-                         errdetail("ROW(...) calls its values f1, f2 and so on, and the model has "
-                                   "columns of those names in another order."),
-                         errhint("Pass a table's row, jsonb or an array instead.")));
-    }
+    if (is_anonymous(row_type))
+        match_by_position(shape, row_type->natts, missing == NULL, attributes);
+    else if (missing != NULL)
+        report_missing_column(shape, missing);
 }
 
 static int16 *fixed_offsets(TupleDesc row_type)
@@ -220,9 +235,12 @@ static Layout *layout_create(const RowShape *shape, Oid type, int32 modifier)
     match_columns(shape, layout->row_type, layout->attributes);
 
     const int16 *offsets = fixed_offsets(layout->row_type);
-    for (int32 i = 0; i < shape->column_count; i++)
-        if (shape->columns[i].is_read)
+    for (int32 i = 0; i < shape->column_count; i++) {
+        if (layout->attributes[i] == NO_ATTRIBUTE)
+            layout->absent = lappend(layout->absent, &shape->columns[i].column);
+        else if (shape->columns[i].is_read)
             add_source(layout, shape, i, offsets);
+    }
     measure_runs(layout);
     MemoryContextSwitchTo(outer);
     MemoryContextSetParent(context, shape->context);
@@ -301,6 +319,8 @@ void record_read(const RowShape *shape, RecordState **state, Datum record, Field
     HeapTupleHeader header = DatumGetHeapTupleHeader(record);
     const Layout *layout = layout_for(shape, state, header);
 
+    for (int i = 0; i < list_length(layout->absent); i++)
+        row_column_set_absent(list_nth(layout->absent, i), fields);
     if (layout->has_fixed_offsets && (header->t_infomask & HEAP_HASNULL) == 0 &&
         HeapTupleHeaderGetNatts(header) >= layout->row_type->natts) {
         let_server_check(layout, header);
@@ -341,7 +361,7 @@ void record_texts(const RowShape *shape, RecordState **state, Datum record, char
     for (int32 i = 0; i < shape->column_count; i++) {
         const int attribute = layout->attributes[i];
 
-        if (!layout->nulls[attribute])
+        if (attribute != NO_ATTRIBUTE && !layout->nulls[attribute])
             texts[i] = value_text(TupleDescAttr(layout->row_type, attribute)->atttypid,
                                   layout->values[attribute]);
     }

@@ -4,6 +4,7 @@
 #include "tap.h"
 
 #define FORMAT_1_SECTIONS 6
+#define OPTIONAL_COLUMNS_TAG 8
 #define UNKNOWN_TAG 1000
 
 /* Indexes of format 1's sections. */
@@ -158,6 +159,28 @@ static void check_order(void)
           "and in order");
 }
 
+static Bytes with_optional_columns(Bytes list)
+{
+    return with_section(assemble(2), OPTIONAL_COLUMNS_TAG, true, &list);
+}
+
+/* The model has four columns. */
+static void check_optional_columns(void)
+{
+    const Bytes stored = with_optional_columns((Bytes){{2, 0, 3}, 3});
+    Model *loaded;
+
+    check(model_load(stored.at, stored.length, &loaded) == MODEL_OK &&
+              loaded->columns[0].is_optional && !loaded->columns[1].is_optional &&
+              loaded->columns[3].is_optional && is_stored_as(loaded, stored),
+          "optional columns are loaded, and stored again");
+    model_destroy(loaded);
+    check(status_of(with_optional_columns((Bytes){{1, 4}, 2})) == MODEL_INVALID &&
+              status_of(with_optional_columns((Bytes){{2, 3, 3}, 3})) == MODEL_INVALID &&
+              status_of(with_optional_columns((Bytes){{2, 0}, 2})) == MODEL_INVALID,
+          "their list is in range, ascending and whole");
+}
+
 /* `id` is a byte of the contents. */
 static void check_unknown_id(uint8_t *id, int first_unknown, ModelStatus expected,
                              const char *description)
@@ -215,6 +238,7 @@ int main(void)
     check(status_of(assemble(2)) == MODEL_OK, "sections that are put together by hand load");
     check_unknown_sections();
     check_order();
+    check_optional_columns();
     check_unknown_ids(model);
     check_choice_of_format(model);
     model_destroy(model);
