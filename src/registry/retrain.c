@@ -20,6 +20,7 @@
 #include "common/utf8.h"
 #include "registry/store.h"
 #include "registry/verdict.h"
+#include "scan/snapshot.h"
 #include "train/last_run.h"
 
 /* SQL's advisory locks have 1 or 2 here and the GPUs' 3 or 4, so no role can hold these by hand. */
@@ -59,8 +60,10 @@ static void run_comparison(Attempt *attempt)
 {
     attempt->incumbent = incumbent_read(attempt->request->name);
 
-    /* The statement's own snapshot may be from before a long wait. */
-    PushActiveSnapshot(GetTransactionSnapshot());
+    request_open_source(attempt->request);
+
+    /* The statement's own snapshot may be from before a long wait for another run. */
+    snapshot_push_fresh(attempt->request->source);
     attempt->comparison = comparison_run(attempt->request, &attempt->incumbent);
     PopActiveSnapshot();
     attempt->outcome = attempt->comparison->promoted ? "promoted" : "rejected";

@@ -12,8 +12,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/xact.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
@@ -21,7 +19,6 @@
 #include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "common/execute.h"
 #include "common/settings.h"
@@ -30,6 +27,7 @@
 #include "scan/remote/catalog.h"
 #include "scan/remote/citus_scan.h"
 #include "scan/remote/foreign.h"
+#include "scan/snapshot.h"
 
 /* A producer fills one slot while the engine empties another. The spare ones carry texts. */
 #define SLOTS_PER_PRODUCER 2
@@ -142,38 +140,11 @@ ScanPlan scan_plan(const Source *source, RowLayout *layout, int32 wanted_workers
     return plan;
 }
 
-static bool altered_since(Oid relation, Snapshot snapshot)
-{
-    HeapTuple entry = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
-
-    if (!HeapTupleIsValid(entry))
-        return false;
-    const TransactionId writer = HeapTupleHeaderGetXmin(entry->t_data);
-    ReleaseSysCache(entry);
-    return !TransactionIdIsCurrentTransactionId(writer) && XidInMVCCSnapshot(writer, snapshot);
-}
-
-/*
- * A SELECT locks its tables and then takes its snapshot. A training locks them later, when its
- * statement has a snapshot already. If a table was truncated and reloaded, or rewritten, in
- * between, it looks empty to that snapshot. Under READ COMMITTED the scan then takes a new one.
- */
-static Snapshot scan_snapshot(const PlannedStmt *statement)
-{
-    const ListCell *cell;
-
-    if (!IsolationUsesXactSnapshot())
-        foreach (cell, statement->relationOids)
-            if (altered_since(lfirst_oid(cell), GetActiveSnapshot()))
-                return GetTransactionSnapshot();
-    return GetActiveSnapshot();
-}
-
 void scan_plan_execute(const ScanPlan *plan, DestReceiver *receiver, Producer *producer)
 {
     ParamListInfo parameters = plan->workers > 0 ? feeds_parameters(producer) : NULL;
 
-    PushCopiedSnapshot(scan_snapshot(plan->statement));
+    snapshot_push_for_plan(plan->statement);
     QueryDesc *query = CreateQueryDesc(plan->statement, plan->text, GetActiveSnapshot(),
                                        InvalidSnapshot, receiver, parameters, NULL, 0);
 

@@ -20,7 +20,7 @@ typedef struct ScanPlan {
  */
 ScanPlan scan_plan(const Source *source, RowLayout *layout, int32 wanted_workers, int cores);
 
-/* Under the caller's snapshot. The producer may be NULL if the plan has no feeds. */
+/* Under the snapshot that snapshot.c chooses. The producer may be NULL if the plan has no feeds. */
 void scan_plan_execute(const ScanPlan *plan, DestReceiver *receiver, Producer *producer);
 
 int scan_ring_slots(const ScanPlan *plan);

@@ -4,7 +4,9 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
+#include "scan/snapshot.h"
 #include "scan/source_scan.h"
 
 typedef struct RecordReceiver {
@@ -66,10 +68,8 @@ static char *select_text(const Source *source, const Model *model, RowRequest re
     return text.data;
 }
 
-void scan_source(const Source *source, const Model *model, RowRequest request, RecordVisitor visit,
-                 void *state)
+void scan_query(const char *query, RecordVisitor visit, void *state)
 {
-    const char *query = select_text(source, model, request);
     RecordReceiver receiver = {.base = *None_Receiver, .visit = visit, .state = state};
     const SPIExecuteOptions options = {.read_only = true, .dest = &receiver.base};
 
@@ -85,4 +85,14 @@ void scan_source(const Source *source, const Model *model, RowRequest request, R
     if (status != SPI_OK_SELECT)
         elog(ERROR, "could not read the source: %s", SPI_result_code_string(status));
     SPI_finish();
+}
+
+void scan_source(const Source *source, const Model *model, RowRequest request, RecordVisitor visit,
+                 void *state)
+{
+    const char *query = select_text(source, model, request);
+
+    snapshot_push_for_source(source);
+    scan_query(query, visit, state);
+    PopActiveSnapshot();
 }

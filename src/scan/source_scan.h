@@ -12,4 +12,7 @@ typedef void (*RecordVisitor)(Datum record, void *state);
 void scan_source(const Source *source, const Model *model, RowRequest request, RecordVisitor visit,
                  void *state);
 
+/* The same for any SELECT, under the active snapshot. */
+void scan_query(const char *query, RecordVisitor visit, void *state);
+
 #endif

@@ -50,6 +50,23 @@ for ([ 't', 0, 'direct' ], [ 't', 2, 'direct' ], [ 'computed', 2, 'parallel' ], 
     }
 }
 
+# A view of a partitioned table, of which the reload locks one partition alone.
+$caller->query(
+    q{CREATE VIEW judged AS SELECT a, y % 3 = 0 AS y FROM t;
+      CREATE TABLE m AS SELECT bonsai_train('judged', 'y', '{"n_estimators": 1}') AS model});
+for (
+    [ retraining => q{SELECT outcome <> 'failed', score, rows FROM bonsai_retrain('r', 'judged', 'y', '{"n_estimators": 1}')} ],
+    [ thresholds => q{SELECT md5(string_agg(r::text, '')) FROM m, bonsai_thresholds(model, 'judged') AS r} ],
+    [ drift => q{SELECT psi FROM m, bonsai_drift(model, 'judged')} ],
+    [ report => q{SELECT md5(bonsai_report(model, 'judged')) FROM m} ])
+{
+    my ($name, $call) = @$_;
+    $other->query('CALL refill(); BEGIN; TRUNCATE t1; INSERT INTO t1 SELECT 1, i FROM generate_series(1, 500) AS i');
+    wait_for_event($node, $caller->begin($call), 'relation');
+    $other->query('COMMIT');
+    is($caller->result, $caller->query($call), "$name: the same result behind a reload as after it");
+}
+
 $other->query('BEGIN; LOCK t; INSERT INTO t VALUES (0, 1)');
 wait_for_event($node, $caller->begin(q{SELECT rows_seen('t', 0)}), 'relation');
 $other->query('COMMIT');
