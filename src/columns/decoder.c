@@ -12,6 +12,7 @@
 #include <math.h>
 
 #include "access/tupmacs.h"
+#include "datatype/timestamp.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -19,6 +20,13 @@
 #include "columns/decoder.h"
 #include "columns/numeric.h"
 #include "columns/parse.h"
+#include "common/warn_once.h"
+
+/* As seconds since 1970 this is the year 2286, and as milliseconds April 1970. */
+#define FAR_SECONDS 1e10
+
+/* How far beyond the bulk of training's instants another is still believable. */
+#define LEAST_TIME_MARGIN (30.0 * SECS_PER_YEAR)
 
 /* pgvector's struct. It is also its format on disk, so it cannot change. */
 typedef struct Vector {
@@ -76,6 +84,46 @@ static uint64_t key_of(const ColumnDecoder *decoder, Utf8Text string)
     return string.bytes != NULL ? category_key(string.bytes, string.length) : CATEGORY_MISSING;
 }
 
+static bool is_believable(const ColumnProfile *profile, double seconds)
+{
+    double low = INFINITY;
+    double high = -INFINITY;
+
+    for (int32 i = 0; i < profile->edge_count; i++) {
+        if (isfinite(profile->edges[i].number)) {
+            low = Min(low, profile->edges[i].number);
+            high = Max(high, profile->edges[i].number);
+        }
+    }
+    /* The profile of a column that was constant has no edges. */
+    if (low > high)
+        return fabs(seconds) < FAR_SECONDS;
+
+    const double margin = Max(high - low, LEAST_TIME_MARGIN);
+    return seconds >= low - margin && seconds <= high + margin;
+}
+
+/* pandas and JavaScript write an instant as milliseconds, which would pass for a far future. */
+static void warn_of_time_unit(const ColumnDecoder *decoder, double number)
+{
+    static const char *const units[] = {"milliseconds", "microseconds", "nanoseconds"};
+    double per_second = 1;
+
+    if (is_believable(decoder->profile, number))
+        return;
+    for (size_t i = 0; i < lengthof(units); i++) {
+        per_second *= 1000;
+        if (is_believable(decoder->profile, number / per_second) && claim_warning(WARN_TIME_UNIT))
+            ereport(WARNING,
+                    (errmsg("column \"%s\" seems to count %s, but is read as seconds since 1970",
+                            utf8_string_to_server(decoder->column.name), units[i]),
+                     errdetail("As seconds, %.0f is far from the times in training.", number),
+                     errhint("Divide it by %.0f, or write it in ISO 8601, as pandas does with "
+                             "date_format='iso'.",
+                             per_second)));
+    }
+}
+
 void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fields)
 {
     const ModelColumn *column = &decoder->column;
@@ -88,6 +136,8 @@ void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fie
         check_array_length(column, 1);
         fields[0].number = column_at_precision(column, number);
     } else {
+        if (unlikely(fabs(number) >= FAR_SECONDS) && decoder->profile != NULL)
+            warn_of_time_unit(decoder, number);
         moment_to_fields(moment_from_seconds(number, column->kind == COLUMN_TIMESTAMPTZ), column,
                          &decoder->zone, fields);
     }

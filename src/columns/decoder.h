@@ -22,6 +22,10 @@ struct ColumnDecoder {
     ModelColumn column; /* the name, which errors quote, is not copied */
     Zone zone;
 
+    /* If the caller sets it, a number for an instant that seems not to count seconds is warned of.
+     */
+    const ColumnProfile *profile;
+
     /* A PostgreSQL array's elements. NULL for pgvector's vector. */
     const ColumnType *element;
     int16 element_length;

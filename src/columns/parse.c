@@ -117,8 +117,10 @@ bool parse_number(const char *string, double *number)
     *number = strtod(string, &end);
     if (end != string && end[strspn(end, " ")] == '\0')
         return true;
-    if (pg_strcasecmp(string, "true") == 0 || pg_strcasecmp(string, "false") == 0) {
-        *number = pg_strcasecmp(string, "true") == 0;
+
+    const bool is_true = pg_strcasecmp(string, "true") == 0 || pg_strcasecmp(string, "t") == 0;
+    if (is_true || pg_strcasecmp(string, "false") == 0 || pg_strcasecmp(string, "f") == 0) {
+        *number = is_true;
         return true;
     }
     return *string != '\0' && (parse_duration(string, number) || parse_amount(string, number));

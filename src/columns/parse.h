@@ -8,8 +8,8 @@
 #include "columns/calendar.h"
 
 /*
- * A decimal number, NaN, Infinity, true or false; an amount such as -$1,234.50; or in seconds a
- * time of day or an interval as IntervalStyle "postgres" writes it.
+ * A decimal number, NaN, Infinity, true, false, t or f; an amount such as -$1,234.50; or in seconds
+ * a time of day or an interval as IntervalStyle "postgres" writes it.
  */
 bool parse_number(const char *string, double *number);
 

@@ -4,8 +4,7 @@
 
 typedef enum RowWarning {
     WARN_OPTIONAL_COLUMN,
-    WARN_NO_KNOWN_KEY,
-    WARN_NEAR_KEY,
+    WARN_JSON_KEY,
     WARN_TIME_UNIT,
     ROW_WARNING_COUNT
 } RowWarning;

@@ -21,8 +21,10 @@
 #include "access/xact.h"
 #include "funcapi.h"
 #include "lib/ilist.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/primnodes.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
@@ -219,6 +221,20 @@ static void destroy_model(void *model)
     model_destroy(model);
 }
 
+/* The literal in bonsai_predict('churn', c) is taken for a bytea, and arrives here. */
+static void refuse_name(const char *bytes, size_t length)
+{
+    if (length == 0 || length >= NAMEDATALEN || !pg_verifymbstr(bytes, (int)length, true))
+        return;
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)bytes[i] <= ' ' || bytes[i] == '{')
+            return;
+    ereport(ERROR,
+            (errcode(ERRCODE_INVALID_BINARY_REPRESENTATION), errmsg("value is not a bonsai model"),
+             errhint("If it is the name of a saved model, write bonsai_model(%s).",
+                     quote_literal_cstr(pnstrdup(bytes, length)))));
+}
+
 static CachedModel *parse(const char *bytes, size_t length)
 {
     MemoryContext context = provisional_context();
@@ -226,6 +242,8 @@ static CachedModel *parse(const char *bytes, size_t length)
     CachedModel *cached = palloc0(sizeof *cached);
     const ModelStatus status = model_load((const uint8_t *)bytes, length, &cached->model);
 
+    if (status == MODEL_NOT_A_MODEL)
+        refuse_name(bytes, length);
     if (status != MODEL_OK)
         report_model_status(status);
     destroy_with_context(destroy_model, cached->model);

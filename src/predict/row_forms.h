@@ -23,17 +23,24 @@ typedef struct RowShape {
 
 /* Each form prepares itself on first use, in *state or *decoders, which start as NULL. */
 typedef struct RecordState RecordState;
+typedef struct JsonState JsonState;
 
 void record_read(const RowShape *shape, RecordState **state, Datum record, FieldValue *fields);
 void record_texts(const RowShape *shape, RecordState **state, Datum record, char **texts);
 
 Jsonb *json_parse_row(Datum json);
-void json_read(const RowShape *shape, ColumnDecoder **decoders, Jsonb *object, FieldValue *fields);
-void json_texts(const RowShape *shape, Jsonb *object, char **texts);
+void json_read(const RowShape *shape, JsonState **state, Jsonb *object, FieldValue *fields);
+void json_texts(const RowShape *shape, JsonState **state, Jsonb *object, char **texts);
 
 void array_read(const RowShape *shape, ColumnDecoder **decoders, ArrayType *array,
                 FieldValue *fields);
 void array_texts(const RowShape *shape, ArrayType *array, char **texts);
+
+/* A decoder of `type` for one of the shape's columns. */
+void row_shape_init_decoder(const RowShape *shape, int32 column, Oid type, ColumnDecoder *decoder);
+
+/* For a message: the first of the shape's columns, quoted. */
+const char *row_shape_names(const RowShape *shape);
 
 /* A decoder of `type` for each of the shape's columns, in the shape's context. */
 ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type);

@@ -21,6 +21,7 @@
 #include "common/warn_once.h"
 #include "predict/row_forms.h"
 #include "predict/row_reader.h"
+#include "predict/truth_values.h"
 
 /* The fields that follow the model's own. */
 enum {
@@ -33,13 +34,21 @@ enum {
 
 #define MOST_NAMES_IN_ERROR 20
 
+/* A field whose categories are truth values. */
+typedef struct Flag {
+    int32 field;
+    const TruthValues *values;
+} Flag;
+
 struct RowReader {
     RowShape shape;
     RecordState *record;
-    ColumnDecoder *json;
+    JsonState *json;
     ColumnDecoder *array;
     bool reads_class;
     uint64 *class_keys; /* for classes that are not numbers */
+    int32 flag_count;
+    Flag *flags;
     FieldValue *fields;
     Row row;
 };
@@ -71,6 +80,26 @@ static void add_extra(RowShape *shape, int extra, const char *role, const char *
                         .role = role};
 }
 
+static void add_flag(RowReader *reader, int32 field, const TruthValues *values)
+{
+    if (values != NULL)
+        reader->flags[reader->flag_count++] = (Flag){field, values};
+}
+
+static void find_flags(RowReader *reader)
+{
+    const Model *model = reader->shape.model;
+    const KnownCategories *known = known_categories(model);
+
+    reader->flags = palloc((model->column_count + 1) * sizeof(Flag));
+    for (int32 i = 0; i < model->column_count; i++)
+        if (reader->shape.columns[i].is_read)
+            add_flag(reader, model->columns[i].first_field, truth_values_of_column(&known[i]));
+    if (reader->class_keys != NULL)
+        add_flag(reader, model->field_count + EXTRA_LABEL,
+                 truth_values_of_keys(reader->class_keys, model->class_count));
+}
+
 RowReader *row_reader_create(const Model *model, RowRequest request)
 {
     RowReader *reader = palloc0(sizeof *reader);
@@ -97,6 +126,7 @@ RowReader *row_reader_create(const Model *model, RowRequest request)
     add_extra(shape, EXTRA_LABEL, "label", request.label, reader->class_keys != NULL);
     add_extra(shape, EXTRA_WEIGHT, "weight", request.weight, false);
     add_extra(shape, EXTRA_GROUP, "group", request.group, true);
+    find_flags(reader);
 
     FieldValue *extras = reader->fields + model->field_count;
     extras[EXTRA_OFFSET].number = 0;
@@ -134,6 +164,11 @@ const Row *row_read(RowReader *reader, RowForm form, Datum value)
         array_read(&reader->shape, &reader->array, DatumGetArrayTypeP(value), reader->fields);
     else
         json_read(&reader->shape, &reader->json, as_jsonb(form, value), reader->fields);
+    for (int32 i = 0; i < reader->flag_count; i++) {
+        FieldValue *field = &reader->fields[reader->flags[i].field];
+
+        field->key = truth_value_as_trained(reader->flags[i].values, field->key);
+    }
 
     reader->row.offset = extras[EXTRA_OFFSET].number;
     reader->row.weight = extras[EXTRA_WEIGHT].number;
@@ -152,7 +187,7 @@ char **row_column_texts(RowReader *reader, RowForm form, Datum value)
     else if (form == ROW_ARRAY)
         array_texts(&reader->shape, DatumGetArrayTypeP(value), texts);
     else
-        json_texts(&reader->shape, as_jsonb(form, value), texts);
+        json_texts(&reader->shape, &reader->json, as_jsonb(form, value), texts);
     return texts;
 }
 
@@ -176,6 +211,15 @@ RowForm row_form_of_argument(FunctionCallInfo fcinfo, int argument)
     }
 }
 
+void row_shape_init_decoder(const RowShape *shape, int32 column, Oid type, ColumnDecoder *decoder)
+{
+    const Model *model = shape->model;
+
+    column_decoder_init(decoder, &shape->columns[column].column, model->timezone, type);
+    if (model->profiles != NULL && column < model->column_count)
+        decoder->profile = &model->profiles[column];
+}
+
 ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type)
 {
     ColumnDecoder *decoders = palloc(shape->column_count * sizeof *decoders);
@@ -183,7 +227,7 @@ ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type)
 
     /* Copied only once complete, so that a repeated error leaves nothing in the reader. */
     for (int32 i = 0; i < shape->column_count; i++)
-        column_decoder_init(&decoders[i], &shape->columns[i].column, shape->model->timezone, type);
+        row_shape_init_decoder(shape, i, type, &decoders[i]);
     return memcpy(MemoryContextAlloc(shape->context, size), decoders, size);
 }
 
@@ -198,22 +242,29 @@ void row_column_set_absent(const ModelColumn *column, FieldValue *fields)
                  errhint("Add the column to the row, as NULL if its value is unknown.")));
 }
 
-bool row_shape_lacks_optional(const RowShape *shape, int given, int expected, int optional,
-                              const char *hint)
+const char *row_shape_names(const RowShape *shape)
 {
     StringInfoData names;
 
-    if (given == expected || given == expected - optional)
-        return given != expected;
     initStringInfo(&names);
     for (int32 i = 0; i < Min(shape->column_count, MOST_NAMES_IN_ERROR); i++)
         appendStringInfo(&names, "%s\"%s\"", i > 0 ? ", " : "",
                          utf8_string_to_server(shape->columns[i].column.name));
-    ereport(ERROR,
+    if (shape->column_count > MOST_NAMES_IN_ERROR)
+        appendStringInfoString(&names, ", and so on");
+    return names.data;
+}
+
+bool row_shape_lacks_optional(const RowShape *shape, int given, int expected, int optional,
+                              const char *hint)
+{
+    if (given != expected && given != expected - optional)
+        ereport(
+            ERROR,
             (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
              errmsg_plural("row has %d value where the model expects %d",
                            "row has %d values where the model expects %d", given, given, expected),
-             errdetail("Values without names are taken in this order: %s%s.", names.data,
-                       shape->column_count > MOST_NAMES_IN_ERROR ? ", and so on" : ""),
+             errdetail("Values without names are taken in this order: %s.", row_shape_names(shape)),
              errhint("%s", hint)));
+    return given != expected;
 }

@@ -20,6 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
+#include "columns/column_name.h"
 #include "predict/row_forms.h"
 
 #define KEPT_LAYOUTS 8
@@ -58,15 +59,24 @@ struct RecordState {
 };
 
 /* `names` has NULL for dropped attributes. */
-static int find_name(const char **names, int count, const char *name,
-                     int (*compare)(const char *, const char *))
+static int find_name(const char **names, int count, const char *name, NameMatch match)
 {
     int found = NO_ATTRIBUTE;
 
     for (int i = 0; i < count; i++)
-        if (names[i] != NULL && compare(names[i], name) == 0)
+        if (names[i] != NULL && names_match(names[i], name, match))
             found = found == NO_ATTRIBUTE ? i : SEVERAL_ATTRIBUTES;
     return found;
+}
+
+/* "Age" may stand for "age", unless the model has both. */
+static bool has_namesake(const RowShape *shape, int32 column, NameMatch match)
+{
+    for (int32 i = 0; i < shape->column_count; i++)
+        if (i != column &&
+            names_match(shape->columns[i].column.name, shape->columns[column].column.name, match))
+            return true;
+    return false;
 }
 
 /* Returns the first column that needs a match and has none, or NULL. */
@@ -80,16 +90,10 @@ static const RowColumn *match_by_name(const RowShape *shape, TupleDesc row_type,
     for (int32 i = 0; i < shape->column_count; i++) {
         const char *name = shape->columns[i].column.name;
 
-        attributes[i] = find_name(names, row_type->natts, name, strcmp);
-        if (attributes[i] == NO_ATTRIBUTE) {
-            /* "Age" may stand for "age", unless the model has both. */
-            int namesakes = 0;
-
-            for (int32 j = 0; j < shape->column_count; j++)
-                namesakes += pg_strcasecmp(shape->columns[j].column.name, name) == 0;
-            if (namesakes == 1)
-                attributes[i] = find_name(names, row_type->natts, name, pg_strcasecmp);
-        }
+        attributes[i] = find_name(names, row_type->natts, name, MATCH_EXACT);
+        for (NameMatch match = MATCH_ANY_CASE; match < NAME_MATCH_COUNT; match++)
+            if (attributes[i] == NO_ATTRIBUTE && !has_namesake(shape, i, match))
+                attributes[i] = find_name(names, row_type->natts, name, match);
         if (attributes[i] == SEVERAL_ATTRIBUTES)
             ereport(ERROR, (errcode(ERRCODE_AMBIGUOUS_COLUMN),
                             errmsg("column \"%s\" is in the row more than once",
@@ -198,7 +202,7 @@ static void add_source(Layout *layout, const RowShape *shape, int32 index, const
                        is_plain ? type : InvalidOid,
                        1,
                        palloc(sizeof(ColumnDecoder))};
-    column_decoder_init(source->decoder, column, shape->model->timezone, type);
+    row_shape_init_decoder(shape, index, type, source->decoder);
     layout->has_fixed_offsets &= source->offset >= 0;
 }
 
