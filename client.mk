@@ -1,7 +1,7 @@
 # The command-line client. It is included after PGXS, and left out where libpq's header is absent.
 
 CLIENT = $(BUILD)/bonsai
-CLIENT_SOURCES = $(wildcard client/*.c)
+CLIENT_SOURCES = $(call sources,client/*.c)
 
 ifneq ($(wildcard $(includedir)/libpq-fe.h),)
 all: $(CLIENT)
@@ -11,9 +11,10 @@ all: no-client
 endif
 uninstall: uninstall-client
 
-$(CLIENT): $(CLIENT_SOURCES) $(wildcard client/*.h) bonsai.control $(BUILD)/extension/command
-	$(CC) $(CFLAGS) -D_GNU_SOURCE -DBONSAI_VERSION='"$(EXTVERSION)"' -I$(includedir) \
-		$(CLIENT_SOURCES) $(LDFLAGS) $(LDFLAGS_EX) -lpq -o $@
+$(CLIENT): $(CLIENT_SOURCES) $(call sources,client/*.h) bonsai.control $(BUILD)/extension/command
+	$(CC) $(CFLAGS) $(GIVEN_CPPFLAGS) -D_GNU_SOURCE -DBONSAI_VERSION='"$(EXTVERSION)"' \
+		-I$(includedir) $(filter %.c,$^) -L$(libdir) $(LDFLAGS) $(filter -pie,$(GIVEN_LDFLAGS)) \
+		$(LDFLAGS_EX) -lpq -o $@
 
 install-client: $(CLIENT)
 	$(MKDIR_P) '$(DESTDIR)$(bindir)'

@@ -36,6 +36,14 @@ template <class T> struct Exactly {
     using Type = T;
 };
 
+/* Before CUDA 12.5, the runtime's templates do not take a pointer to a function. */
+#ifdef __CUDACC__
+template <class... Parameters> const void *kernel_address(void (*kernel)(Parameters...))
+{
+    return (const void *)kernel;
+}
+#endif
+
 template <class... Parameters>
 void launch(Device *device, void (*kernel)(Parameters...), LaunchShape shape,
             typename Exactly<Parameters>::Type... arguments)
@@ -44,12 +52,13 @@ void launch(Device *device, void (*kernel)(Parameters...), LaunchShape shape,
     if (shape.blocks.x == 0 || device->launch_error != cudaSuccess)
         return;
 
+    const void *entry = kernel_address(kernel);
     cudaError_t status = cudaSetDevice(device->id);
     if (status == cudaSuccess && shape.shared_bytes > DEFAULT_SHARED_BYTES)
-        status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+        status = cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                       (int)shape.shared_bytes);
     if (status == cudaSuccess)
-        status = cudaLaunchKernel(kernel, shape.blocks, dim3(shape.threads), addresses,
+        status = cudaLaunchKernel(entry, shape.blocks, dim3(shape.threads), addresses,
                                   shape.shared_bytes, device->stream);
     device->launch_error = status;
 }

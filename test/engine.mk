@@ -1,7 +1,7 @@
 # The unit tests of the engine and the model, each a program that prints TAP, and the test engines.
 
-test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)/test_*.c))
-test_support = $(call engine_objects,$(filter-out $(1)/test_%,$(wildcard $(1)/*.c)))
+test_programs = $(patsubst %.c,$(BUILD)/%,$(call sources,$(1)/test_*.c))
+test_support = $(call engine_objects,$(filter-out $(1)/test_%,$(call sources,$(1)/*.c)))
 
 MODEL_TESTS = $(call test_programs,test/model)
 TRAINER_TESTS = $(call test_programs,test/engine) $(BUILD)/test/gpu/test_cards
@@ -25,6 +25,9 @@ ifneq ($(NVCC),)
 LAYERED_OBJECTS = $(GPU_OBJECTS) $(call engine_objects,test/gpu/layer.c)
 ENGINE_TESTS += $(BUILD)/test/gpu/test_layered
 
+# The linker cannot come between a call and its target in code that is optimised as it is linked.
+$(LAYERED_OBJECTS): private ENGINE_CFLAGS += -fno-lto
+
 $(BUILD)/bonsai-engine-layered: $(MAIN_OBJECT) $(TRAINER_OBJECTS) $(LAYERED_OBJECTS)
 	$(link_layered) $(GPU_LIBS)
 $(BUILD)/test/gpu/test_layered: $(ENGINE_BUILD)/test/gpu/test_layer.o $(HARNESS) $(LAYERED_OBJECTS)
@@ -37,16 +40,16 @@ ENGINE_TESTS += $(BUILD)/test/gpu/test_emulated
 endif
 
 EMULATED = $(ENGINE_BUILD)/emulated
-EMULATED_OBJECTS = $(patsubst %,$(EMULATED)/%.o,$(basename src/engine/cuda/backend.c \
-	test/gpu/layer.c $(KERNEL_SOURCES) $(wildcard test/gpu/emulator/*.c*)))
-emulate = mkdir -p $(@D) && $(1) -Itest/gpu/emulator -O2 -MMD -MP -c -o $@ $<
+EMULATED_OBJECTS = $(patsubst %,$(EMULATED)/%.o,$(basename $(CUDA_SOURCES) test/gpu/layer.c \
+	$(call sources,test/gpu/emulator/*.c*)))
+emulate = mkdir -p $(@D) && $(1) -I$(srcdir)/test/gpu/emulator -O2 -g -fno-lto -MMD -MP -c -o $@ $<
 
 $(EMULATED)/%.o: %.c $(ENGINE_BUILD)/c-flags
 	$(call emulate,$(ENGINE_CC) $(ENGINE_CFLAGS))
 $(EMULATED)/%.o: %.cu $(ENGINE_BUILD)/c-flags
-	$(call emulate,$(ENGINE_CXX) -std=c++17 $(ENGINE_COMMON) -fno-extern-tls-init -x c++)
+	$(call emulate,$(ENGINE_CXX) -std=c++17 -fPIE $(ENGINE_COMMON) -fno-extern-tls-init -x c++)
 $(EMULATED)/%.o: %.cpp $(ENGINE_BUILD)/c-flags
-	$(call emulate,$(ENGINE_CXX) -std=c++17 $(ENGINE_COMMON))
+	$(call emulate,$(ENGINE_CXX) -std=c++17 -fPIE $(ENGINE_COMMON))
 
 $(BUILD)/bonsai-engine-emulated: $(MAIN_OBJECT) $(TRAINER_OBJECTS) $(EMULATED_OBJECTS)
 	$(link_layered) -lstdc++

@@ -57,6 +57,7 @@ is_installed() {
         ;;
     libomp-dev | libclang-rt-dev) dpkg-query -W -f '${Status}' "$1" | grep -q 'ok installed' ;;
     dpkg-dev) have dpkg-shlibdeps ;;
+    rpm) have rpmbuild ;;
     *) have "$1" ;;
     esac &>/dev/null
 }
@@ -79,6 +80,16 @@ need_packages() {
     want_packages "$@" || die "install the missing packages, then try again"
 }
 
+# conda_create FOLDER PACKAGE...: a new environment from conda-forge, that anyone may read.
+conda_create() {
+    local conda
+    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+        die "install micromamba, mamba or conda, to download ${*:2}"
+    say "installing ${*:2} into $1"
+    rm -rf "$1"
+    (umask 022 && "$conda" create -q -y -p "$1" --override-channels -c conda-forge "${@:2}" >&2)
+}
+
 # PG=18, say, asks for that version from conda-forge.
 need_postgres() {
     if [[ ${PG:-} ]]; then
@@ -87,8 +98,8 @@ need_postgres() {
         export PG_CONFIG
     fi
     need_packages build-essential libxxhash-dev postgresql-MAJOR postgresql-server-dev-MAJOR
-    (($(postgres_major) >= 15)) ||
-        die "bonsai needs PostgreSQL 15 or later: set PG_CONFIG, or PG=18 to download one"
+    (($(postgres_major) >= 15 && $(postgres_major) <= 18)) ||
+        die "bonsai needs PostgreSQL 15 to 18: set PG_CONFIG, or PG=18 to download one"
 }
 
 # Sets $PYTHON to one that has scripts/requirements/NAME.txt, or else fails and leaves it python3.

@@ -18,9 +18,13 @@ static inline int64_t part_start(int64_t count, int64_t part, int64_t parts)
     return count * part / parts;
 }
 
-/* Compiles a function a second time for AVX2, and picks the version when the program starts. */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
+/*
+ * Compiles a function a second time for AVX2, and picks the version when the program starts. The
+ * target adds to the builder's -march. An "arch=" would replace it, and GCC then refuses to inline.
+ */
+#if defined(__x86_64__) && !defined(__AVX2__) && !defined(__clang__) && \
+    !defined(__SANITIZE_THREAD__)
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORISED
 #endif

@@ -131,20 +131,12 @@ inline int atomicAdd(int *address, int amount)
     return std::exchange(*address, (int)((unsigned)*address + (unsigned)amount));
 }
 
-template <class... Parameters>
-cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute attribute,
-                                 int value)
-{
-    return cudaFuncSetAttribute((const void *)kernel, attribute, value);
-}
-
-template <class... Parameters>
-cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
-                             void **arguments, size_t shared_bytes, cudaStream_t stream)
+/* Takes the place of launch.cuh's, to learn the kernel's parameters. */
+template <class... Parameters> const void *kernel_address(void (*kernel)(Parameters...))
 {
     emulator::declare((const void *)kernel,
                       {emulator::call<Parameters...>, {sizeof(Parameters)...}});
-    return cudaLaunchKernel((const void *)kernel, blocks, threads, arguments, shared_bytes, stream);
+    return (const void *)kernel;
 }
 
 #endif
