@@ -20,6 +20,9 @@ typedef struct Device {
     cudaError_t launch_error; /* the first, kept until the back end looks */
 } Device;
 
+/* Fails if this build has no code that the current card can run. */
+cudaError_t gpu_load_code(void);
+
 void gpu_hash_rows(Device *device, RawRows rows, const Field *fields, int32_t field_count,
                    uint64_t *hashes);
 void gpu_read_field(Device *device, RawRows rows, Field field, uint64_t *bits);

@@ -19,7 +19,8 @@ CREATE VIEW held_out AS SELECT * FROM penguins WHERE id % 4 = 0;
 
 -- Left to itself, bonsai would not start a GPU for so few rows.
 SELECT format('{"exclude": ["id"], "device": "%s"}',
-              CASE WHEN EXISTS (SELECT FROM bonsai_devices()) THEN 'cuda' ELSE 'cpu' END) AS options
+              CASE WHEN EXISTS (SELECT FROM bonsai_devices() WHERE memory_free > 0)
+                   THEN 'cuda' ELSE 'cpu' END) AS options
 \gset
 
 \set ECHO queries

@@ -89,12 +89,12 @@ static uint8_t *ring_slot(int32_t slot)
 
 static void list_devices(void)
 {
-    DeviceInfo devices[MAX_DEVICES];
-    int32_t with_free_memory;
+    DeviceList list;
+    uint64_t tried;
 
-    receive(&with_free_memory, sizeof with_free_memory);
-    const int32_t count = cuda_list_devices(devices, with_free_memory != 0);
-    reply(MESSAGE_DEVICES, devices, (size_t)count * sizeof *devices);
+    receive(&tried, sizeof tried);
+    cuda_list_devices(&list, tried);
+    reply(MESSAGE_DEVICES, &list, sizeof list);
 }
 
 static void *receive_array(int64_t count, int64_t size)

@@ -7,23 +7,25 @@
  * wants_gpu decides from the size alone whether to look at all. choose_gpus then ranks the allowed
  * cards, shortest queue first, and takes them until the job fits and one more would not make it
  * faster.
+ *
+ * Whether a card works, and how much of it is free, is known only once it has been tried, which is
+ * slow too. So a card is taken to be empty until then. The caller locks the cards that were chosen,
+ * tries them, and chooses again if they were not as hoped. Usually the first choice stands, and the
+ * job goes on to use the context that the trial opened.
  */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "commands/tablespace.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "common/settings.h"
+#include "launcher/device_list.h"
 #include "launcher/devices.h"
-#include "launcher/engine_error.h"
 #include "launcher/gpu_set.h"
-#include "launcher/progress_view.h"
 #include "launcher/queue.h"
 
 /* Starting CUDA takes about a second in all, so what the CPU does in that time stays there. */
@@ -42,10 +44,22 @@
 /* The CUDA context, gradients and histograms need the rest. */
 #define USABLE_SHARE_OF_CARD 0.9
 
+/* What cannot be kept on the host instead: the kernels, histograms, and each row's scores. */
+#define LEAST_BYTES 0x1p29
+#define LEAST_BYTES_PER_FIELD 0x1p20
+#define LEAST_BYTES_PER_ROW 64
+
 JobSize job_size(double rows, double fields, double row_bytes, int32 rounds)
 {
     const double cells = rows * fields;
-    return (JobSize){cells, rows * row_bytes + BIN_BYTES_PER_CELL * cells, rounds};
+
+    return (JobSize){
+        .cells = cells,
+        .device_bytes = rows * row_bytes + BIN_BYTES_PER_CELL * cells,
+        .least_device_bytes =
+            LEAST_BYTES + fields * LEAST_BYTES_PER_FIELD + rows * LEAST_BYTES_PER_ROW,
+        .rounds = rounds,
+    };
 }
 
 static DeviceChoice device_choice(const DeviceRequest *request)
@@ -103,48 +117,33 @@ bool wants_gpu(const DeviceRequest *request, const Execution *on_cpu, JobSize si
            size.cells * rounds > CPU_CELL_ROUNDS_PER_SECOND * on_cpu->threads;
 }
 
-static bool is_allowed(const DeviceInfo *device)
+static void refuse_devices(int code, const char *message, const DeviceList *present)
 {
-    return (settings_for_training()->allowed_gpus >> device->id & 1) != 0;
+    ereport(ERROR,
+            (errcode(code), errmsg("%s", message), errdetail("%s", describe_devices(present)),
+             errhint("Choose among the rows of bonsai_devices(), or train with "
+                     "{\"device\": \"cpu\"}.")));
 }
 
-static const char *device_name(const DeviceInfo *device)
+static int error_code_for(const DeviceInfo *device)
 {
-    return engine_text(device->name, sizeof(device->name));
+    return device->state == DEVICE_NO_MEMORY ? ERRCODE_OUT_OF_MEMORY : ERRCODE_SYSTEM_ERROR;
 }
 
-static void refuse_devices(int code, const char *message, DeviceList present)
+static void check_device_id(int id, const DeviceList *present)
 {
-    StringInfoData list;
-
-    initStringInfo(&list);
-    for (int i = 0; i < present.count; i++)
-        appendStringInfo(&list, "%s%d (%s%s)", i > 0 ? ", " : "", present.devices[i].id,
-                         device_name(&present.devices[i]),
-                         is_allowed(&present.devices[i]) ? "" : ", not in bonsai.allowed_devices");
-    ereport(ERROR, (errcode(code), errmsg("%s", message),
-                    present.count > 0
-                        ? errdetail("The devices are: %s.", list.data)
-                        : errdetail("There are no devices: the server has no NVIDIA GPU or driver, "
-                                    "or bonsai was built without CUDA."),
-                    errhint("Choose among the rows of bonsai_devices(), or train with "
-                            "{\"device\": \"cpu\"}.")));
-}
-
-static void check_device_id(int id, DeviceList present)
-{
-    for (int i = 0; i < present.count; i++) {
-        if (present.devices[i].id != id)
-            continue;
-        if (is_allowed(&present.devices[i]))
-            return;
+    if (id < 0 || id >= present->count)
+        refuse_devices(ERRCODE_INVALID_PARAMETER_VALUE, psprintf("GPU %d does not exist", id),
+                       present);
+    if (!device_is_allowed(&present->devices[id]))
         refuse_devices(ERRCODE_INSUFFICIENT_PRIVILEGE,
                        psprintf("training is not allowed on GPU %d", id), present);
-    }
-    refuse_devices(ERRCODE_INVALID_PARAMETER_VALUE, psprintf("GPU %d does not exist", id), present);
+    if (device_has_problem(&present->devices[id]))
+        refuse_devices(error_code_for(&present->devices[id]), psprintf("GPU %d cannot be used", id),
+                       present);
 }
 
-static void use_named_gpus(Execution *execution, const List *ids, DeviceList present)
+static void use_named_gpus(Execution *execution, const List *ids, const DeviceList *present)
 {
     if (ids == NIL)
         refuse_devices(ERRCODE_INVALID_PARAMETER_VALUE, "option \"device_ids\" names no GPU",
@@ -160,8 +159,11 @@ static void use_named_gpus(Execution *execution, const List *ids, DeviceList pre
 
 typedef struct Candidate {
     int id;
+    bool crowded; /* other programs have left too little of it */
+    bool held;    /* by this job */
     int queue_length;
     double capacity;
+    double room; /* the capacity, were there no bonsai.max_gpu_memory */
 } Candidate;
 
 static int compare_candidates(const void *a, const void *b)
@@ -169,33 +171,66 @@ static int compare_candidates(const void *a, const void *b)
     const Candidate *first = a;
     const Candidate *second = b;
 
+    if (first->crowded != second->crowded)
+        return first->crowded - second->crowded;
     if (first->queue_length != second->queue_length)
         return first->queue_length - second->queue_length;
-    if (first->capacity != second->capacity)
-        return first->capacity > second->capacity ? -1 : 1;
+    if (first->room != second->room)
+        return first->room > second->room ? -1 : 1;
+    if (first->held != second->held)
+        return second->held - first->held;
     return first->id - second->id;
 }
 
-/* The allowed GPUs, best first. */
-static int rank_candidates(DeviceList present, int64 memory_limit, Candidate *candidates)
+static Candidate candidate_of(const DeviceInfo *device, int64 memory_limit, JobSize size, bool held)
+{
+    const double total = (double)device->memory_total;
+    const double free = device->state == DEVICE_UNTRIED ? total : (double)device->memory_free;
+
+    /* A card with only our context on it equals an untried one, which then need not be tried. */
+    const double room = Min(free, USABLE_SHARE_OF_CARD * total);
+
+    return (Candidate){
+        .id = device->id,
+        .crowded = free < Min(size.least_device_bytes, total / 2),
+        .held = held,
+        .queue_length = held ? 0 : gpu_queue_length(device->id),
+        .capacity =
+            memory_limit > 0 ? Min(room, USABLE_SHARE_OF_CARD * (double)memory_limit) : room,
+        .room = room,
+    };
+}
+
+/* The GPUs that are allowed and not known to fail, best first. */
+static int rank_candidates(const DeviceList *present, int64 memory_limit, JobSize size, uint64 held,
+                           Candidate *candidates)
 {
     int count = 0;
 
-    for (int i = 0; i < present.count; i++) {
-        const DeviceInfo *device = &present.devices[i];
-        const int64 memory =
-            memory_limit > 0 ? Min(memory_limit, device->memory_total) : device->memory_total;
-        if (is_allowed(device))
-            candidates[count++] = (Candidate){device->id, gpu_queue_length(device->id),
-                                              USABLE_SHARE_OF_CARD * (double)memory};
+    for (int id = 0; id < present->count; id++) {
+        const DeviceInfo *device = &present->devices[id];
+
+        if (device_is_allowed(device) && !device_has_problem(device))
+            candidates[count++] = candidate_of(device, memory_limit, size, (held >> id & 1) != 0);
     }
     qsort(candidates, count, sizeof(Candidate), compare_candidates);
     return count;
 }
 
-void choose_gpus(Execution *execution, const DeviceRequest *request, DeviceList present,
-                 JobSize size)
+static void refuse_for_want_of_gpus(const DeviceList *present)
 {
+    int code = ERRCODE_INVALID_PARAMETER_VALUE;
+
+    for (int id = 0; id < present->count; id++)
+        if (device_is_allowed(&present->devices[id]))
+            code = error_code_for(&present->devices[id]);
+    refuse_devices(code, "there is no GPU to train on", present);
+}
+
+void choose_gpus(Execution *execution, const DeviceRequest *request, const DeviceList *present,
+                 JobSize size, uint64 held)
+{
+    const bool must_use_gpu = device_choice(request) == DEVICE_CUDA;
     Candidate candidates[MAX_DEVICES];
     double capacity = 0;
     int taken = 0;
@@ -205,15 +240,20 @@ void choose_gpus(Execution *execution, const DeviceRequest *request, DeviceList 
         return;
     }
 
-    const int count = rank_candidates(present, execution->device_memory_limit, candidates);
-    if (count == 0 && device_choice(request) == DEVICE_CUDA)
-        refuse_devices(ERRCODE_INVALID_PARAMETER_VALUE, "there is no GPU to train on", present);
+    const int count =
+        rank_candidates(present, execution->device_memory_limit, size, held, candidates);
+    if (count == 0 && must_use_gpu)
+        refuse_for_want_of_gpus(present);
 
     /* A card that is needed for its memory is worth waiting for. One for speed must be free. */
     for (; taken < count; taken++) {
         const bool adds_speed =
             candidates[taken].queue_length == 0 && size.cells >= CELLS_WORTH_A_GPU * (taken + 1);
-        if (capacity >= size.device_bytes && !adds_speed)
+        if (taken > 0 && capacity >= size.device_bytes && !adds_speed)
+            break;
+
+        /* The job's size is only an estimate, so a crowded card is better than an error. */
+        if (candidates[taken].crowded && (taken > 0 || !must_use_gpu))
             break;
         execution->device_ids[taken] = candidates[taken].id;
         capacity += candidates[taken].capacity;
@@ -222,35 +262,29 @@ void choose_gpus(Execution *execution, const DeviceRequest *request, DeviceList 
     execution->shard_count = Max(taken, 1);
 }
 
-static void show_devices(DeviceList present, ReturnSetInfo *result)
+bool try_gpus(EngineLink *engine, uint64 gpus, DeviceList *present)
 {
-    for (int i = 0; i < present.count; i++) {
-        const DeviceInfo *device = &present.devices[i];
-        Datum values[] = {Int32GetDatum(device->id), CStringGetTextDatum(device_name(device)),
-                          Int64GetDatum(device->memory_total), Int64GetDatum(device->memory_free),
-                          gpu_set_to_array(device->peers & settings_for_training()->allowed_gpus)};
-        bool nulls[] = {false, false, false, device->memory_free < 0, false};
+    DeviceList *now = engine_list_devices(engine, gpus);
+    bool news = false;
 
-        if (is_allowed(device))
-            tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    for (int id = 0; id < present->count; id++) {
+        if (!(gpus >> id & 1))
+            continue;
+
+        /* An engine that was started after a wait may find the driver broken, or a card gone. */
+        if (id >= now->count)
+            refuse_devices(ERRCODE_SYSTEM_ERROR, psprintf("GPU %d is no longer there", id), now);
+        news |= present->devices[id].state != now->devices[id].state;
+        present->devices[id] = now->devices[id];
     }
+    pfree(now);
+    return news;
 }
 
-PG_FUNCTION_INFO_V1(bonsai_devices);
-Datum bonsai_devices(PG_FUNCTION_ARGS)
+/* A server without a driver was never meant to have a GPU, and is not told so at every training. */
+void explain_cpu_fallback(const DeviceList *present)
 {
-    EngineLink *engine = palloc0(sizeof(EngineLink));
-
-    InitMaterializedSRF(fcinfo, 0);
-    PG_TRY();
-    {
-        engine_start(engine, 1, NO_PROGRESS_SLOT);
-        show_devices(engine_list_devices(engine, true), (ReturnSetInfo *)fcinfo->resultinfo);
-    }
-    PG_FINALLY();
-    {
-        engine_stop(engine);
-    }
-    PG_END_TRY();
-    return (Datum)0;
+    if (present->has_driver)
+        ereport(NOTICE, (errmsg("training on the CPU, since no GPU can take the job"),
+                         errdetail("%s", describe_devices(present))));
 }

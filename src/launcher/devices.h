@@ -18,8 +18,9 @@ typedef struct DeviceRequest {
 
 typedef struct JobSize {
     double cells;
-    double device_bytes;
-    int32 rounds; /* or UNSET */
+    double device_bytes;       /* to keep everything on GPUs */
+    double least_device_bytes; /* to train there at all */
+    int32 rounds;              /* or UNSET */
 } JobSize;
 
 JobSize job_size(double rows, double fields, double row_bytes, int32 rounds);
@@ -30,8 +31,20 @@ Execution execution_on_cpu(const DeviceRequest *request, int cores);
 /* Whether to ask for the GPUs at all, which takes longer than a small job does. */
 bool wants_gpu(const DeviceRequest *request, const Execution *on_cpu, JobSize size);
 
-/* Moves the job to GPUs. With none to use, "auto" stays on the CPU; anything else is an error. */
-void choose_gpus(Execution *execution, const DeviceRequest *request, DeviceList present,
-                 JobSize size);
+/*
+ * Moves the job to GPUs, by what is known of them. With none to use, "auto" stays on the CPU;
+ * anything else is an error. `held` has a bit for each GPU that the caller has locked already.
+ */
+void choose_gpus(Execution *execution, const DeviceRequest *request, const DeviceList *present,
+                 JobSize size, uint64 held);
+
+/*
+ * Has the engine try these GPUs, and records what it finds. They must be locked, or the trial could
+ * take memory that another training counts on. Returns whether the state of any has changed, as it
+ * can twice at most.
+ */
+bool try_gpus(EngineLink *engine, uint64 gpus, DeviceList *present);
+
+void explain_cpu_fallback(const DeviceList *present);
 
 #endif

@@ -223,16 +223,15 @@ bytea *engine_receive(EngineLink *engine, MessageType expected)
     }
 }
 
-DeviceList engine_list_devices(EngineLink *engine, bool with_free_memory)
+DeviceList *engine_list_devices(EngineLink *engine, uint64 tried)
 {
-    const int32 request = with_free_memory;
+    DeviceList *list = palloc0(sizeof(DeviceList));
 
-    engine_send(engine, MESSAGE_LIST_DEVICES, &request, sizeof(request));
-    const bytea *reply = engine_receive(engine, MESSAGE_DEVICES);
-    DeviceList list = {.count =
-                           (int)Min((VARSIZE(reply) - VARHDRSZ) / sizeof(DeviceInfo), MAX_DEVICES)};
+    engine_send(engine, MESSAGE_LIST_DEVICES, &tried, sizeof(tried));
+    bytea *reply = engine_receive(engine, MESSAGE_DEVICES);
 
-    list.devices = palloc(list.count * sizeof(DeviceInfo));
-    memcpy(list.devices, VARDATA(reply), list.count * sizeof(DeviceInfo));
+    memcpy(list, VARDATA(reply), Min(VARSIZE(reply) - VARHDRSZ, sizeof(DeviceList)));
+    list->count = Min(list->count, MAX_DEVICES);
+    pfree(reply);
     return list;
 }

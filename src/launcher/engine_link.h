@@ -28,11 +28,7 @@ void engine_send(EngineLink *engine, MessageType type, const void *payload, size
 /* Relays notices until the expected message comes, and returns its payload. */
 bytea *engine_receive(EngineLink *engine, MessageType expected);
 
-typedef struct DeviceList {
-    int count;
-    DeviceInfo *devices;
-} DeviceList;
-
-DeviceList engine_list_devices(EngineLink *engine, bool with_free_memory);
+/* The engine tries the GPUs that have a bit in `tried`, and lets go of those it tried before. */
+DeviceList *engine_list_devices(EngineLink *engine, uint64 tried);
 
 #endif

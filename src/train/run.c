@@ -2,7 +2,7 @@
  * One training, as the caller's backend runs it. The steps are:
  *
  *     1. Choose the columns (selection.c) and plan the scan (scan/plan.c).
- *     2. Choose the devices (launcher/devices.c) and lock them (launcher/queue.c).
+ *     2. Choose the devices (launcher/devices.c), lock them (launcher/queue.c) and try them.
  *     3. Start the engine, which is a process of its own (launcher/engine_link.c).
  *     4. Send it the job and the rows (send_rows.c), and wait for the model.
  *
@@ -84,7 +84,38 @@ static void wait_in_queue(Run *run)
     progress_set_queued(run->progress_slot, true);
     job_lock_wait(&run->lock);
     progress_set_queued(run->progress_slot, false);
-    run->figures.queue_seconds = seconds_since(began);
+    run->figures.queue_seconds += seconds_since(began);
+}
+
+/* Locks the best devices, as far as is known. `present` is NULL for a job that stays on the CPU. */
+static void lock_best_devices(Run *run, const DeviceList *present, JobSize size)
+{
+    Execution *execution = &run->job.execution;
+    const int attempts = present != NULL ? Max(present->count, 1) : 1;
+    bool locked = false;
+
+    /* Jobs that start together may all see the same GPU as free; those that lose choose again. */
+    for (int attempt = 0; !locked && attempt < attempts; attempt++) {
+        if (present != NULL)
+            choose_gpus(execution, &run->job.options->devices, present, size, 0);
+        run->lock.gpus = gpus_of(execution);
+        locked = job_lock_try(&run->lock);
+    }
+    progress_set_execution(run->progress_slot, execution);
+    if (!locked)
+        wait_in_queue(run);
+    start_engine(run);
+}
+
+/* Whether the locked GPUs are still the best, once they have been tried. */
+static bool choice_stands(Run *run, DeviceList *present, JobSize size)
+{
+    Execution again = run->job.execution;
+
+    if (!again.on_gpu || !try_gpus(&run->engine, run->lock.gpus, present))
+        return true;
+    choose_gpus(&again, &run->job.options->devices, present, size, run->lock.gpus);
+    return gpus_of(&again) == run->lock.gpus;
 }
 
 /* Ends with the devices chosen and locked, and the engine running. */
@@ -94,28 +125,25 @@ static void lock_devices(Run *run)
     const JobSize size =
         job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
                  layout_expected_row_bytes(run->job.layout), options->parameters.n_estimators);
-    Execution *execution = &run->job.execution;
-    const bool gpu = wants_gpu(&options->devices, execution, size);
-    DeviceList present = {0};
-    bool locked = false;
 
-    if (gpu) {
-        start_engine(run);
-        present = engine_list_devices(&run->engine, false);
-    }
-
-    /* Jobs that start together may all see the same GPU as free; those that lose choose again. */
     run->lock.job_limit = settings_for_training()->max_jobs;
-    for (int attempt = 0; !locked && attempt < Max(present.count, 1); attempt++) {
-        if (gpu)
-            choose_gpus(execution, &options->devices, present, size);
-        run->lock.gpus = gpus_of(execution);
-        locked = job_lock_try(&run->lock);
+    if (!wants_gpu(&options->devices, &run->job.execution, size)) {
+        lock_best_devices(run, NULL, size);
+        return;
     }
-    progress_set_execution(run->progress_slot, execution);
-    if (!locked)
-        wait_in_queue(run);
+
     start_engine(run);
+    DeviceList *present = engine_list_devices(&run->engine, 0);
+
+    lock_best_devices(run, present, size);
+    while (!choice_stands(run, present, size)) {
+        /* Trying none closes the engine's contexts, which the cards' next job must not meet. */
+        try_gpus(&run->engine, 0, present);
+        job_lock_release(&run->lock);
+        lock_best_devices(run, present, size);
+    }
+    if (!run->job.execution.on_gpu)
+        explain_cpu_fallback(present);
 }
 
 static void scan(Run *run)

@@ -4,15 +4,28 @@
  * memory reached across devices without peer access. The linker puts it under the unchanged CUDA
  * back end.
  *
- *   BONSAI_TEST_DEVICES       how many there are
- *   BONSAI_TEST_PEERS         0: no peer access; 1: it works; 2: it is claimed, and loses the data
- *   BONSAI_TEST_SMALL_DEVICE  this one has only SMALL_DEVICE_BYTES free
- *   BONSAI_TEST_FAULTY_DEVICE a kernel fails on this one, some way into training
- *   BONSAI_TEST_LOST_SWITCH   the cudaSetDevice that changes devices for the nth time is left out
+ *   BONSAI_TEST_DEVICES        how many there are
+ *   BONSAI_TEST_PEERS          what becomes of copies between them: a PeerMode
+ *   BONSAI_TEST_OLD_DRIVER     CUDA does not start under a driver of this version; 0 is no driver
+ *   BONSAI_TEST_MISMATCH       nor if this is 1: the driver's library and kernel module differ
+ *   BONSAI_TEST_TRACE          if 1, contexts are reported on standard error as they come and go
+ *   BONSAI_TEST_LOST_SWITCH    the cudaSetDevice that changes devices for the nth time is left out
+ *
+ * Each of these names one device:
+ *
+ *   BONSAI_TEST_SMALL_DEVICE   has only SMALL_DEVICE_BYTES free
+ *   BONSAI_TEST_SHARED_DEVICE  has half of its memory free
+ *   BONSAI_TEST_FULL_DEVICE    has no room for a context
+ *   BONSAI_TEST_TAKEN_DEVICE   is in another process's exclusive use
+ *   BONSAI_TEST_OLD_DEVICE     has compute capability 6.1, for which there is no code
+ *   BONSAI_TEST_UNIFIED_DEVICE uses the host's memory, and the page cache has nearly all of it
+ *   BONSAI_TEST_MIG_DEVICE     is a MIG instance
+ *   BONSAI_TEST_FAULTY_DEVICE  has a kernel fail, some way into training
  */
 #include <cuda_runtime_api.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +35,7 @@
 
 #define SMALL_DEVICE_BYTES (132 * MEGABYTE)
 #define LAUNCHES_BEFORE_FAULT 12
+#define ASTRAY_BYTES (1 << 16)
 #define DEFAULT_SHARED_BYTES (48 * (size_t)1024)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker prescribes the names. */
@@ -31,6 +45,14 @@
     cudaError_t JOIN(__real_, name)(__VA_ARGS__); \
     cudaError_t JOIN(__wrap_, name)(__VA_ARGS__); \
     cudaError_t JOIN(__wrap_, name)(__VA_ARGS__)
+
+typedef enum PeerMode {
+    PEERS_ABSENT,
+    PEERS_WORK,
+    PEERS_LOSE_DATA,
+    PEERS_GO_ASTRAY, /* to some other memory, from which the writer can read them back */
+    PEERS_LOSE_READS
+} PeerMode;
 
 /*
  * An allocation; or with one byte a stream or an event; or a kernel's allowance of shared memory.
@@ -50,6 +72,7 @@ static Ledger allocations;
 static Ledger handles;
 static Ledger allowances;
 static uint64_t peers[MAX_DEVICES];
+static uint64_t contexts;
 static int current;
 
 static int setting(const char *name, int fallback)
@@ -63,9 +86,23 @@ static int device_count(void)
     return setting("BONSAI_TEST_DEVICES", 2);
 }
 
-static int peer_mode(void)
+static PeerMode peer_mode(void)
 {
-    return setting("BONSAI_TEST_PEERS", 1);
+    return (PeerMode)setting("BONSAI_TEST_PEERS", PEERS_WORK);
+}
+
+static bool is_named(const char *name, int device)
+{
+    return device == setting(name, -1);
+}
+
+static void set_context(int device, bool open)
+{
+    if ((contexts >> device & 1) == open)
+        return;
+    contexts ^= UINT64_C(1) << device;
+    if (setting("BONSAI_TEST_TRACE", 0))
+        fprintf(stderr, "test layer: context %c%d\n", open ? '+' : '-', device);
 }
 
 static void note(Ledger *ledger, const void *start, size_t bytes)
@@ -115,8 +152,20 @@ static bool require_reach(const void *address, size_t bytes)
 
 WRAP(cudaGetDeviceCount, int *count)
 {
+    if (getenv("BONSAI_TEST_OLD_DRIVER"))
+        return cudaErrorInsufficientDriver;
+    if (setting("BONSAI_TEST_MISMATCH", 0))
+        return cudaErrorSystemDriverMismatch;
+
     const cudaError_t status = REAL(cudaGetDeviceCount)(count);
     *count = status == cudaSuccess && *count > 0 ? device_count() : 0;
+    return status;
+}
+
+WRAP(cudaDriverGetVersion, int *version)
+{
+    const cudaError_t status = REAL(cudaDriverGetVersion)(version);
+    *version = setting("BONSAI_TEST_OLD_DRIVER", *version);
     return status;
 }
 
@@ -126,30 +175,63 @@ WRAP(cudaSetDevice, int device)
 
     if (device < 0 || device >= device_count())
         return cudaErrorInvalidDevice;
+    if (is_named("BONSAI_TEST_FULL_DEVICE", device))
+        return cudaErrorMemoryAllocation;
+    if (is_named("BONSAI_TEST_TAKEN_DEVICE", device))
+        return cudaErrorDevicesUnavailable;
+    set_context(device, true);
     if (device != current && ++switches != setting("BONSAI_TEST_LOST_SWITCH", 0))
         current = device;
     return REAL(cudaSetDevice)(0);
 }
 
+WRAP(cudaDeviceReset, void)
+{
+    if (allocations.count > 0 || handles.count > 0)
+        fail(FAILURE_INTERNAL, NULL, "test layer: a context was closed during a job");
+    set_context(current, false);
+    return REAL(cudaDeviceReset)();
+}
+
 WRAP(cudaGetDeviceProperties, struct cudaDeviceProp *properties, int device)
 {
-    return REAL(cudaGetDeviceProperties)(properties, 0);
+    const cudaError_t status = REAL(cudaGetDeviceProperties)(properties, 0);
+
+    properties->pciDomainID = properties->pciDeviceID = 0;
+    properties->pciBusID = 0xa0 + device;
+    if (is_named("BONSAI_TEST_OLD_DEVICE", device)) {
+        properties->major = 6;
+        properties->minor = 1;
+    }
+    if (is_named("BONSAI_TEST_MIG_DEVICE", device))
+        snprintf(properties->name, sizeof properties->name, "NVIDIA A100-SXM4-40GB MIG 1g.5gb");
+    return status;
+}
+
+WRAP(cudaFuncGetAttributes, struct cudaFuncAttributes *attributes, const void *kernel)
+{
+    if (is_named("BONSAI_TEST_OLD_DEVICE", current))
+        return cudaErrorNoKernelImageForDevice;
+    return REAL(cudaFuncGetAttributes)(attributes, kernel);
 }
 
 WRAP(cudaDeviceGetAttribute, int *value, enum cudaDeviceAttr attribute, int device)
 {
-    return REAL(cudaDeviceGetAttribute)(value, attribute, 0);
+    const cudaError_t status = REAL(cudaDeviceGetAttribute)(value, attribute, 0);
+    if (attribute == cudaDevAttrIntegrated)
+        *value = is_named("BONSAI_TEST_UNIFIED_DEVICE", device);
+    return status;
 }
 
 WRAP(cudaDeviceCanAccessPeer, int *possible, int device, int peer)
 {
-    *possible = device != peer && peer_mode() != 0;
+    *possible = device != peer && peer_mode() != PEERS_ABSENT;
     return cudaSuccess;
 }
 
 WRAP(cudaDeviceEnablePeerAccess, int peer, unsigned flags)
 {
-    if (peer == current || peer_mode() == 0)
+    if (peer == current || peer_mode() == PEERS_ABSENT)
         return cudaErrorPeerAccessUnsupported;
     if (peers[current] >> peer & 1)
         return cudaErrorPeerAccessAlreadyEnabled;
@@ -160,7 +242,12 @@ WRAP(cudaDeviceEnablePeerAccess, int peer, unsigned flags)
 WRAP(cudaMemGetInfo, size_t *free_bytes, size_t *total_bytes)
 {
     const cudaError_t status = REAL(cudaMemGetInfo)(free_bytes, total_bytes);
-    if (current == setting("BONSAI_TEST_SMALL_DEVICE", -1))
+
+    /* Other tests may be using the real card, and must not decide which device is the emptiest. */
+    set_context(current, true);
+    *free_bytes = is_named("BONSAI_TEST_SHARED_DEVICE", current) ? *total_bytes / 2 : *total_bytes;
+    if (is_named("BONSAI_TEST_SMALL_DEVICE", current) ||
+        is_named("BONSAI_TEST_UNIFIED_DEVICE", current))
         *free_bytes = SMALL_DEVICE_BYTES;
     return status;
 }
@@ -249,8 +336,15 @@ WRAP(cudaMemcpyAsync, void *to, const void *from, size_t bytes, enum cudaMemcpyK
     const bool writes_across = require_reach(to, bytes);
     const bool reads_across = require_reach(from, bytes);
 
-    if ((writes_across || reads_across) && peer_mode() == 2)
+    if ((writes_across || reads_across) && peer_mode() == PEERS_LOSE_DATA)
         return cudaSuccess;
+    if (reads_across && peer_mode() == PEERS_LOSE_READS)
+        return cudaSuccess;
+    if ((writes_across || reads_across) && peer_mode() == PEERS_GO_ASTRAY) {
+        static char astray[ASTRAY_BYTES];
+        return REAL(cudaMemcpyAsync)(writes_across ? astray : to, reads_across ? astray : from,
+                                     bytes < sizeof astray ? bytes : sizeof astray, kind, stream);
+    }
     return REAL(cudaMemcpyAsync)(to, from, bytes, kind, stream);
 }
 
@@ -278,9 +372,13 @@ WRAP(cudaFuncSetAttribute, const void *kernel, enum cudaFuncAttribute attribute,
     return REAL(cudaFuncSetAttribute)(kernel, attribute, value);
 }
 
-/* Any word of any argument that points into an allocation is taken as a use of it. */
+/*
+ * Any word of any argument that points into an allocation is taken as a use of it. Before 12.4,
+ * CUDA does not tell what arguments a kernel has.
+ */
 static void check_arguments(const void *kernel, void **arguments)
 {
+#if CUDART_VERSION >= 12040
     size_t offset;
     size_t size;
 
@@ -290,6 +388,7 @@ static void check_arguments(const void *kernel, void **arguments)
             memcpy(&address, (const char *)arguments[i] + at, sizeof address);
             require_reach(address, 0);
         }
+#endif
 }
 
 WRAP(cudaLaunchKernel, const void *kernel, dim3 blocks, dim3 threads, void **arguments,
@@ -302,7 +401,9 @@ WRAP(cudaLaunchKernel, const void *kernel, dim3 blocks, dim3 threads, void **arg
     if (shared_bytes > allowance_of(kernel)->bytes)
         fail(FAILURE_INTERNAL, NULL, "test layer: a kernel's attribute was not set on device %d",
              current);
-    if (current == setting("BONSAI_TEST_FAULTY_DEVICE", -1) &&
+    if (is_named("BONSAI_TEST_OLD_DEVICE", current))
+        return cudaErrorNoKernelImageForDevice;
+    if (is_named("BONSAI_TEST_FAULTY_DEVICE", current) &&
         ++launches_on_faulty > LAUNCHES_BEFORE_FAULT)
         return cudaErrorLaunchFailure;
     return REAL(cudaLaunchKernel)(kernel, blocks, threads, arguments, shared_bytes, stream);

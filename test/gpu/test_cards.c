@@ -35,10 +35,10 @@ static JobSize small_size(int number)
 
 int main(int argc, char **argv)
 {
-    DeviceInfo devices[MAX_DEVICES];
-    const int32_t cards = cuda_list_devices(devices, false);
+    DeviceList list;
 
-    if (cards == 0) {
+    cuda_list_devices(&list, 0);
+    if (list.count == 0) {
         skip("GPUs give the CPU's bytes", "there is no GPU");
     } else if (argc > 1 && strcmp(argv[1], "small") == 0) {
         check_ways(one_card, 7, true, OBJECTIVE_COUNT, small_size);
@@ -49,7 +49,7 @@ int main(int argc, char **argv)
         check_budgets(one_card, 200000, 93);
     }
 
-    if (cards >= 2)
+    if (list.count >= 2)
         check_ways(two_cards, 2, false, JOB_KINDS, varied_size);
     else
         skip("distinct cards give the CPU's bytes", "there are not two GPUs");

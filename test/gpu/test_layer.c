@@ -88,13 +88,18 @@ static void check_failures(void)
     check(fails_when("BONSAI_TEST_LOST_SWITCH", "1", "test layer") &&
               fails_when("BONSAI_TEST_LOST_SWITCH", "90", "test layer"),
           "the layer catches a missing cudaSetDevice, at the start and in boosting");
-    check(fails_with(pass_foreign_memory_to_a_kernel, "without peer access"),
-          "the layer catches a kernel that is given another device's memory");
+    if (CUDART_VERSION >= 12040)
+        check(fails_with(pass_foreign_memory_to_a_kernel, "without peer access"),
+              "the layer catches a kernel that is given another device's memory");
     check(fails_with(record_a_foreign_event, "an event of device 0"),
           "the layer catches an event on the wrong device");
     check(fails_when("BONSAI_TEST_PEERS", "0", "cannot copy to each other") &&
               fails_when("BONSAI_TEST_PEERS", "2", "cannot copy to each other"),
           "forcing peer copies is an error where they are absent or lose data");
+    check(fails_when("BONSAI_TEST_PEERS", "3", "cannot copy to each other"),
+          "or where they go astray, though the sender can read them back");
+    check(fails_when("BONSAI_TEST_PEERS", "4", "cannot copy to each other"),
+          "or where they work in one direction only");
     check(fails_when("BONSAI_TEST_FAULTY_DEVICE", "1", "GPU 1 failed"),
           "a kernel that fails on one shard ends the job with an error that names the GPU");
 }
@@ -118,6 +123,23 @@ static void check_uneven_cards(void)
     memory_release(report);
     model_destroy(model);
     random_job_destroy(&job);
+}
+
+static void check_unified_memory(void)
+{
+    const Backend *backend = cuda_backend();
+
+    memory_set_limit(0);
+    const int64_t usual_limit = memory_limit();
+    setenv("BONSAI_TEST_UNIFIED_DEVICE", "0", 1);
+    Device *device = backend->open(0, 0);
+    unsetenv("BONSAI_TEST_UNIFIED_DEVICE");
+
+    const int64_t budget = backend->available(device);
+    check(budget > 132 * MEGABYTE, "a card that uses the host's memory may have the page cache's");
+    check(memory_limit() < usual_limit && memory_limit() + budget < memory_room(""),
+          "and the same memory is not promised to both the card and the host");
+    backend->close(device);
 }
 
 static void check_empty_shards(void)
@@ -171,18 +193,20 @@ static void check_unsplit_trees(void)
 
 static bool has_card(void)
 {
-    DeviceInfo devices[MAX_DEVICES];
+    DeviceList list;
     int status;
 
     const pid_t child = fork();
-    if (child == 0)
-        _exit(cuda_list_devices(devices, false) > 0);
+    if (child == 0) {
+        cuda_list_devices(&list, 0);
+        _exit(list.count > 0);
+    }
     return waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 1;
 }
 
 int main(void)
 {
-    DeviceInfo devices[MAX_DEVICES];
+    DeviceList list;
 
     setenv("BONSAI_TEST_DEVICES", "3", 1);
     if (!has_card()) {
@@ -191,13 +215,14 @@ int main(void)
     }
     check_failures();
 
-    cuda_list_devices(devices, false);
-    const bool emulated = strstr(devices[0].name, "Emulated") != NULL;
+    cuda_list_devices(&list, 0);
+    const bool emulated = strstr(list.devices[0].name, "Emulated") != NULL;
     check_ways(ways, sizeof ways / sizeof *ways, emulated, JOB_KINDS,
                emulated ? emulated_size : real_size);
     check_automatic(ways, 2, emulated ? 1 : 3,
                     (JobSize){.rows = emulated ? 130 : 2000, .columns = 2});
     check_uneven_cards();
+    check_unified_memory();
     check_empty_shards();
     check_unsplit_trees();
     check_budgets(by_peer, 40000, 61);

@@ -6,7 +6,7 @@ const Backend *cuda_backend(void)
     return NULL;
 }
 
-int32_t cuda_list_devices(DeviceInfo devices[MAX_DEVICES], bool with_free_memory)
+void cuda_list_devices(DeviceList *list, uint64_t tried)
 {
-    return 0;
+    *list = (DeviceList){.problem = "bonsai was built without CUDA"};
 }

@@ -2,8 +2,8 @@
 #include "engine/device/backend.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
+#include "engine/cuda/cards.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
 #include "kernels.h"
@@ -44,6 +44,21 @@ static int attribute(int id, enum cudaDeviceAttr which)
     return value;
 }
 
+/* A card that has no memory of its own shares the host's equally with the rest of the job. */
+static int64_t budget_of(int id, int64_t most_bytes)
+{
+    const bool unified = attribute(id, cudaDevAttrIntegrated) != 0;
+    int64_t free_bytes = 0;
+
+    check(id, card_free_memory(id, &free_bytes));
+
+    const int64_t room = GREATER((unified ? free_bytes / 2 : free_bytes) - DRIVER_RESERVE, 0);
+    const int64_t allowed = most_bytes > 0 ? LESSER(most_bytes, room) : room;
+    if (unified)
+        memory_set_aside(allowed);
+    return allowed;
+}
+
 static Device *open_device(int32_t id, int64_t most_bytes)
 {
     Device *device = ALLOCATE(Device, 1);
@@ -58,12 +73,7 @@ static Device *open_device(int32_t id, int64_t most_bytes)
     device->shared_bytes = attribute(id, cudaDevAttrMaxSharedMemoryPerBlockOptin);
 
     if (cards[id].open_devices++ == 0) {
-        size_t free_bytes = 0;
-        size_t total_bytes = 0;
-        check(id, cudaMemGetInfo(&free_bytes, &total_bytes));
-
-        const int64_t room = GREATER((int64_t)free_bytes - DRIVER_RESERVE, 0);
-        cards[id].allowed = most_bytes > 0 ? LESSER(most_bytes, room) : room;
+        cards[id].allowed = budget_of(id, most_bytes);
         cards[id].peak = 0;
     }
     return device;
@@ -249,40 +259,4 @@ const Backend *cuda_backend(void)
         .renew_leaves = gpu_renew_leaves,
     };
     return &backend;
-}
-
-/* Asking needs a context on the card, which a full or an exclusive card may refuse. */
-static int64_t free_memory(int id)
-{
-    size_t free_bytes = 0;
-    size_t total_bytes = 0;
-
-    if (cudaSetDevice(id) != cudaSuccess ||
-        cudaMemGetInfo(&free_bytes, &total_bytes) != cudaSuccess)
-        return 0;
-    return (int64_t)free_bytes;
-}
-
-int32_t cuda_list_devices(DeviceInfo devices[MAX_DEVICES], bool with_free_memory)
-{
-    int count = 0;
-    if (cudaGetDeviceCount(&count) != cudaSuccess)
-        return 0;
-
-    count = LESSER(count, MAX_DEVICES);
-    for (int id = 0; id < count; id++) {
-        struct cudaDeviceProp properties;
-        check(id, cudaGetDeviceProperties(&properties, id));
-
-        devices[id] = (DeviceInfo){.id = id,
-                                   .memory_total = (int64_t)properties.totalGlobalMem,
-                                   .memory_free = with_free_memory ? free_memory(id) : -1};
-        snprintf(devices[id].name, sizeof devices[id].name, "%s", properties.name);
-        for (int other = 0; other < count; other++) {
-            int possible = 0;
-            if (other != id && cudaDeviceCanAccessPeer(&possible, id, other) == cudaSuccess)
-                devices[id].peers |= (uint64_t)(possible != 0) << other;
-        }
-    }
-    return count;
 }

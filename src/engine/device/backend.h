@@ -88,7 +88,11 @@ extern const Backend cpu_backend;
 /* NULL in a build without CUDA. */
 const Backend *cuda_backend(void);
 
-/* Returns how many there are: none without a driver, or in a build without CUDA. */
-int32_t cuda_list_devices(DeviceInfo devices[MAX_DEVICES], bool with_free_memory);
+/*
+ * Lists the GPUs, and tries those that have a bit in `tried`. That opens a context on each, which
+ * is slow, and which a job on the card then uses. Contexts that an earlier call opened on other
+ * cards are closed, so this must not be called during a job.
+ */
+void cuda_list_devices(DeviceList *list, uint64_t tried);
 
 #endif

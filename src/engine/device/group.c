@@ -11,30 +11,41 @@ void group_wait(DeviceGroup *group)
         group->backend->wait(shard->device);
 }
 
-/*
- * Some virtual machines claim peer access and then lose the data, so a pattern goes there and back.
- */
-static bool peer_copies_work(DeviceGroup *group, DeviceShard *shard, DeviceShard *other)
+/* Whether a pattern arrives when `copier`, which is one of the two, copies it across. */
+static bool copy_arrives(DeviceGroup *group, DeviceShard *sender, DeviceShard *receiver,
+                         DeviceShard *copier)
 {
+    static uint64_t probes;
     const Backend *backend = group->backend;
     uint64_t sent[PROBE_WORDS];
     uint64_t received[PROBE_WORDS];
     Buffers buffers = {0};
 
-    if (!backend->connect(shard->device, other->device))
-        return false;
+    /* A new pattern each time, since the last may still lie where this one fails to go. */
+    probes++;
     for (int word = 0; word < PROBE_WORDS; word++)
-        sent[word] = hash_pair((uint64_t)(shard - group->shards), (uint64_t)word);
+        sent[word] = hash_pair(probes, (uint64_t)word);
 
-    void *there = group_allocate_zeroed(group, &buffers, other, sizeof sent);
-    void *here = group_upload(group, &buffers, shard, sent, sizeof sent);
-    backend->follow(shard->device, other->device);
-    backend->copy(shard->device, there, here, sizeof sent);
-    backend->zero(shard->device, here, sizeof sent);
-    backend->copy(shard->device, here, there, sizeof sent);
-    backend->copy(shard->device, received, here, sizeof sent);
+    void *to = group_allocate_zeroed(group, &buffers, receiver, sizeof sent);
+    void *from = group_upload(group, &buffers, sender, sent, sizeof sent);
+    backend->wait(receiver->device);
+    backend->wait(sender->device);
+    backend->copy(copier->device, to, from, sizeof sent);
+    backend->wait(copier->device);
+    backend->copy(receiver->device, received, to, sizeof sent);
     group_release(group, &buffers);
     return memcmp(sent, received, sizeof sent) == 0;
+}
+
+/*
+ * Some virtual machines claim peer access, and then lose the data or put it in the wrong place. A
+ * round trip would not notice the second, so each card handles its own end. As in the exchanges,
+ * `shard` both writes to the other and reads from it.
+ */
+static bool peer_copies_work(DeviceGroup *group, DeviceShard *shard, DeviceShard *other)
+{
+    return group->backend->connect(shard->device, other->device) &&
+           copy_arrives(group, shard, other, shard) && copy_arrives(group, other, shard, shard);
 }
 
 static void probe_link(DeviceGroup *group, const Execution *execution, int32_t rank, int32_t other)

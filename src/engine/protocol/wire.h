@@ -9,7 +9,7 @@
  * the number back when it has copied the slot out.
  *
  *     engine:  HELLO
- *     caller:  LIST_DEVICES        engine:  DEVICES      (optional)
+ *     caller:  LIST_DEVICES        engine:  DEVICES      (any number of times)
  *     caller:  JOB                 engine:  every slot's number, once the devices are ready
  *     anyone:  ROWS or TEXTS ...
  *     caller:  END_OF_ROWS         engine:  NOTICE or WARNING ..., MODEL, REPORT, and exits
@@ -56,8 +56,8 @@ _Static_assert(sizeof(RingHeader) <= RING_HEADER_BYTES, "the ring's header must 
 
 typedef enum MessageType {
     MESSAGE_HELLO = 1,    /* Hello */
-    MESSAGE_LIST_DEVICES, /* int32: 1 to fill in memory_free too, which is slow */
-    MESSAGE_DEVICES,      /* DeviceInfo for each GPU; none without a driver */
+    MESSAGE_LIST_DEVICES, /* uint64: a bit for each GPU to try; see cuda_list_devices */
+    MESSAGE_DEVICES,      /* DeviceList */
     MESSAGE_JOB,          /* see JobHeader */
     MESSAGE_ROWS,         /* SlotMessage: `count` rows from the start of the slot */
     MESSAGE_TEXTS,        /* SlotMessage: `count` CategoryText records */

@@ -134,9 +134,21 @@ int64_t memory_room(const char *root)
     return room;
 }
 
+static int64_t most_of(int64_t room)
+{
+    return room / 10 * 8;
+}
+
 void memory_set_limit(int64_t bytes)
 {
-    limit = bytes > 0 ? bytes : memory_room("") / 10 * 8;
+    limit = bytes > 0 ? bytes : most_of(memory_room(""));
+}
+
+void memory_set_aside(int64_t bytes)
+{
+    const int64_t left = most_of(memory_room("") - bytes);
+
+    limit = LESSER(limit, left);
 }
 
 int64_t memory_limit(void)

@@ -11,6 +11,10 @@ int64_t memory_room(const char *root);
 
 /* 0 means most of the room that there is. */
 void memory_set_limit(int64_t bytes);
+
+/* Lowers the limit, if need be, so that it leaves this much of the room to a GPU that shares it. */
+void memory_set_aside(int64_t bytes);
+
 int64_t memory_limit(void);
 int64_t memory_available(void);
 int64_t memory_peak(void);

@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#define CUDART_VERSION 13000
+
 typedef enum cudaError {
     cudaSuccess,
     cudaErrorInvalidValue,
@@ -11,10 +13,16 @@ typedef enum cudaError {
     cudaErrorInvalidDevice,
     cudaErrorPeerAccessAlreadyEnabled,
     cudaErrorPeerAccessUnsupported,
-    cudaErrorLaunchFailure
+    cudaErrorLaunchFailure,
+    cudaErrorInsufficientDriver,
+    cudaErrorSystemDriverMismatch,
+    cudaErrorDevicesUnavailable,
+    cudaErrorInvalidDeviceFunction,
+    cudaErrorNoKernelImageForDevice
 } cudaError_t;
 
 enum cudaDeviceAttr {
+    cudaDevAttrIntegrated,
     cudaDevAttrMultiProcessorCount,
     cudaDevAttrMaxSharedMemoryPerBlockOptin
 };
@@ -45,6 +53,12 @@ enum {
 struct cudaDeviceProp {
     char name[256];
     size_t totalGlobalMem;
+    int major, minor;
+    int pciDomainID, pciBusID, pciDeviceID;
+};
+
+struct cudaFuncAttributes {
+    int numRegs;
 };
 
 typedef struct dim3 {
@@ -65,7 +79,9 @@ extern "C" {
 
 const char *cudaGetErrorString(cudaError_t status);
 cudaError_t cudaGetDeviceCount(int *count);
+cudaError_t cudaDriverGetVersion(int *version);
 cudaError_t cudaSetDevice(int device);
+cudaError_t cudaDeviceReset(void);
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device);
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device);
 cudaError_t cudaDeviceCanAccessPeer(int *possible, int device, int peer);
@@ -90,6 +106,7 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                               size_t width, size_t height, enum cudaMemcpyKind kind,
                               cudaStream_t stream);
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *kernel);
 cudaError_t cudaFuncSetAttribute(const void *kernel, enum cudaFuncAttribute attribute, int value);
 cudaError_t cudaFuncGetParamInfo(const void *kernel, size_t index, size_t *offset, size_t *size);
 cudaError_t cudaLaunchKernel(const void *kernel, dim3 blocks, dim3 threads, void **arguments,

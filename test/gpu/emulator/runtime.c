@@ -11,7 +11,27 @@
 
 const char *cudaGetErrorString(cudaError_t status)
 {
-    return status == cudaErrorLaunchFailure ? "unspecified launch failure" : "invalid argument";
+    switch (status) {
+    case cudaErrorLaunchFailure:
+        return "unspecified launch failure";
+    case cudaErrorInsufficientDriver:
+        return "CUDA driver version is insufficient for CUDA runtime version";
+    case cudaErrorSystemDriverMismatch:
+        return "system has unsupported display driver / cuda driver combination";
+    default:
+        return "invalid argument";
+    }
+}
+
+cudaError_t cudaDriverGetVersion(int *version)
+{
+    *version = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceReset(void)
+{
+    return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceCount(int *count)
@@ -27,7 +47,7 @@ cudaError_t cudaSetDevice(int device)
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
 {
-    *properties = (struct cudaDeviceProp){"Emulated GPU", MEMORY_BYTES};
+    *properties = (struct cudaDeviceProp){.name = "Emulated GPU", .totalGlobalMem = MEMORY_BYTES};
     return cudaSuccess;
 }
 
@@ -35,9 +55,10 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
 {
     const char *kilobytes = getenv("BONSAI_TEST_SHARED_KB");
 
-    *value = attribute == cudaDevAttrMultiProcessorCount
-                 ? MULTIPROCESSORS
-                 : (kilobytes ? (int)strtol(kilobytes, NULL, 10) : 227) * 1024;
+    if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin)
+        *value = (kilobytes ? (int)strtol(kilobytes, NULL, 10) : 227) * 1024;
+    else
+        *value = attribute == cudaDevAttrMultiProcessorCount ? MULTIPROCESSORS : 0;
     return cudaSuccess;
 }
 
@@ -137,6 +158,12 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
 {
     for (size_t line = 0; line < height; line++)
         memcpy((char *)to + line * to_pitch, (const char *)from + line * from_pitch, width);
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *kernel)
+{
+    *attributes = (struct cudaFuncAttributes){0};
     return cudaSuccess;
 }
 
