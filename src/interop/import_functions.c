@@ -26,7 +26,7 @@ enum {
     OPTIONS_ARGUMENT
 };
 
-#define XGBOOST_OPTIONS "classes rounds"
+#define XGBOOST_OPTIONS "classes missing rounds"
 
 typedef struct Format {
     const char *peer;
@@ -42,7 +42,7 @@ static const Format xgboost_text = {
 static const Format xgboost_file = {
     "XGBoost", read_xgboost, XGBOOST_OPTIONS, true,
     "Pass the whole of a file that save_model wrote under a name ending in \".ubj\" or \".json\"."};
-static const Format lightgbm_text = {"LightGBM", read_lightgbm, "classes", false,
+static const Format lightgbm_text = {"LightGBM", read_lightgbm, "classes pandas_categories", false,
                                      "Pass the whole of the text file that save_model wrote."};
 
 static void destroy_import(void *import)

@@ -49,12 +49,33 @@ static void read_rounds(ImportOptions *options, const Setting *setting)
     options->rounds = is_word(setting, "best") ? ROUNDS_BEST : ROUNDS_ALL;
 }
 
+static void read_missing(ImportOptions *options, const Setting *setting)
+{
+    const char *number = value_text(setting->value);
+    char *end = NULL;
+
+    /* Through a double, as it reaches XGBoost from Python. */
+    if (number != NULL)
+        options->missing = (float)strtod(number, &end);
+    if (end == number || *end != '\0')
+        refuse_setting(setting, "a number, or \"NaN\"");
+    options->has_missing = true;
+}
+
+static void read_pandas_categories(ImportOptions *options, const Setting *setting)
+{
+    options->has_pandas_categories = true;
+    options->pandas_categories = read_names(setting, MAX_FIELDS, "columns", "a list of columns");
+}
+
 static const struct {
     const char *key;
     void (*read)(ImportOptions *options, const Setting *setting);
 } readers[] = {
     {"classes", read_class_names},
     {"rounds", read_rounds},
+    {"missing", read_missing},
+    {"pandas_categories", read_pandas_categories},
 };
 
 static void refuse_key(const char *key, const char *peer, const char *keys)

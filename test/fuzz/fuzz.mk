@@ -12,12 +12,16 @@ IMPORT = $(call objects,src/interop/import/*.c)
 $(FUZZ)/load: $(FUZZ)/test/fuzz/fuzz_load.o $(MODEL)
 	$(FUZZ_CC) -o $@ $^
 
-$(FUZZ)/xgboost $(FUZZ)/lightgbm: $(FUZZ)/%: $(FUZZ)/read_%.o $(IMPORT) $(MODEL)
+$(FUZZ)/xgboost $(FUZZ)/ubjson $(FUZZ)/lightgbm: $(FUZZ)/%: $(FUZZ)/read_%.o $(IMPORT) $(MODEL)
 	$(FUZZ_CC) -o $@ $^
 
 $(FUZZ)/read_xgboost.o $(FUZZ)/read_lightgbm.o: $(FUZZ)/%.o: test/fuzz/fuzz_import.c
 	@mkdir -p $(@D)
 	$(FUZZ_CC) -DREADER=$* -MMD -MP -c -o $@ $<
+
+$(FUZZ)/read_ubjson.o: test/fuzz/fuzz_import.c
+	@mkdir -p $(@D)
+	$(FUZZ_CC) -DONLY_UBJSON -MMD -MP -c -o $@ $<
 
 $(FUZZ)/%.o: %.c
 	@mkdir -p $(@D)

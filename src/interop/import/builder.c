@@ -24,7 +24,13 @@ struct CategorySplit {
     bool codes_go_left;
     int32_t code_count;
     const int32_t *codes;
+    int32_t first_code;
 };
+
+static int32_t split_code(const CategorySplit *split, int32_t index)
+{
+    return split->codes != NULL ? split->codes[index] : split->first_code + index;
+}
 
 typedef struct Category {
     uint64_t key;
@@ -240,8 +246,12 @@ static void finish_split(Import *import, const PeerNode *peer, ModelNode *node)
     if (peer->tests_codes) {
         CategorySplit *split = import_allocate(import, import->scratch, 1, sizeof *split);
 
-        *split = (CategorySplit){import->category_splits[column], node, peer->codes_go_left,
-                                 peer->code_count, peer->codes};
+        *split = (CategorySplit){import->category_splits[column],
+                                 node,
+                                 peer->codes_go_left,
+                                 peer->code_count,
+                                 peer->codes,
+                                 peer->first_code};
         import->category_splits[column] = split;
     } else if (peer->zero_is_missing) {
         node->feature += model->column_count;
@@ -321,7 +331,7 @@ static const char **listed_codes(Import *import, const CategorySplit *splits, in
     total = 0;
     for (const CategorySplit *split = splits; split != NULL; split = split->next)
         for (int32_t i = 0; i < split->code_count; i++)
-            codes[total++] = split->codes[i];
+            codes[total++] = split_code(split, i);
     qsort(codes, total, sizeof *codes, by_code);
     for (size_t i = 0; i < total; i++)
         if (i == 0 || codes[i] != codes[i - 1])
@@ -368,10 +378,11 @@ static void fill_sets(Import *import, int32_t column, const Dictionary *dictiona
         uint32_t *set = import_allocate(import, import->model, words, sizeof *set);
         for (int32_t i = 0; i < split->code_count; i++)
             set_add(set, dictionary_code(dictionary, key_of_code(import, &import->columns[column],
-                                                                 split->codes[i])));
+                                                                 split_code(split, i))));
         for (size_t i = 0; !split->codes_go_left && i < words; i++)
             set[i] = ~set[i];
         split->node->set = set;
+        import_poll(import);
     }
 }
 

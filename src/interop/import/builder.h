@@ -22,7 +22,8 @@ typedef struct PeerNode {
     bool tests_codes;
     bool codes_go_left; /* and all other categories the other way */
     int32_t code_count;
-    const int32_t *codes; /* in the import's scratch memory */
+    const int32_t *codes; /* in the import's scratch memory; NULL if they are a run */
+    int32_t first_code;   /* of that run */
 } PeerNode;
 
 typedef struct CategorySplit CategorySplit;

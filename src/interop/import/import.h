@@ -38,6 +38,10 @@ typedef struct ImportOptions {
     ImportClasses classes;
     NameList class_names; /* CLASSES_GIVEN */
     ImportRounds rounds;
+    bool has_missing; /* XGBoost's: the number that stood for a missing value, or NaN */
+    float missing;
+    bool has_pandas_categories; /* LightGBM's: the features that were of pandas' type "category" */
+    NameList pandas_categories;
 } ImportOptions;
 
 typedef struct ImportMessage {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "interop/import/classes.h"
-#include "interop/import/json.h"
+#include "interop/import/lightgbm_categories.h"
 
 /* The parts of a split's decision_type. */
 #define DECISION_CATEGORY 1
@@ -160,7 +160,7 @@ static double read_objective(Import *import, Section header, Section trailer)
 }
 
 /* A feature that training found constant has no description, but is still listed here. */
-static void mark_declared_categories(Import *import, Section trailer)
+static void mark_declared_categories(Import *import, Section trailer, FeatureRange *ranges)
 {
     const char *at = find_value(trailer, "[categorical_feature:");
 
@@ -168,69 +168,62 @@ static void mark_declared_categories(Import *import, Section trailer)
         const long index = strtol(at, &end, 10);
 
         if (end > at && index >= 0 && index < import->model->column_count)
-            import->columns[index].is_category = true;
+            ranges[index].is_categorical = true;
     }
 }
 
-/* The names are in the order of the data frame's category columns, which the file does not name. */
-static void read_pandas_categories(Import *import, Json lists)
+/* A description is "[least:most]", "none", or codes between colons, with -1 for the rare ones. */
+static FeatureRange read_range(const char *word, size_t length)
 {
-    const int32_t list_count = *lists == 'n' ? 0 : json_length(import, lists, "pandas_categorical");
-    int32_t category_columns = 0;
+    FeatureRange range = {NAN, NAN, *word != '[' && !is_word(word, length, "none")};
 
-    if (list_count == 0)
-        return;
-    for (int32_t i = 0; i < import->model->column_count; i++)
-        category_columns += import->columns[i].is_category;
-    if (list_count != category_columns)
-        import_fail(
-            import, IMPORT_UNSUPPORTED,
-            "it has %d categorical features but names the categories of %d columns, and does "
-            "not say which; make each categorical feature an unordered pandas category",
-            category_columns, list_count);
+    for (const char *at = word + (*word == '['); at < word + length;
+         at += strcspn(at, ": \n") + 1) {
+        char *end;
+        const double value = strtod(at, &end);
 
-    PeerColumn *column = import->columns;
-    for (Json list = json_first(import, lists, "pandas_categorical"); list;
-         list = json_next(list)) {
-        while (!column->is_category)
-            column++;
-        column->names =
-            import_allocate(import, import->scratch,
-                            json_length(import, list, "pandas_categorical"), sizeof(char *));
-        for (Json name = json_first(import, list, "pandas_categorical"); name;
-             name = json_next(name))
-            column->names[column->name_count++] = json_category(import, name);
-        column++;
+        if (end > at && !(range.is_categorical && value < 0)) {
+            range.least = fmin(range.least, value);
+            range.most = fmax(range.most, value);
+        }
     }
+    return range;
 }
 
-static void read_columns(Import *import, Section header, Section trailer)
+/* Only the Python package adds anything after the parameters. */
+static Json find_pandas_categories(Import *import, Section trailer)
+{
+    const char *rest = require_value(import, trailer, "end of parameters");
+
+    rest += strspn(rest, BLANKS "\n");
+    if (*rest == '\0')
+        return NULL;
+    return json_check(import,
+                      require_value(import, (Section){rest, trailer.end}, "pandas_categorical:"));
+}
+
+static const FeatureRange *read_columns(Import *import, Section header, Section trailer)
 {
     import_begin_columns(import, read_count(import, header, "max_feature_idx=", 0) + 1, "Column_");
 
     const int32_t count = import->model->column_count;
     const char *name = require_words(import, header, "feature_names=", count);
     const char *range = require_words(import, header, "feature_infos=", count);
+    FeatureRange *ranges = import_allocate(import, import->scratch, count, sizeof *ranges);
     for (int32_t i = 0; i < count; i++) {
         const size_t name_length = find_word(&name);
         const size_t range_length = find_word(&range);
 
         import->columns[i].name = import_copy_text(import, name, name_length);
-        import->columns[i].is_category = *range != '[' && !is_word(range, range_length, "none");
+        ranges[i] = read_range(range, range_length);
         name += name_length;
         range += range_length;
     }
-    mark_declared_categories(import, trailer);
-
-    /* Only the Python package adds anything after the parameters. */
-    const char *rest = require_value(import, trailer, "end of parameters");
-    rest += strspn(rest, BLANKS "\n");
-    if (*rest != '\0') {
-        const char *lists =
-            require_value(import, (Section){rest, trailer.end}, "pandas_categorical:");
-
-        read_pandas_categories(import, json_check(import, lists));
-    }
+    mark_declared_categories(import, trailer, ranges);
+    for (int32_t i = 0; i < count; i++)
+        import->columns[i].is_category = ranges[i].is_categorical;
+    read_pandas_categories(import, find_pandas_categories(import, trailer), ranges);
+    return ranges;
 }
 
 /* A tree's sets of categories: bit sets, laid end to end. */
@@ -297,6 +290,23 @@ static void make_number_split(int32_t decision, PeerNode *split)
         missing == MISSING_NONE ? 0 <= *threshold : (decision & DECISION_DEFAULT_LEFT) != 0;
 }
 
+/*
+ * An ordered category's codes are split by a threshold. A name that training never saw is missing,
+ * so the codes that go the other way are the ones to list.
+ */
+static void make_ordered_split(const PeerColumn *column, PeerNode *split)
+{
+    const double first_on_right = floor(split->node.threshold) + 1;
+    const int32_t boundary = (int32_t)fmin(fmax(first_on_right, 0), column->name_count);
+    const int32_t end = split->node.missing_left ? column->name_count : boundary;
+    const int32_t start = split->node.missing_left ? boundary : 0;
+
+    split->tests_codes = true;
+    split->codes_go_left = !split->node.missing_left;
+    split->first_code = start == 0 && end > 0 && split->zero_is_missing ? 1 : start;
+    split->code_count = end - split->first_code;
+}
+
 /* Splits come first among the nodes. A negative child is the complement of a leaf's number. */
 static int32_t node_index(Import *import, double child, int32_t split_count)
 {
@@ -305,7 +315,8 @@ static int32_t node_index(Import *import, double child, int32_t split_count)
     return number >= 0 ? number : split_count + ~number;
 }
 
-static void read_splits(Import *import, Section tree, PeerNode *nodes, int32_t count)
+static void read_splits(Import *import, Section tree, const FeatureRange *ranges, PeerNode *nodes,
+                        int32_t count)
 {
     const double *features = read_numbers(import, tree, "split_feature=", count);
     const double *gains = read_numbers(import, tree, "split_gain=", count);
@@ -320,23 +331,29 @@ static void read_splits(Import *import, Section tree, PeerNode *nodes, int32_t c
     for (int32_t i = 0; i < count; i++) {
         const int32_t decision = import_integer(import, decisions[i], 0, 11, "decision_type");
 
-        nodes[i].node = (ModelNode){
-            .feature = import_integer(import, features[i], 0, INT32_MAX, "split_feature"),
-            .left = node_index(import, lefts[i], count),
-            .threshold = thresholds[i],
-            .gain = gains[i],
-            .cover = split_rows[i]};
+        nodes[i].node =
+            (ModelNode){.feature = import_integer(import, features[i], 0,
+                                                  import->model->column_count - 1, "split_feature"),
+                        .left = node_index(import, lefts[i], count),
+                        .threshold = thresholds[i],
+                        .gain = gains[i],
+                        .cover = split_rows[i]};
         nodes[i].right = node_index(import, rights[i], count);
-        if (decision & DECISION_CATEGORY)
+        if (decision & DECISION_CATEGORY) {
             make_category_split(import, &sets, &nodes[i]);
-        else
-            make_number_split(decision, &nodes[i]);
+            continue;
+        }
+        make_number_split(decision, &nodes[i]);
+
+        const int32_t feature = nodes[i].node.feature;
+        if (import->columns[feature].is_category && !ranges[feature].is_categorical)
+            make_ordered_split(&import->columns[feature], &nodes[i]);
     }
     for (int32_t i = 0; i <= count; i++)
         nodes[count + i].node.cover = leaf_rows[i];
 }
 
-static void read_tree(Import *import, Section tree, double scale)
+static void read_tree(Import *import, Section tree, const FeatureRange *ranges, double scale)
 {
     const Model *model = import->model;
 
@@ -352,7 +369,7 @@ static void read_tree(Import *import, Section tree, double scale)
     for (int32_t i = 0; i <= split_count; i++)
         nodes[split_count + i].node = (ModelNode){NODE_LEAF, .value = values[i] * scale};
     if (split_count > 0)
-        read_splits(import, tree, nodes, split_count);
+        read_splits(import, tree, ranges, nodes, split_count);
     import_add_tree(import, model->tree_count % model->output_count, nodes, node_count);
 }
 
@@ -382,7 +399,7 @@ void read_lightgbm(Import *import, const char *file, size_t length)
     int32_t tree_count = 0;
 
     import_name_classes(import, (NameList){0}, false);
-    read_columns(import, header, trailer);
+    const FeatureRange *ranges = read_columns(import, header, trailer);
     for (Section tree = header; tree.end < trailer.start; tree_count++)
         tree = section_after(tree.end, trailer.start);
     if (find_line(header, "tree_sizes=") != NULL)
@@ -393,7 +410,8 @@ void read_lightgbm(Import *import, const char *file, size_t length)
     import_begin_trees(import, false, tree_count);
     for (Section tree = header; tree.end < trailer.start;) {
         tree = section_after(tree.end, trailer.start);
-        read_tree(import, tree, scale);
+        read_tree(import, tree, ranges, scale);
     }
+    check_pandas_categories(import, ranges);
     import->model->chosen_options = "{\"imported_from\": \"lightgbm\"}";
 }

@@ -305,6 +305,15 @@ static void read_trees(Import *import, Json attributes, Json booster, Json fores
     }
 }
 
+static void refuse_missing_value(Import *import, float missing)
+{
+    if (!isnan(missing))
+        import_fail_with_hint(
+            import, IMPORT_UNSUPPORTED,
+            "Import with the options '{\"missing\": \"NaN\"}', and pass NULL for that value.",
+            "it takes %g for a missing value", missing);
+}
+
 static Json read_root(Import *import, const char *file, size_t length)
 {
     if (is_ubjson_object(file, length))
@@ -333,6 +342,7 @@ void read_xgboost(Import *import, const char *file, size_t length)
     read_base_scores(import, parameters);
     import_begin_columns(import, member_number(import, parameters, "num_feature", 0), "f");
     read_columns(import, root, learner, forest);
+    refuse_missing_value(import, xgboost_missing_value(import, attributes));
     read_trees(import, attributes, booster, forest);
     /* XGBoost sums in floats. Where large leaves cancel, doubles would differ in the fifth digit.
      */

@@ -68,6 +68,14 @@ void read_xgboost_classes(Import *import, Json attributes)
                         names_are_numbers(saved) && !(has_strings && estimators != NULL));
 }
 
+float xgboost_missing_value(Import *import, Json attributes)
+{
+    if (import->options->has_missing)
+        return import->options->missing;
+    return (float)number_or_nan(
+        json_find(attribute_value(import, attributes, "scikit_learn"), "missing"));
+}
+
 /* A round has "num_parallel_tree" trees for each output, which files before XGBoost 1.6 omit. */
 static double trees_in_a_round(Import *import, Json attributes, Json forest, double best_round)
 {

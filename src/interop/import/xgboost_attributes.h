@@ -7,6 +7,9 @@
 /* `attributes` may be NULL. */
 void read_xgboost_classes(Import *import, Json attributes);
 
+/* The number that stands for a missing value beside NaN; or NaN. */
+float xgboost_missing_value(Import *import, Json attributes);
+
 /* How many of the forest's `tree_count` trees the options ask for, counted from the first. */
 int32_t xgboost_trees_wanted(Import *import, Json attributes, Json forest, int32_t tree_count);
 
