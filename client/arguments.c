@@ -42,7 +42,7 @@ static const struct option long_options[] = {
 
 static const char option_help[] =
     "\nOptions:\n"
-    "  -o, --options=JSON       train, retrain: the options, or @FILE that holds them\n"
+    "  -o, --options=JSON       train, retrain, import: the options, or @FILE with them\n"
     "  -s, --scheduled          retrain: skip if a run is going, and do not wait for it\n"
     "  -m, --model-version=N    report, export: that version, and not the live one\n"
     "  -f, --file=FILE          report, export: write there, and not to standard output\n"

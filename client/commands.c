@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "model_file.h"
 #include "session.h"
 #include "table.h"
 
@@ -13,13 +14,16 @@
 #define SOURCE_AND_LABEL "$2::pg_catalog.regclass, $3::pg_catalog.text"
 #define OF_THAT_NAME "WHERE " NAME " IS NULL OR name OPERATOR(pg_catalog.=) $1"
 
+#define SPACE " \t\r\n"
+#define SCHEDULED "\"scheduled\": true"
+
 static const char *options_text(const Arguments *arguments)
 {
     const char *options = arguments->options;
 
     if (options == NULL)
         return "{}";
-    return options[0] == '@' ? read_file(options + 1).data : options;
+    return options[0] == '@' ? without_byte_order_mark(read_file(options + 1)).data : options;
 }
 
 static ExitCode announce_live(const Arguments *arguments, const char *version)
@@ -29,10 +33,25 @@ static ExitCode announce_live(const Arguments *arguments, const char *version)
     return EXIT_DONE;
 }
 
+/* Only the server reads the options, which need not be strict JSON. So this edits their text. */
+static const char *with_scheduled(const char *options)
+{
+    const char *closing = strrchr(options, '}');
+
+    if (closing == NULL)
+        return options[strspn(options, SPACE)] == '\0' ? "{" SCHEDULED "}" : options;
+
+    const char *inside = options + strspn(options, SPACE) + 1;
+    const bool is_empty = inside + strspn(inside, SPACE) == closing;
+    return format_text("%.*s%s" SCHEDULED "%s", (int)(closing - options), options,
+                       is_empty ? "" : ", ", closing);
+}
+
 static PGresult *run_training(const Arguments *arguments, const char *sql)
 {
     const char *const *operands = arguments->operands;
-    const char *options = options_text(arguments);
+    const char *given = options_text(arguments);
+    const char *options = arguments->scheduled ? with_scheduled(given) : given;
 
     return session_run(session_open(arguments),
                        (Statement){.sql = sql,
@@ -50,16 +69,11 @@ static ExitCode train(const Arguments *arguments)
     return announce_live(arguments, PQgetvalue(saved, 0, 0));
 }
 
-#define RETRAIN(options)                                                                \
-    "SELECT outcome, reason, version FROM @.bonsai_retrain(" NAME ", " SOURCE_AND_LABEL \
-    ", " options ")"
-
 static ExitCode retrain(const Arguments *arguments)
 {
-    const PGresult *run = run_training(
-        arguments, arguments->scheduled ? RETRAIN("pg_catalog.jsonb_concat($4::pg_catalog.jsonb, "
-                                                  "'{\"scheduled\": true}')")
-                                        : RETRAIN("$4::pg_catalog.text"));
+    const PGresult *run =
+        run_training(arguments, "SELECT outcome, reason, version FROM @.bonsai_retrain(" NAME
+                                ", " SOURCE_AND_LABEL ", $4::pg_catalog.text)");
     const char *name = arguments->operands[0];
     const char *outcome = PQgetvalue(run, 0, 0);
     const char *reason = PQgetvalue(run, 0, 1);
@@ -150,33 +164,17 @@ static ExitCode export_model(const Arguments *arguments)
     return download(arguments, "SELECT " CHOSEN_MODEL, 2);
 }
 
-/* The expression that makes a model of the file, which is $3. */
-static const char *importer_of(const char *path, Bytes file)
-{
-    const char *start = file.data + strspn(file.data, " \t\r\n");
-    const bool is_text = strlen(file.data) == file.length;
-
-    if (*start == '{' && !is_text)
-        quit(EXIT_FAILED, "\"%s\" is in XGBoost's binary format; save it there as FILE.json", path);
-    if (*start == '{')
-        return "@.bonsai_from_xgboost($3::pg_catalog.text)";
-    if (!is_text)
-        return "$3::pg_catalog.bytea";
-    if (strncmp(start, "tree", 4) != 0)
-        quit(EXIT_FAILED, "\"%s\" is not a model of bonsai, XGBoost (JSON) or LightGBM (text)",
-             path);
-    return "@.bonsai_from_lightgbm($3::pg_catalog.text)";
-}
-
 static ExitCode import_model(const Arguments *arguments)
 {
-    const Bytes file = read_file(arguments->operands[1]);
+    const char *path = arguments->operands[1];
+    const Bytes file = without_byte_order_mark(read_file(path));
+    const char *options = arguments->options != NULL ? options_text(arguments) : NULL;
     const Statement statement = {
         .sql = format_text("SELECT @.bonsai_save(" NAME ", @.bonsai_with_label(%s, "
                            "$2::pg_catalog.text, NULL::pg_catalog.text, NULL::pg_catalog.text))",
-                           importer_of(arguments->operands[1], file)),
-        .count = 2,
-        .parameters = {arguments->operands[0], arguments->label},
+                           import_expression(path, file, options != NULL)),
+        .count = options != NULL ? 3 : 2,
+        .parameters = {arguments->operands[0], arguments->label, options},
         .last_parameter = file};
 
     return announce_live(arguments, session_value(session_open(arguments), statement).data);
@@ -190,7 +188,7 @@ const Command commands[] = {
     {"runs", "[NAME]", 0, 1, "", "list the last 20 retrainings", list_runs},
     {"deploy", "NAME VERSION", 2, 2, "", "make a stored version live", deploy},
     {"report", "NAME [SOURCE]", 1, 2, "mf", "write an HTML page about a model", report},
-    {"import", "NAME FILE", 2, 2, "l", "store a bonsai, XGBoost or LightGBM file as live",
+    {"import", "NAME FILE", 2, 2, "lo", "store a bonsai, XGBoost or LightGBM file as live",
      import_model},
     {"export", "NAME", 1, 1, "mfF", "write a model's file", export_model},
     {0},

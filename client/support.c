@@ -76,6 +76,13 @@ Bytes read_file(const char *path)
     return (Bytes){data, length};
 }
 
+Bytes without_byte_order_mark(Bytes bytes)
+{
+    const size_t mark = strncmp(bytes.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+
+    return (Bytes){bytes.data + mark, bytes.length - mark};
+}
+
 void write_file(const char *path, Bytes bytes)
 {
     const bool named = path != NULL && strcmp(path, "-") != 0;

@@ -25,6 +25,9 @@ char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* "-" is standard input. The data is followed by a zero. */
 Bytes read_file(const char *path);
 
+/* Some editors begin a UTF-8 file with this mark. */
+Bytes without_byte_order_mark(Bytes bytes);
+
 /* NULL and "-" are standard output. */
 void write_file(const char *path, Bytes bytes);
 

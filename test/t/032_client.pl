@@ -112,8 +112,20 @@ my $lightgbm = join "\n", qw(tree version=v4 num_class=1 num_tree_per_iteration=
 is(bonsai('import', 'light', write_text('m.txt', $lightgbm)), '0||', 'a LightGBM file is imported');
 is(sql(q{SELECT bonsai_predict(bonsai_model('light'), '{"a": 6}'::jsonb)}), 7, 'and scores');
 like(bonsai('import', 'bad', write_text('bad', $_->[0])), qr/^1\|\|bonsai: .*$_->[1]/, "refused: $_->[1]")
-  for [ '', 'is not a model' ], [ "{L\0\0", 'binary format' ], [ '{"learner": ', 'XGBoost' ],
-  [ "\1\0", 'not a bonsai model' ];
+  for [ '', 'is not a model' ], [ "{L\0\0", 'UBJSON ends too soon' ], [ '{"learner": ', 'XGBoost' ],
+  [ "\1\0", 'is not a model' ], [ "BONSAI\1\0", 'model' ], [ "\x80\4\x95\0", 'Python pickle' ],
+  [ "\x1f\x8b\x08\0", 'gzip' ], [ "\xff\xfe{\0", 'UTF-16' ];
+
+my $mark = "\xef\xbb\xbf";
+is(bonsai('import', 'marked', write_text('marked', $mark . $_)), '0||', 'a byte order mark is skipped')
+  for $lightgbm, slurp_file("$folder/m.json");
+is( bonsai(qw(import named test/fuzz/seeds/ubjson/multiclass.ubj -l y -o),
+        '@' . write_text('import.json', $mark . '{"classes": "saved"}')),
+    '0||', 'UBJSON is imported, with options');
+is( sql(q{SELECT d -> 'classes', d ->> 'label' FROM bonsai_describe(bonsai_model('named')) AS d}),
+    '["a", "b", "c"]|y', 'which apply');
+like(bonsai(qw(retrain pasted customers churned --scheduled -o), $_), qr/^[03]\|\|/, "scheduled, with $_")
+  for '{"n_estimators": 2, "missing": NaN}', "{'n_estimators': 2, 'seed': None} ";
 bonsai(qw(export none -f), write_text('kept', 'kept'));
 is(slurp_file("$folder/kept"), 'kept', 'a failed export leaves the file alone');
 
