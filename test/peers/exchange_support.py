@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -107,8 +108,21 @@ def store_model(expression: str) -> None:
     """)
 
 
-def import_model(peer: str, text: str) -> None:
-    store_model(f"bonsai_from_{peer}({literal(text)})")
+def import_call(peer: str, file: str | bytes, options: dict[str, Any] | None = None) -> str:
+    argument = literal(file) if isinstance(file, str) else f"decode('{file.hex()}', 'hex')"
+    rest = "" if options is None else f", NULL, {literal(json.dumps(options))}"
+    return f"bonsai_from_{peer}({argument}{rest})"
+
+
+def import_model(peer: str, file: str | bytes, options: dict[str, Any] | None = None) -> None:
+    store_model(import_call(peer, file, options))
+
+
+def notices(expression: str) -> str:
+    """What the server says, with details and hints, as it evaluates the expression."""
+    script = f"SELECT {expression} IS NULL"
+    done = subprocess.run(database.PSQL, input=script, capture_output=True, text=True, check=True)
+    return done.stderr
 
 
 def describe() -> Any:

@@ -215,7 +215,7 @@ def test_what_has_no_exact_form_is_refused() -> None:
         (numbers, {"linear_tree": True}, "linear"),
         (numbers, {"reg_sqrt": True}, "reg_sqrt"),
         (numbers, {"objective": "multiclassova", "num_class": 2}, "no equivalent"),
-        (ordered, {}, "unordered"),
+        (ordered, {}, "pandas_categories"),
     ):
         with pytest.raises(database.QueryError, match=reason):
             support.import_model(

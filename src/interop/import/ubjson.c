@@ -68,7 +68,7 @@ static char take_marker(Rewriter *rewriter)
 static bool take_if(Rewriter *rewriter, char marker)
 {
     require_bytes(rewriter, 1);
-    if (rewriter->file[rewriter->position] != marker)
+    if (rewriter->file[rewriter->position] != (uint8_t)marker)
         return false;
     rewriter->position++;
     return true;
