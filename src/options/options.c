@@ -1,17 +1,23 @@
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "common/utf8.h"
 #include "common/words.h"
 #include "options/options.h"
 #include "options/peers.h"
 #include "options/table.h"
 
-static void refuse_unknown_key(const char *key)
+/* A null asks for nothing, and each release of a peer adds some. A misspelling is still refused. */
+static void check_unknown_key(const Setting *setting)
 {
+    const char *key = setting->key;
     Suggestion suggestion = {.typed = key};
 
     suggest_options(&suggestion);
     suggest_peer_keys(&suggestion);
+    if (setting->value->type == jbvNull && suggestion.nearest == NULL)
+        return;
     ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown option \"%s\"", key),
                     errhint_suggestion(&suggestion, "The manual's options page lists them all.")));
 }
@@ -31,19 +37,23 @@ static const Setting *find_setting(const List *settings, const Option *option)
     return NULL;
 }
 
-static List *own_settings(Jsonb *json)
+static List *own_settings(Jsonb *json, const SourceColumn *label)
 {
+    const bool label_is_category = label->type != NULL && label->type->kind == COLUMN_CATEGORY;
     List *settings = NIL;
     ListCell *cell;
 
-    foreach (cell, translate_peer_settings(training_settings_of(value_of_jsonb(json)))) {
+    foreach (cell, translate_peer_settings(training_settings_of(value_of_jsonb(json)),
+                                           label_is_category)) {
         Setting *setting = lfirst(cell);
+        CHECK_FOR_INTERRUPTS();
         if (setting->name == NULL)
             continue;
         setting->option = option_named(setting->name);
         if (setting->option == NULL)
-            refuse_unknown_key(setting->key);
-        settings = lappend(settings, setting);
+            check_unknown_key(setting);
+        else
+            settings = lappend(settings, setting);
     }
     return settings;
 }
@@ -93,7 +103,7 @@ Options *options_read(Jsonb *json, const Source *source, int label, const char *
 
     *options = (Options){
         .source = source,
-        .settings = own_settings(json),
+        .settings = own_settings(json, &source->columns[label]),
         .parameters = parameters_unset(),
         .constraints = palloc0(source->column_count * sizeof(ColumnConstraint)),
         .devices = {.device = UNSET, .reduce = REDUCE_AUTO, .threads = UNSET, .shards = UNSET},

@@ -1,98 +1,53 @@
+/*
+ * Turns a pasted set of parameters into bonsai's own options, before any is read.
+ *
+ * A Setting keeps the key that the caller typed, for messages. Translation changes its `name` to
+ * the option that it stands for, or to NULL if it asks for nothing. It may also respell the value,
+ * and add settings that this one implies. peers_keys.c has the keys that a table can describe, and
+ * this file a rule for each of the others.
+ */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
 #include "options/peers.h"
+#include "options/peers_config.h"
+#include "options/peers_keys.h"
+#include "options/peers_notices.h"
+#include "options/peers_pasted.h"
 #include "options/table.h"
 
 /* LightGBM's default; XGBoost's is 0, which drops nothing and cannot be what "dart" asks for. */
 #define DEFAULT_DROP_RATE "0.1"
 
-/* These concern the peers' own running, or say what bonsai finds out from the data. */
-static const char *const runtime_keys =
-    "verbosity verbose silent verbose_eval tree_method predictor validate_parameters use_rmm "
-    "disable_default_eval_metric use_label_encoder enable_categorical importance_type "
-    "max_cached_hist_node single_precision_histogram fail_on_invalid_gpu_id n_gpus num_gpu "
-    "force_col_wise force_row_wise histogram_pool_size deterministic gpu_platform_id gpu_use_dp "
-    "tree_learner two_round is_enable_sparse enable_bundle feature_pre_filter pre_partition "
-    "metric_freq output_freq is_provide_training_metric is_training_metric first_metric_only "
-    "num_class num_classes task seed_per_iteration bagging_seed feature_fraction_seed "
-    "data_random_seed drop_seed extra_seed objective_seed";
+/* Known to a peer, and not to be mistaken for a misspelling of bonsai's own. */
+static const char *const unmatched_objectives =
+    "reg:squaredlogerror reg:logistic reg:expectileerror binary:logitraw binary:hinge survival:cox "
+    "survival:aft rank:map rank:pairwise fair mape mean_absolute_percentage_error multiclassova "
+    "multiclass_ova ova ovr cross_entropy xentropy cross_entropy_lambda xentlambda rank_xendcg "
+    "xendcg xe_ndcg xe_ndcg_mart xendcg_mart";
+static const char *const unmatched_metrics =
+    "rmsle mape mean_absolute_percentage_error aucpr average_precision auc_mu map "
+    "mean_average_precision pre fair r2 cross_entropy_lambda xentlambda kullback_leibler kldiv";
 
-/* These change the peers' models and have no equivalent. Their defaults ask for nothing. */
+/* LightGBM takes an objective's name for that of its metric. */
 static const struct {
-    const char *keys;
-    const char *defaults;
-    const char *instead;
-} unmatched_keys[] = {
-    {"colsample_bylevel", "1", "colsample_bynode"},
-    {"base_score", "0.5", "offset"},
-    {"pos_bagging_fraction neg_bagging_fraction", "1", "class_weight"},
-    {"bin_construct_sample_cnt subsample_for_bin", "200000", NULL},
-    {"min_data_in_bin", "3", "max_bin"},
-    {"poisson_max_delta_step", "0.7", "max_delta_step"},
-    {"lambdarank_truncation_level", "30", "ndcg_at"},
-    {"num_parallel_tree sigmoid refresh_leaf cegb_tradeoff fair_c", "1", NULL},
-    {"max_cat_to_onehot", "4", NULL},
-    {"max_cat_threshold", "32 64", NULL},
-    {"cat_smooth cat_l2", "10", NULL},
-    {"min_data_per_group", "100", NULL},
-    {"skip_drop", "0 0.5", NULL},
-    {"max_drop", "50", NULL},
-    {"sample_type", "uniform", NULL},
-    {"normalize_type", "tree", NULL},
-    {"multi_strategy", "one_output_per_tree", NULL},
-    {"process_type", "default", NULL},
-    {"missing", "nan", NULL},
-    {"monotone_constraints_method", "basic", NULL},
-    {"lambdarank_pair_method", "topk", NULL},
-    {"use_missing boost_from_average lambdarank_norm lambdarank_normalization ndcg_exp_gain",
-     "true 1", NULL},
-    {"linear_tree extra_trees zero_as_missing reg_sqrt one_drop uniform_drop xgboost_dart_mode "
-     "use_quantized_grad lambdarank_unbiased",
-     "false 0", NULL},
-    {"path_smooth monotone_penalty cegb_penalty_split linear_lambda early_stopping_min_delta", "0",
-     NULL},
-    {"updater label_gain feature_contri feature_weights max_bin_by_feature forcedsplits_filename "
-     "forcedbins_filename lambdarank_num_pair_per_sample",
-     "", NULL},
+    const char *names;
+    const char *metric;
+} metric_names[] = {
+    {"regression regression_l2", "rmse"},
+    {"regression_l1", "mae"},
+    {"binary multiclass softmax multiclassova multiclass_ova ova ovr cross_entropy xentropy",
+     "logloss"},
+    {"lambdarank rank_xendcg xendcg xe_ndcg xe_ndcg_mart xendcg_mart", "ndcg"},
 };
 
-/* The setting for an option, under any of its names. */
-static Setting *find_given(const List *settings, const char *name)
+static void refuse_choice(const Setting *setting, const char *what)
 {
-    const Option *option = option_named(name);
-    const ListCell *cell;
-
-    foreach (cell, settings) {
-        Setting *setting = lfirst(cell);
-        if (option_named(setting->key) == option && setting->value->type != jbvNull)
-            return setting;
-    }
-    return NULL;
-}
-
-static bool value_in(const Setting *setting, const char *words)
-{
-    const char *word = setting != NULL ? value_text(setting->value) : NULL;
-    double number;
-
-    if (word != NULL && value_number(setting->value, &number))
-        word = psprintf("%g", number);
-    return word != NULL && word_in_list(word, words);
-}
-
-static bool is_empty_text(const Setting *setting)
-{
-    return setting->value->type == jbvString && setting->value->val.string.len == 0;
-}
-
-static void imply(List **settings, const Setting *cause, const char *name, const char *value)
-{
-    Setting *setting = palloc0(sizeof(Setting));
-
-    *setting = (Setting){.key = cause->key, .name = name, .value = value_of_text(value)};
-    *settings = lappend(*settings, setting);
+    ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("option \"%s\" cannot be %s", setting->key, value_shown(setting->value)),
+                    errdetail("That %s of XGBoost or LightGBM has no equivalent in bonsai.", what),
+                    errhint("Leave the option out, or name one from the manual's options page.")));
 }
 
 static void translate_booster(List **settings, Setting *setting)
@@ -102,13 +57,13 @@ static void translate_booster(List **settings, Setting *setting)
     setting->name = NULL;
     if (value_in(setting, "dart")) {
         if (drop_rate == NULL)
-            imply(settings, setting, "dart_drop_rate", DEFAULT_DROP_RATE);
+            imply(settings, setting, "dart_drop_rate", value_of_text(DEFAULT_DROP_RATE));
         return;
     }
     if (!value_in(setting, "gbtree gbdt gbrt goss"))
         refuse_setting(setting, "gbtree, gbdt, dart or goss; bonsai has no equivalent of others");
     if (value_in(setting, "goss"))
-        imply(settings, setting, "sampling", "goss");
+        imply(settings, setting, "sampling", value_of_text("goss"));
 
     /* The peers read the drop rate only under dart. */
     if (drop_rate != NULL && !word_in_list(drop_rate->key, "dart_drop_rate"))
@@ -122,14 +77,17 @@ static void translate_alpha(List **settings, Setting *setting)
 
     if (value_in(objective, "quantile"))
         setting->name = "quantile_alpha";
-    if (value_in(objective, "huber"))
+    else if (value_in(objective, "huber"))
         setting->name = "huber_delta";
+    else if (is_from_lightgbm(*settings) && !is_from_xgboost(*settings) &&
+             find_key(*settings, "reg_alpha lambda_l1 l1_regularization") != NULL)
+        setting->name = NULL; /* the penalty is the other key, and LightGBM ignores this one */
 }
 
 static void translate_num_leaves(List **settings, Setting *setting)
 {
     if (find_given(*settings, "grower") == NULL)
-        imply(settings, setting, "grower", "leafwise");
+        imply(settings, setting, "grower", value_of_text("leafwise"));
 }
 
 static void translate_bagging_frequency(List **settings, Setting *setting)
@@ -160,8 +118,11 @@ static void translate_unbalance(List **settings, Setting *setting)
     if (!value_boolean(setting->value, &unbalanced))
         refuse_setting(setting, "true or false");
     setting->name = NULL;
-    if (unbalanced)
-        imply(settings, setting, "class_weight", "balanced");
+
+    const Objective objective = given_objective(*settings);
+    if (unbalanced && (objective == OBJECTIVE_BINARY || objective == OBJECTIVE_MULTICLASS ||
+                       objective == OBJECTIVE_COUNT))
+        imply(settings, setting, "class_weight", value_of_text("balanced"));
 }
 
 static void translate_no_limit(List **settings, Setting *setting)
@@ -176,9 +137,16 @@ static void translate_any_gpu(List **settings, Setting *setting)
         setting->name = NULL;
 }
 
+static void translate_empty(List **settings, Setting *setting)
+{
+    if (setting->value->type == jbvString && is_empty(setting))
+        setting->name = NULL;
+}
+
 static void translate_auto(List **settings, Setting *setting)
 {
-    if (value_in(setting, "auto") || is_empty_text(setting))
+    translate_empty(settings, setting);
+    if (value_in(setting, "auto"))
         setting->name = NULL;
 }
 
@@ -190,7 +158,7 @@ static void split_suffix(List **settings, Setting *setting, char mark, const cha
 
     if (at == NULL)
         return;
-    imply(settings, setting, suffix_name, at + 1);
+    imply(settings, setting, suffix_name, value_of_text(at + 1));
     setting->value = value_of_text(pnstrdup(word, at - word));
 }
 
@@ -210,14 +178,29 @@ static void translate_several(List **settings, Setting *setting)
         setting->value = word_in_list(setting->key, "eval_metric") ? llast(items) : linitial(items);
 }
 
+/* LightGBM also takes several metrics in a string, with commas. XGBoost's may end in "@1.5". */
 static void translate_metric(List **settings, Setting *setting)
 {
     translate_several(settings, setting);
 
     const char *word = value_text(setting->value);
-    if (value_in(setting, "none na null custom") || is_empty_text(setting))
+    if (word == NULL)
+        return;
+    if (!word_in_list(setting->key, "eval_metric"))
+        word = pnstrdup(word, strcspn(word, ","));
+    if (pg_strncasecmp(word, "tweedie-nloglik@", strlen("tweedie-nloglik@")) == 0)
+        word = "tweedie-nloglik";
+    for (size_t i = 0; i < lengthof(metric_names); i++)
+        if (word_in_list(word, metric_names[i].names))
+            word = metric_names[i].metric;
+    if (setting->value->type == jbvString)
+        setting->value = value_of_text(word);
+
+    if (value_in(setting, "none na null custom") || is_empty(setting))
         setting->name = NULL;
-    else if (word != NULL && pg_strncasecmp(word, "ndcg@", strlen("ndcg@")) == 0)
+    else if (word_in_list(pnstrdup(word, strcspn(word, "@")), unmatched_metrics))
+        refuse_choice(setting, "metric");
+    else if (pg_strncasecmp(word, "ndcg@", strlen("ndcg@")) == 0)
         split_suffix(settings, setting, '@', "ndcg_at");
 }
 
@@ -247,48 +230,85 @@ static void translate_list_string(List **settings, Setting *setting)
     error_context_stack = context.previous;
 }
 
+/* XGBoost's "c" marks a category. The other types say what bonsai knows from the columns. */
+static void translate_feature_types(List **settings, Setting *setting)
+{
+    List *positions = NIL;
+    const ListCell *cell;
+
+    foreach (cell, value_items(setting->value)) {
+        const Setting type = {.value = lfirst(cell)};
+
+        if (!value_in(&type, "c q float int i"))
+            refuse_setting(setting, "a list of \"q\" for each number and \"c\" for each category");
+        if (value_in(&type, "c"))
+            positions = lappend(positions, canonical_number(foreach_current_index(cell)));
+    }
+    setting->name = "categorical";
+    setting->value = value_of_json_text(canonical_array(positions));
+}
+
+/* XGBoost has a list of quantiles, which save_config writes as a string: "[9E-1]". */
+static void translate_quantiles(List **settings, Setting *setting)
+{
+    const char *list = value_text(setting->value);
+    const size_t length = list != NULL ? strlen(list) : 0;
+
+    if (length > 2 && strchr("[(", list[0]) != NULL && strchr("])", list[length - 1]) != NULL)
+        setting->value = value_of_text(pnstrdup(list + 1, length - 2));
+    else if (list_length(value_items(setting->value)) == 1)
+        setting->value = linitial(value_items(setting->value));
+}
+
+/* A full set of LightGBM's has this key's default whatever the objective is. */
+static void translate_tweedie_power(List **settings, Setting *setting)
+{
+    const Objective objective = given_objective(*settings);
+
+    if (value_in(setting, "1.5") && objective != OBJECTIVE_TWEEDIE && objective != OBJECTIVE_COUNT)
+        setting->name = NULL;
+}
+
+static void translate_objective(List **settings, Setting *setting)
+{
+    if (value_in(setting, unmatched_objectives))
+        refuse_choice(setting, "objective");
+}
+
 /* Each rule that has the key is applied, in order. */
 static const struct {
     const char *keys;
     void (*translate)(List **settings, Setting *setting);
 } rules[] = {
     {"booster boosting boosting_type boost", translate_booster},
+    {"objective objective_type application app loss", translate_objective},
     {"alpha", translate_alpha},
+    {"quantile_alpha", translate_quantiles},
+    {"tweedie_variance_power", translate_tweedie_power},
     {"num_leaves num_leaf", translate_num_leaves},
     {"bagging_freq subsample_freq", translate_bagging_frequency},
     {"is_unbalance unbalance unbalanced_sets", translate_unbalance},
-    {"max_depth max_delta_step", translate_no_limit},
+    {"max_depth max_delta_step max_tree_output max_leaf_output early_stopping_round "
+     "early_stopping_rounds early_stopping n_iter_no_change",
+     translate_no_limit},
     {"gpu_id gpu_device_id", translate_any_gpu},
-    {"categorical_feature categorical_features categorical_column cat_feature", translate_auto},
+    {"label_column weight_column group_column group_id query query_id query_column ignore_column "
+     "ignore_feature blacklist gpu_device_id_list",
+     translate_empty},
+    {"categorical_feature categorical_features categorical_column cat_feature cat_column",
+     translate_auto},
+    {"feature_types", translate_feature_types},
     {"device device_type", translate_device},
-    {"metric eval_metric metrics metric_types", translate_metric},
-    {"eval_at ndcg_eval_at ndcg_eval", translate_several},
-    {"monotone_constraints monotone_constraint mc interaction_constraints device_ids "
-     "gpu_device_id_list categorical_feature",
+    {"monotone_constraints monotone_constraint monotonic_cst mc interaction_constraints device_ids "
+     "gpu_device_id_list categorical_feature eval_at ndcg_eval_at ndcg_at map_at map_eval_at",
      translate_list_string},
+    {"metric eval_metric metrics metric_types", translate_metric},
+    {"eval_at ndcg_eval_at ndcg_eval ndcg_at map_at map_eval_at", translate_several},
 };
-
-static void check_unmatched(Setting *setting, const char *defaults, const char *instead)
-{
-    setting->name = NULL;
-    if (setting->value->type == jbvNull || is_empty_text(setting) || value_in(setting, defaults))
-        return;
-    ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                    errmsg("option \"%s\" has no equivalent in bonsai", setting->key),
-                    errdetail("A value of %s changes the model in XGBoost or LightGBM, so it "
-                              "cannot be ignored.",
-                              value_shown(setting->value)),
-                    instead != NULL ? errhint("Remove it, or see option \"%s\".", instead)
-                                    : errhint("Remove it.")));
-}
 
 static void translate_setting(List **settings, Setting *setting)
 {
-    if (word_in_list(setting->key, runtime_keys))
-        setting->name = NULL;
-    for (size_t i = 0; i < lengthof(unmatched_keys); i++)
-        if (word_in_list(setting->key, unmatched_keys[i].keys))
-            check_unmatched(setting, unmatched_keys[i].defaults, unmatched_keys[i].instead);
+    translate_peer_key(setting);
     for (size_t i = 0; i < lengthof(rules); i++) {
         if (!word_in_list(setting->key, rules[i].keys))
             continue;
@@ -299,14 +319,16 @@ static void translate_setting(List **settings, Setting *setting)
     }
 }
 
-List *translate_peer_settings(List *settings)
+List *translate_peer_settings(List *settings, bool label_is_category)
 {
-    const int given = list_length(settings);
+    settings = flatten_xgboost_config(settings);
 
+    const int given = list_length(settings);
     for (int i = 0; i < given; i++) {
         CHECK_FOR_INTERRUPTS();
         translate_setting(&settings, list_nth(settings, i));
     }
+    notify_of_other_meanings(settings, label_is_category);
     return settings;
 }
 
@@ -314,5 +336,5 @@ void suggest_peer_keys(Suggestion *suggestion)
 {
     for (size_t i = 0; i < lengthof(rules); i++)
         suggestion_consider_list(suggestion, rules[i].keys);
-    suggestion_consider_list(suggestion, runtime_keys);
+    suggest_ignored_keys(suggestion);
 }

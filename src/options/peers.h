@@ -7,7 +7,7 @@
 #include "common/words.h"
 
 /* Rewrites Settings in place, and returns them with any that they imply. */
-List *translate_peer_settings(List *settings);
+List *translate_peer_settings(List *settings, bool label_is_category);
 
 void suggest_peer_keys(Suggestion *suggestion);
 

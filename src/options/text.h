@@ -4,7 +4,7 @@
 
 #include "utils/jsonb.h"
 
-/* The outer braces may be angle brackets. */
+/* JSON, or a dict as Python prints it. The outer braces may be angle brackets. */
 Jsonb *options_from_text(const char *string);
 
 #endif
