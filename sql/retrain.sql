@@ -36,6 +36,14 @@ FROM bonsai_runs AS r, LATERAL (
            count(*) AS rows
     FROM t WHERE bonsai_key_hash(ROW(id)) < 0.2) AS e
 WHERE name = 'm' AND live_version IS NOT NULL ORDER BY r.id;
+
+-- Beside each is the score of a constant: the rate of the training rows.
+SELECT version, abs(r.baseline - e.constant) < 1e-6 AS baseline, r.baseline = m.baseline AS in_version
+FROM bonsai_run_scores AS r JOIN bonsai_models AS m USING (name, version), (
+    SELECT -avg(ln(abs((NOT y)::int - rate))) AS constant
+    FROM t, (SELECT avg(y::int) FROM t WHERE bonsai_key_hash(ROW(id)) >= 0.2) AS training (rate)
+    WHERE bonsai_key_hash(ROW(id)) < 0.2) AS e
+WHERE name = 'm' ORDER BY version;
 CREATE FUNCTION same_trees(model bytea, query text, options jsonb = '{}') RETURNS boolean
 LANGUAGE sql AS $$
     SELECT ARRAY(SELECT n::text FROM bonsai_trees(model) AS n) =
@@ -145,11 +153,24 @@ SELECT outcome FROM run('stop', 40, '{"early_stopping_rounds": 2}');
 SELECT same_trees(bonsai_model('stop'), 'SELECT * FROM t WHERE bonsai_key_hash(ROW(id)) >= 0.2',
                   '{"early_stopping_rounds": 2, "validation": {"by": "id", "fraction": 0.2}}');
 
--- The boundary of the latest rows never goes back to rows that the live model has seen.
-SELECT outcome FROM run('latest', 40, '{"validation": {"latest": "day", "fraction": 0.2}, "features": ["a", "b"]}', 'visits');
-SELECT same_trees(bonsai_model('latest'), 'SELECT a, b, y FROM good WHERE id < 4000');
-DELETE FROM good WHERE id > 4500;
-SELECT comparison FROM run('latest', 40, '{"features": ["a", "b"]}', 'visits');
+-- By the latest rows, the version that goes live is refitted on them too. Its score is from before.
+CREATE TABLE days AS SELECT day, a, b, y FROM visits WHERE day < date '2020-01-01' + 90;
+\set latest '{"validation": {"latest": "day", "fraction": 0.2}, "features": ["a", "b"]}'
+SELECT * FROM run('latest', 40, :'latest', 'days');
+SELECT same_trees(bonsai_model('latest'), 'SELECT a, b, y FROM days');
+SELECT abs(score - (bonsai_evaluate(model, d) -> 'logloss')::float8) < 1e-9 AS from_before
+FROM bonsai_runs, days AS d,
+     bonsai_train_query($$SELECT a, b, y FROM days WHERE day < date '2020-01-01' + 72$$, 'y',
+                        '{"n_estimators": 40, "max_depth": 2}') AS model
+WHERE name = 'latest' AND day >= date '2020-01-01' + 72 GROUP BY score;
+
+-- The next comparison is on rows that neither saw. Where they are too few, the guards decide,
+-- unless the options have changed.
+INSERT INTO days SELECT day, a, b, y FROM visits WHERE day - date '2020-01-01' BETWEEN 90 AND 95;
+SELECT * FROM run('latest', 40, '{"features": ["a", "b"]}', 'days');
+INSERT INTO days SELECT day, a, b, y FROM visits WHERE day - date '2020-01-01' = 96;
+SELECT * FROM run('latest', 40, '{"features": ["a", "b"]}', 'days');
+SELECT * FROM run('latest', 1, '{"features": ["a", "b"]}', 'days');
 SELECT array_agg(rows ORDER BY id) FROM bonsai_runs WHERE name = 'latest';
 
 -- A key of several columns; queries that stay whole.

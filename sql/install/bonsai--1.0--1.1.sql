@@ -234,6 +234,169 @@ CREATE FUNCTION bonsai_from_lightgbm(model text, label text, options json) RETUR
 COMMENT ON FUNCTION bonsai_from_lightgbm(text, text, json) IS
     'import a model from LightGBM''s text; options as json';
 
+-- The registry
+
+-- A survey says what the source looked like in the last run that found it sound. Its witness is
+-- the version that was live after that run. The former pair is the one that was last overruled.
+ALTER TABLE bonsai_registry.names
+    ADD survey jsonb, ADD witness integer, ADD former_survey jsonb, ADD former_witness integer;
+ALTER TABLE bonsai_registry.versions ADD baseline float8;
+ALTER TABLE bonsai_registry.runs ADD baseline float8;
+CREATE INDEX ON bonsai_registry.runs (id);
+
+CREATE OR REPLACE VIEW bonsai_models WITH (security_barrier) AS
+SELECT v.name, v.version, v.version IS NOT DISTINCT FROM n.live_version AS live, v.objective,
+       v.label, v.trees, v.rows, v.metric, v.score, pg_catalog.octet_length(v.model) AS bytes,
+       v.hold_out, v.created, v.deployed, pg_catalog.pg_get_userbyid(n.owner) AS owner, v.created_by,
+       v.baseline
+FROM bonsai_registry.owned_names AS n
+JOIN bonsai_registry.versions AS v USING (name)
+WHERE pg_catalog.has_table_privilege(n.deed, 'SELECT'::pg_catalog.text);
+
+-- bonsai_runs is also the result type of bonsai_retrain, so it cannot take another column.
+CREATE VIEW bonsai_run_scores WITH (security_barrier) AS
+SELECT r.id, r.name, r.version, r.outcome, r.metric, r.score, r.baseline, r.live_score, r.rows,
+       r.finished
+FROM bonsai_registry.owned_names AS n
+JOIN bonsai_registry.runs AS r USING (name)
+WHERE pg_catalog.has_table_privilege(n.deed, 'SELECT'::pg_catalog.text) AND r.version IS NOT NULL;
+COMMENT ON VIEW bonsai_run_scores IS
+    'each challenger''s score beside a constant''s, for the models that this role may read';
+GRANT SELECT ON bonsai_run_scores TO PUBLIC;
+
+CREATE OR REPLACE FUNCTION bonsai_registry.add_version(caller oid, model_name text, new_model bytea)
+RETURNS integer
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    about jsonb := @extschema@.bonsai_describe(new_model);
+    next_version integer;
+BEGIN
+    UPDATE bonsai_registry.names SET last_version = last_version + 1 WHERE name = model_name
+    RETURNING last_version INTO STRICT next_version;
+    INSERT INTO bonsai_registry.versions
+           (name, version, model, created_by, objective, label, trees, rows, metric, score, baseline)
+    VALUES (model_name, next_version, new_model, pg_get_userbyid(caller), about ->> 'objective',
+            about ->> 'label', (about -> 'trees')::integer, (about -> 'rows')::bigint,
+            about #>> '{validation,metric}', (about #>> '{validation,score}')::float8,
+            (about #>> '{validation,baseline}')::float8);
+    RETURN next_version;
+END
+$$;
+
+CREATE FUNCTION bonsai_registry.history(
+    caller oid, model_name text, OUT survey jsonb, OUT witness integer, OUT model bytea,
+    OUT former_survey jsonb, OUT former_model bytea, OUT unpromoted_runs integer)
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT n.survey, n.witness, w.model, n.former_survey, f.model,
+           (SELECT count(*)::integer FROM bonsai_registry.runs AS r
+            WHERE r.name = n.name AND r.outcome IN ('rejected', 'failed')
+              AND r.finished > coalesce(live.deployed, '-infinity'))
+    FROM bonsai_registry.names AS n
+    LEFT JOIN bonsai_registry.versions AS live ON (live.name, live.version) = (n.name, n.live_version)
+    LEFT JOIN bonsai_registry.versions AS w ON (w.name, w.version) = (n.name, n.witness)
+    LEFT JOIN bonsai_registry.versions AS f ON (f.name, f.version) = (n.name, n.former_witness)
+    WHERE n.name = model_name
+$$;
+COMMENT ON FUNCTION bonsai_registry.history(oid, text) IS
+    'what the guards compare a source with, and how long the live version has stood';
+
+-- `sound_by` is the reference that passed the source: see src/registry/incumbent.h. One that a
+-- deployment by hand has overruled is kept for some runs, in case the source is repaired after all.
+CREATE FUNCTION bonsai_registry.keep_survey(model_name text, new_survey jsonb, sound_by text)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    former_runs CONSTANT integer := 30;
+BEGIN
+    IF sound_by = 'deployed' THEN
+        UPDATE bonsai_registry.names SET former_survey = survey, former_witness = witness
+        WHERE name = model_name;
+    ELSIF sound_by = 'former' OR (new_survey -> 'age')::integer > former_runs THEN
+        UPDATE bonsai_registry.names SET former_survey = NULL, former_witness = NULL
+        WHERE name = model_name AND former_survey IS NOT NULL;
+    END IF;
+    UPDATE bonsai_registry.names SET survey = new_survey, witness = live_version
+    WHERE name = model_name;
+END
+$$;
+COMMENT ON FUNCTION bonsai_registry.keep_survey(text, jsonb, text) IS
+    'make a run''s survey the one that later runs are compared with';
+
+-- pg_dump reads a sequence that is configuration even for --schema-only, which then fails for any
+-- role that may not use this schema. Leaving the extension is the only way to stop being that.
+ALTER EXTENSION bonsai DROP SEQUENCE bonsai_registry.run_ids;
+ALTER EXTENSION bonsai ADD SEQUENCE bonsai_registry.run_ids;
+
+-- So after a restore, as after logical replication, the sequence must catch up with the log. With
+-- setval, two runs that did so at once could get the same id.
+CREATE FUNCTION bonsai_registry.next_run_id()
+RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    logged bigint := (SELECT coalesce(max(id), 0) FROM bonsai_registry.runs);
+    next_id bigint := 0;
+BEGIN
+    WHILE next_id <= logged LOOP
+        next_id := nextval('bonsai_registry.run_ids');
+    END LOOP;
+    RETURN next_id;
+END
+$$;
+COMMENT ON FUNCTION bonsai_registry.next_run_id() IS 'an id above that of every logged run';
+
+CREATE OR REPLACE FUNCTION bonsai_registry.record_run(caller oid, model_name text, report jsonb,
+                                                      started timestamptz, challenger bytea,
+                                                      held_out_from float8)
+RETURNS @extschema@.bonsai_runs
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kept_runs CONSTANT integer := 10000;
+    run bonsai_registry.runs := jsonb_populate_record(NULL::bonsai_registry.runs, report);
+    live integer;
+BEGIN
+    IF challenger IS NOT NULL THEN
+        live := (bonsai_registry.lock(model_name)).live_version;
+        IF run.outcome = 'promoted' AND live IS DISTINCT FROM run.live_version THEN
+            run.outcome := 'rejected';
+            run.reason := format('version %s was deployed during the run, and was not compared',
+                                 live);
+        END IF;
+
+        run.version := bonsai_registry.add_version(caller, model_name, challenger);
+        UPDATE bonsai_registry.versions
+        SET metric = run.metric, score = run.score, baseline = run.baseline,
+            hold_out = report -> 'hold_out', boundary = held_out_from, scores = report -> 'scores'
+        WHERE name = model_name AND version = run.version;
+        UPDATE bonsai_registry.names SET hold_out = report -> 'hold_out' WHERE name = model_name;
+        IF run.outcome = 'promoted' THEN
+            PERFORM bonsai_registry.deploy(caller, model_name, run.version);
+        END IF;
+        IF report ? 'sound_by' AND live IS NOT DISTINCT FROM run.live_version THEN
+            PERFORM bonsai_registry.keep_survey(model_name, report #> '{scores,survey}',
+                                                report ->> 'sound_by');
+        END IF;
+        PERFORM bonsai_registry.prune_versions(model_name, (report -> 'keep_versions')::integer);
+    END IF;
+
+    -- A skipped tick must not wait for the rows that a run has deleted.
+    IF run.outcome <> 'skipped' THEN
+        DELETE FROM bonsai_registry.runs
+        WHERE name = model_name AND id <= (SELECT id FROM bonsai_registry.runs
+                                           WHERE name = model_name
+                                           ORDER BY id DESC OFFSET kept_runs - 1 LIMIT 1);
+    END IF;
+    run.id := bonsai_registry.next_run_id();
+    run.name := model_name;
+    run.run_by := pg_get_userbyid(caller);
+    run.started := record_run.started;
+    run.finished := clock_timestamp();
+    INSERT INTO bonsai_registry.runs VALUES (run.*);
+    RETURN (run.id, run.name, run.outcome, run.reason, run.version, run.live_version,
+            run.comparison, run.metric, run.score, run.live_score, run.rows, run.source,
+            run.scheduled, run.run_by, run.started, run.finished);
+END
+$$;
+
 -- Privileges
 --
 -- This section stays last: it acts on every object that was created above.

@@ -1,146 +1,144 @@
+/*
+ * A comparison is fair only on rows that neither model saw. Often there are none: the live version
+ * was saved by hand, the source has no key, or its rows came back under new keys. Whatever else can
+ * be compared then favours the live version, and the more so the worse it overfits.
+ *
+ * A challenger that wins all the same is promoted. One that loses gets an appeal: the live
+ * version's options are trained on the challenger's own rows, and that stand-in is its opponent.
+ * So no version is protected by a flattering score.
+ */
 #include "postgres.h"
 
 #include <math.h>
 
-#include "executor/executor.h"
-
-#include "predict/model_cache.h"
+#include "registry/challenger.h"
 #include "registry/comparison.h"
+#include "registry/guards.h"
 #include "registry/meaning.h"
-#include "registry/store.h"
-#include "registry/verdict.h"
-#include "train/run.h"
-#include "train/selection.h"
 
-static NullableDatum field(HeapTupleHeader row, const char *name)
+static double loss_ratio(const Comparison *comparison, double score, double other)
 {
-    NullableDatum result;
-
-    result.value = GetAttributeByName(row, name, &result.isnull);
-    return result;
+    return score_as_loss(comparison->metric, score) / score_as_loss(comparison->metric, other);
 }
 
-static Jsonb *jsonb_field(HeapTupleHeader row, const char *name)
+/* A row's loss varies by about as much as its mean, so this is a mean loss's relative error. */
+static double chance_of(const Comparison *comparison)
 {
-    const NullableDatum json = field(row, name);
-
-    return json.isnull ? NULL : DatumGetJsonbP(json.value);
+    return 1 / sqrt(score_named(comparison->challenger->scores, "rows"));
 }
 
-static ScoredModel scored_model_of(Datum bytes)
+/* A metric that the rows leave undefined for both, as AUC on one class, decides nothing. */
+bool comparison_is_worse(const Comparison *comparison)
 {
-    return (ScoredModel){.bytes = bytes, .model = cached_model(model_cache_get(bytes))};
+    return score_as_loss(comparison->metric, comparison->score) >
+           score_as_loss(comparison->metric, comparison->live_score);
 }
 
-Incumbent incumbent_read(const char *name)
+bool comparison_is_close(const Comparison *comparison)
 {
-    HeapTupleHeader row = DatumGetHeapTupleHeader(store_call("incumbent", name, 0, NULL).value);
-    const NullableDatum version = field(row, "version");
-    const NullableDatum boundary = field(row, "boundary");
-    Incumbent incumbent = {
-        .stored_rule = jsonb_field(row, "stored_rule"),
-        .rule = jsonb_field(row, "hold_out"),
-        .boundary = boundary.isnull ? NAN : DatumGetFloat8(boundary.value),
-    };
-
-    if (version.isnull)
-        return incumbent;
-    incumbent.version = DatumGetInt32(version.value);
-    incumbent.live = scored_model_of(field(row, "model").value);
-    incumbent.live.scores = jsonb_field(row, "scores");
-    if (incumbent.live.scores == NULL)
-        incumbent.live.scores = scores_in_validation(incumbent.live.model);
-    return incumbent;
+    return loss_ratio(comparison, comparison->score, comparison->live_score) <
+           1 + chance_of(comparison);
 }
 
-static Rule prepare(Request *request, const Incumbent *incumbent)
+static ComparisonBasis choose_basis(const Comparison *comparison)
 {
-    request_open_source(request);
-    if (incumbent->version > 0)
-        meaning_inherit(request, incumbent->live.model);
-    return rule_choose(request, incumbent->stored_rule);
-}
+    const Request *request = comparison->request;
+    const Incumbent *incumbent = comparison->incumbent;
+    const Model *challenger = comparison->challenger->model;
+    const ScoredModel *live = incumbent->live;
 
-void comparison_check(Request *request, const Incumbent *incumbent)
-{
-    const Rule rule = prepare(request, incumbent);
-
-    select_inputs(rule_training_options(&rule, request), NULL);
-}
-
-bool comparison_rescores(const Comparison *comparison)
-{
-    return comparison->basis == COMPARED_SAME_ROWS || comparison->basis == COMPARED_SEEN_ROWS;
-}
-
-bool comparison_has_same_rule(const Comparison *comparison, const Incumbent *incumbent)
-{
-    return comparison->stored_rule != NULL && incumbent->rule != NULL &&
-           compareJsonbContainers(&comparison->stored_rule->root, &incumbent->rule->root) == 0;
-}
-
-/* The fairest that is possible. The last two favour the live model, which errs on the safe side. */
-static ComparisonBasis choose_comparison(const Request *request, const Comparison *comparison,
-                                         const Incumbent *incumbent)
-{
-    const Model *live = incumbent->live.model;
-
-    if (live == NULL || meaning_change(live, comparison->challenger.model) != NULL)
+    if (live == NULL || meaning_change(live->model, challenger) != NULL)
         return COMPARED_NOT;
 
-    const bool can_rescore = rule_has_key(&comparison->rule) &&
-                             scores_comparable(request, comparison->challenger.model, live);
-    if (can_rescore && comparison_has_same_rule(comparison, incumbent))
+    const bool can_rescore =
+        rule_has_key(&comparison->rule) && scores_comparable(request, challenger, live->model);
+    if (comparison->rule.has_few_unseen)
+        return COMPARED_NOT;
+    if (can_rescore && incumbent_has_rule(incumbent, &comparison->rule, request->source))
         return COMPARED_SAME_ROWS;
-    if (!isnan(score_of(incumbent->live.scores, comparison->metric)))
+    if (!isnan(score_of(live->scores, comparison->metric)))
         return COMPARED_STORED_SCORES;
     if (can_rescore)
         return COMPARED_SEEN_ROWS;
-    if (!isnan(score_of(scores_in_training(live), comparison->metric)))
+    if (!isnan(score_of(scores_in_training(live->model), comparison->metric)))
         return COMPARED_TRAINING_LOSS;
     return COMPARED_NOT;
 }
 
-static void measure(const Request *request, Comparison *comparison, const Incumbent *incumbent)
+static void set_opponent(Comparison *comparison, ComparisonBasis basis, Jsonb *scores)
 {
-    const ComparisonBasis basis = comparison->basis;
-    const bool rescored = comparison_rescores(comparison);
-    ScoredModel live = incumbent->live;
-
-    if (rule_has_key(&comparison->rule))
-        scores_measure(request, &comparison->rule, &comparison->challenger,
-                       rescored ? &live : NULL);
-    else
-        comparison->challenger.scores = scores_in_validation(comparison->challenger.model);
-
-    if (basis == COMPARED_TRAINING_LOSS)
-        comparison->live_scores = scores_in_training(live.model);
-    else if (basis != COMPARED_NOT)
-        comparison->live_scores = live.scores;
+    comparison->basis = basis;
+    comparison->live_score = score_of(scores, comparison->metric);
+    comparison->challenger_loses = basis == COMPARED_NOT || comparison_is_worse(comparison);
 }
 
-Comparison *comparison_run(Request *request, const Incumbent *incumbent)
+void comparison_measure(Comparison *comparison)
 {
-    Comparison *comparison = palloc0(sizeof(Comparison));
-    instr_time began;
+    const Request *request = comparison->request;
+    const int32 metric = request_options(request, NULL)->parameters.metric;
+    ScoredModel *challenger = comparison->challenger;
+    ScoredModel live = {0};
 
-    INSTR_TIME_SET_CURRENT(began);
-    comparison->rule = prepare(request, incumbent);
+    comparison->metric =
+        metric != UNSET ? (Metric)metric : objective_table[challenger->model->objective].metric;
+
+    const ComparisonBasis basis = choose_basis(comparison);
+    if (basis != COMPARED_NOT)
+        live = *comparison->incumbent->live;
+    if (basis == COMPARED_TRAINING_LOSS)
+        live.scores = scores_in_training(live.model);
     if (rule_has_key(&comparison->rule))
-        comparison->stored_rule = rule_to_jsonb(&comparison->rule, request->source);
+        scores_measure(request, &comparison->rule, challenger,
+                       basis == COMPARED_SAME_ROWS || basis == COMPARED_SEEN_ROWS ? &live : NULL);
+    comparison->score = score_of(challenger->scores, comparison->metric);
+    comparison->repeats_live =
+        comparison->incumbent->live != NULL &&
+        challenger_repeats_live(request, comparison->incumbent, challenger->model);
+    set_opponent(comparison, basis, live.scores);
 
-    /* The live model was trained on the rows before its own boundary. */
-    rule_find_boundary(&comparison->rule, request,
-                       comparison_has_same_rule(comparison, incumbent) ? incumbent->boundary : NAN);
+    /*
+     * The challenger is about to learn from these rows too, so it will be newer than the live
+     * version in any case. Which of the two guessed one stretch of time better is mostly luck.
+     */
+    if (comparison->rule.form == HOLD_OUT_LATEST && basis == COMPARED_SAME_ROWS &&
+        comparison->repeats_live)
+        comparison->challenger_loses = loss_ratio(comparison, comparison->score,
+                                                  comparison->live_score) > 1 + request->tolerance;
+}
 
-    Options *options = rule_training_options(&comparison->rule, request);
-    const int32 metric = options->parameters.metric;
-    comparison->challenger = scored_model_of(PointerGetDatum(run_training(options, NULL, began)));
-    comparison->metric = metric != UNSET
-                             ? (Metric)metric
-                             : objective_table[comparison->challenger.model->objective].metric;
-    comparison->basis = choose_comparison(request, comparison, incumbent);
-    measure(request, comparison, incumbent);
-    verdict_decide(comparison, incumbent, request->tolerance);
-    return comparison;
+/* It had them under other keys if it now does better on them than it did when it was made. */
+static bool live_saw_held_out_rows(const Comparison *comparison, const Survey *survey)
+{
+    const Incumbent *incumbent = comparison->incumbent;
+    const double stored = score_of(incumbent->live->scores, comparison->metric);
+
+    return comparison->rule.form != HOLD_OUT_LATEST &&
+           (loss_ratio(comparison, comparison->live_score, stored) < 1 - chance_of(comparison) ||
+            guards_copies_were_removed(survey, incumbent->survey));
+}
+
+void comparison_appeal(Comparison *comparison, const Survey *survey)
+{
+    const Model *live = comparison->incumbent->live->model;
+
+    /* An imported model has no options to try. */
+    if (!comparison->challenger_loses || live->given_options == NULL ||
+        meaning_change(live, comparison->challenger->model) != NULL ||
+        (comparison->basis == COMPARED_SAME_ROWS && !live_saw_held_out_rows(comparison, survey)))
+        return;
+    if (comparison->repeats_live) {
+        set_opponent(comparison, COMPARED_NO_NEED, NULL);
+        return;
+    }
+
+    ScoredModel *stand_in =
+        challenger_train_stand_in(comparison->request, comparison->incumbent, &comparison->rule);
+    if (rule_has_key(&comparison->rule))
+        scores_measure(comparison->request, &comparison->rule, stand_in, NULL);
+
+    /* A loss that stands is logged as it was first measured, if it was. */
+    Comparison again = *comparison;
+    set_opponent(&again, COMPARED_STAND_IN, stand_in->scores);
+    if (!again.challenger_loses || comparison->basis == COMPARED_NOT)
+        *comparison = again;
 }

@@ -1,48 +1,42 @@
-/* Trains a challenger, and decides whether it may replace the live model. */
+/* Whether a challenger is worse than the live version. */
 #ifndef BONSAI_REGISTRY_COMPARISON_H
 #define BONSAI_REGISTRY_COMPARISON_H
 
-#include "registry/scores.h"
-
-/* What the registry holds for the name. Each pointer may be NULL. */
-typedef struct Incumbent {
-    Jsonb *stored_rule;
-    int32 version;    /* 0 if none is live, and then the rest is empty */
-    ScoredModel live; /* with its scores from when it was made */
-    Jsonb *rule;
-    double boundary;
-} Incumbent;
+#include "registry/incumbent.h"
 
 typedef enum ComparisonBasis {
     COMPARED_NOT,
     COMPARED_SAME_ROWS,
     COMPARED_STORED_SCORES,
     COMPARED_SEEN_ROWS,
-    COMPARED_TRAINING_LOSS
+    COMPARED_TRAINING_LOSS,
+    COMPARED_STAND_IN,
+    COMPARED_NO_NEED /* there is no fair way, but nothing differs except that its rows are newer */
 } ComparisonBasis;
 
 typedef struct Comparison {
+    const Request *request;
+    const Incumbent *incumbent;
     Rule rule;
-    Jsonb *stored_rule; /* NULL without a key */
-    ScoredModel challenger;
-    Metric metric;
-    ComparisonBasis basis;
-    Jsonb *live_scores; /* those that the challenger's are compared with */
+    ScoredModel *challenger;
 
-    bool promoted;
-    const char *reason;
+    /* Set by comparison_measure. */
+    Metric metric;
+    bool repeats_live; /* see challenger_repeats_live */
+    ComparisonBasis basis;
+    double score;
+    double live_score; /* NaN if there is none */
+    bool challenger_loses;
 } Comparison;
 
-Incumbent incumbent_read(const char *name);
+/* Scores the challenger, and the live version in the fairest way that needs no training. */
+void comparison_measure(Comparison *comparison);
 
-/* Raises what a retraining would of its source and its options, without training. */
-void comparison_check(Request *request, const Incumbent *incumbent);
+/* If the challenger lost where the live version had an advantage, compares again without it. */
+void comparison_appeal(Comparison *comparison, const Survey *survey);
 
-Comparison *comparison_run(Request *request, const Incumbent *incumbent);
-
-/* Whether the live version is scored again, on the challenger's held-out rows. */
-bool comparison_rescores(const Comparison *comparison);
-
-bool comparison_has_same_rule(const Comparison *comparison, const Incumbent *incumbent);
+/* Whether the challenger's score is worse at all, and whether chance could explain the gap. */
+bool comparison_is_worse(const Comparison *comparison);
+bool comparison_is_close(const Comparison *comparison);
 
 #endif

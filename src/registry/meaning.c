@@ -2,7 +2,7 @@
 
 #include "common/utf8.h"
 #include "registry/meaning.h"
-#include "registry/scores.h"
+#include "registry/names.h"
 
 /* Two models that differ in these have scores on different scales. */
 static const char *const scoring_options[] = {"class_weight", "scale_pos_weight", "ndcg_at"};
@@ -24,8 +24,7 @@ static void inherit_text(Request *request, const char *option, const char *utf8)
         request_default_option(request, option, utf8_string_to_server(json_string(utf8)));
 }
 
-/* The option's JSON, if the model was given it; else NULL. */
-static const char *given_option(const Model *model, const char *option)
+const char *meaning_given_option(const Model *model, const char *option)
 {
     if (model->given_options == NULL)
         return NULL;
@@ -38,7 +37,7 @@ static const char *given_option(const Model *model, const char *option)
 
 static void inherit_given(Request *request, const Model *live, const char *option)
 {
-    const char *json = given_option(live, option);
+    const char *json = meaning_given_option(live, option);
 
     if (json != NULL)
         request_default_option(request, option, json);
@@ -55,6 +54,7 @@ void meaning_inherit(Request *request, const Model *live)
     inherit_text(request, "offset", live->offset);
     inherit_text(request, "group", live->group);
     inherit_given(request, live, "metric");
+    inherit_given(request, live, "timezone");
     for (size_t i = 0; i < lengthof(scoring_options); i++)
         inherit_given(request, live, scoring_options[i]);
     if (objective_table[live->objective].parameter.name != NULL && live->objective_parameter > 0)
@@ -92,8 +92,8 @@ const char *meaning_change(const Model *live, const Model *challenger)
         live->objective_parameter != challenger->objective_parameter)
         return objective_table[live->objective].parameter.name;
     for (size_t i = 0; i < lengthof(scoring_options); i++)
-        if (!same_name(given_option(live, scoring_options[i]),
-                       given_option(challenger, scoring_options[i])))
+        if (!same_name(meaning_given_option(live, scoring_options[i]),
+                       meaning_given_option(challenger, scoring_options[i])))
             return scoring_options[i];
     return same_name(live->offset, challenger->offset) ? NULL : "offset";
 }

@@ -8,6 +8,9 @@
 /* Fills in the options that the request leaves out. */
 void meaning_inherit(Request *request, const Model *live);
 
+/* The option's JSON in the server's encoding, if the model was given it; else NULL. */
+const char *meaning_given_option(const Model *model, const char *option);
+
 /* What differs, as in "objective"; NULL if nothing does. */
 const char *meaning_change(const Model *live, const Model *challenger);
 

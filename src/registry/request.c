@@ -13,7 +13,6 @@
 #include "registry/store.h"
 #include "train/selection.h"
 
-#define DEFAULT_TOLERANCE 0.25
 #define DEFAULT_KEPT_VERSIONS 10
 
 /* The live version and the challenger. */

@@ -7,6 +7,8 @@
 #include "common/json_value.h"
 #include "options/options.h"
 
+#define DEFAULT_TOLERANCE 0.25
+
 typedef struct Request {
     const char *schema; /* the extension's, quoted */
     const char *name;

@@ -1,11 +1,9 @@
 /*
  * bonsai_retrain. The source is read as the caller, under the caller's search_path; only the
- * registry's own functions run as its owner. The training and the comparison share one snapshot,
- * and a subtransaction, so that an error leaves nothing but its row in the log.
+ * registry's own functions run as its owner. The work (trial.c) is done in a subtransaction, so
+ * that an error leaves nothing but its row in the log.
  */
 #include "postgres.h"
-
-#include <math.h>
 
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -13,27 +11,15 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "common/jsonb_builder.h"
-#include "common/utf8.h"
+#include "registry/run_log.h"
 #include "registry/store.h"
 #include "registry/verdict.h"
-#include "scan/snapshot.h"
 #include "train/last_run.h"
 
 /* SQL's advisory locks have 1 or 2 here and the GPUs' 3 or 4, so no role can hold these by hand. */
 #define RETRAINING_LOCK_KIND 5
-
-typedef struct Attempt {
-    Request *request;
-    TimestampTz started;
-    Incumbent incumbent;
-    Comparison *comparison; /* NULL unless it came to an end */
-    const char *outcome;
-    const char *reason;
-} Attempt;
 
 /* The lock lasts until the transaction ends, when the next run can see this one's result. */
 static bool lock_name(const char *name, bool wait)
@@ -56,18 +42,12 @@ static const char *reason_to_skip(const Request *request)
     return NULL;
 }
 
-static void run_comparison(Attempt *attempt)
+static void run_trial(Attempt *attempt)
 {
     attempt->incumbent = incumbent_read(attempt->request->name);
-
-    request_open_source(attempt->request);
-
-    /* The statement's own snapshot may be from before a long wait for another run. */
-    snapshot_push_fresh(attempt->request->source);
-    attempt->comparison = comparison_run(attempt->request, &attempt->incumbent);
-    PopActiveSnapshot();
-    attempt->outcome = attempt->comparison->promoted ? "promoted" : "rejected";
-    attempt->reason = attempt->comparison->reason;
+    attempt->trial = trial_run(attempt->request, &attempt->incumbent);
+    attempt->outcome = attempt->trial->promoted ? "promoted" : "rejected";
+    attempt->reason = verdict_reason(attempt->trial);
 }
 
 static void note_failure(Attempt *attempt, ErrorData *error)
@@ -77,7 +57,7 @@ static void note_failure(Attempt *attempt, ErrorData *error)
     if (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
         error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
         ReThrowError(error);
-    attempt->comparison = NULL;
+    attempt->trial = NULL;
     attempt->outcome = "failed";
     attempt->reason = detail != NULL ? psprintf("%s (%s)", error->message, detail) : error->message;
     report_again(
@@ -85,7 +65,7 @@ static void note_failure(Attempt *attempt, ErrorData *error)
         psprintf("retraining of model \"%s\" failed: %s", attempt->request->name, error->message));
 }
 
-static void try_comparison(Attempt *attempt)
+static void try_trial(Attempt *attempt)
 {
     MemoryContext context = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
@@ -95,7 +75,7 @@ static void try_comparison(Attempt *attempt)
     MemoryContextSwitchTo(context);
     PG_TRY();
     {
-        run_comparison(attempt);
+        run_trial(attempt);
         ReleaseCurrentSubTransaction();
     }
     PG_CATCH();
@@ -110,54 +90,6 @@ static void try_comparison(Attempt *attempt)
     CurrentResourceOwner = owner;
     if (error != NULL)
         note_failure(attempt, error);
-}
-
-static void report_comparison(JsonbBuilder *report, const Comparison *comparison)
-{
-    Jsonb *scores = comparison->challenger.scores;
-
-    builder_add_text(report, "comparison", comparison_basis_name(comparison->basis));
-    builder_add_text(report, "metric", metric_table[comparison->metric].name);
-    builder_add_number(report, "score", score_of(scores, comparison->metric));
-    builder_add_number(report, "live_score", score_of(comparison->live_scores, comparison->metric));
-    builder_add_number(report, "rows", score_named(scores, "rows"));
-    if (scores != NULL)
-        builder_add_jsonb(report, "scores", scores);
-    if (comparison->stored_rule != NULL)
-        builder_add_jsonb(report, "hold_out", comparison->stored_rule);
-}
-
-static Jsonb *report_of(const Attempt *attempt)
-{
-    const Request *request = attempt->request;
-    const char *source = request_source_name(request);
-    JsonbBuilder report = {0};
-
-    builder_open_object(&report, NULL);
-    builder_add_text(&report, "outcome", attempt->outcome);
-    builder_add_text(&report, "reason", utf8_string_from_server(attempt->reason));
-    builder_add_text(&report, "source", source != NULL ? utf8_string_from_server(source) : NULL);
-    builder_add_text(&report, "scheduled", request->scheduled ? "true" : "false");
-    builder_add_number(&report, "keep_versions", request->keep_versions);
-    if (attempt->incumbent.version > 0)
-        builder_add_number(&report, "live_version", attempt->incumbent.version);
-    if (attempt->comparison != NULL)
-        report_comparison(&report, attempt->comparison);
-    return builder_finish(&report);
-}
-
-static Datum record(const Attempt *attempt)
-{
-    const Comparison *comparison = attempt->comparison;
-    const double boundary = comparison != NULL ? comparison->rule.boundary : NAN;
-    const NullableDatum arguments[] = {
-        {JsonbPGetDatum(report_of(attempt)), false},
-        {TimestampTzGetDatum(attempt->started), false},
-        {comparison != NULL ? comparison->challenger.bytes : (Datum)0, comparison == NULL},
-        {Float8GetDatum(boundary), isnan(boundary)},
-    };
-
-    return store_call("record_run", attempt->request->name, lengthof(arguments), arguments).value;
 }
 
 PG_FUNCTION_INFO_V1(bonsai_retrain);
@@ -175,9 +107,9 @@ Datum bonsai_retrain(PG_FUNCTION_ARGS)
     attempt.reason = reason_to_skip(attempt.request);
     attempt.started = GetCurrentTimestamp();
     if (attempt.reason == NULL)
-        try_comparison(&attempt);
+        try_trial(&attempt);
 
-    const Datum run = record(&attempt);
+    const Datum run = run_log_record(&attempt);
     MemoryContextSwitchTo(outer);
     const Datum result = datumCopy(run, false, -1);
     MemoryContextDelete(context);

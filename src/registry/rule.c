@@ -15,6 +15,7 @@
 #include "registry/store.h"
 
 #define DEFAULT_FRACTION 0.2
+#define FEWEST_UNSEEN_ROWS 100
 
 static const char *const form_keys[] = {
     [HOLD_OUT_COLUMN] = "column",
@@ -22,8 +23,7 @@ static const char *const form_keys[] = {
     [HOLD_OUT_LATEST] = "latest",
 };
 
-/* NIL if there is none, or if the caller may not read it. */
-static List *primary_key(const Source *source)
+List *rule_primary_key(const Source *source)
 {
     Oid constraint;
     const Bitmapset *key = get_primary_key_attnos(source->relation, true, &constraint);
@@ -69,7 +69,7 @@ Rule rule_choose(const Request *request, Jsonb *stored)
 {
     const Options *given = request_options(request, "validation");
     const int32 form = given->parameters.hold_out;
-    Rule rule = {HOLD_OUT_FRACTION, NIL, DEFAULT_FRACTION, NAN};
+    Rule rule = {.form = HOLD_OUT_FRACTION, .fraction = DEFAULT_FRACTION, .boundary = NAN};
 
     if (given->parameters.hold_out_fraction != UNSET)
         rule.fraction = given->parameters.hold_out_fraction;
@@ -82,10 +82,26 @@ Rule rule_choose(const Request *request, Jsonb *stored)
         /* A query is ranked as a whole, so its rows must stay together. */
         const int32 group = request_options(request, "group")->roles[ROLE_GROUP];
 
-        rule.columns = group != UNSET ? list_make1_int(group) : primary_key(request->source);
+        rule.columns = group != UNSET ? list_make1_int(group) : rule_primary_key(request->source);
         rule.form = rule.columns != NIL ? HOLD_OUT_BY : HOLD_OUT_FRACTION;
+        rule.is_guess = form == UNSET && group == UNSET;
     }
     return rule;
+}
+
+bool rule_follow_diagnosis(Rule *rule, const Source *source, const Diagnosis *diagnosis)
+{
+    const char *name =
+        diagnosis->split_latest != NULL ? diagnosis->split_latest : diagnosis->split_by;
+    const int column = name != NULL ? source_find_column(source, utf8_string_to_server(name)) : -1;
+
+    if (!rule->is_guess || column < 0)
+        return false;
+    rule->form = diagnosis->split_latest != NULL ? HOLD_OUT_LATEST : HOLD_OUT_BY;
+    rule->columns = list_make1_int(column);
+    rule->is_guess = false;
+    rule->is_found = true;
+    return true;
 }
 
 /* As option "validation" is written, but for the list that a key of several columns needs. */
@@ -114,7 +130,7 @@ const char *rule_column(int column)
     return psprintf("column%d", column + 1);
 }
 
-static const char *column_list(const List *columns)
+const char *rule_column_list(const List *columns)
 {
     StringInfoData list;
     const ListCell *cell;
@@ -125,13 +141,13 @@ static const char *column_list(const List *columns)
     return list.data;
 }
 
-static const char *from_item(const Request *request)
+const char *rule_from_item(const Request *request)
 {
     List *columns = NIL;
 
     for (int column = 0; column < request->source->column_count; column++)
         columns = lappend_int(columns, column);
-    return psprintf("%s AS source (%s)", request_source_name(request), column_list(columns));
+    return psprintf("%s AS source (%s)", request_source_name(request), rule_column_list(columns));
 }
 
 /* The rule's one column as a float8, whatever the session's settings are. */
@@ -163,48 +179,52 @@ static const char *literal(double number)
 }
 
 /* Rows with equal values stay together, so the boundary is the nearer end of a run of them. */
-void rule_find_boundary(Rule *rule, const Request *request, double floor)
+void rule_find_boundary(Rule *rule, const Request *request, double unseen)
 {
-    NullableDatum found;
+    NullableDatum found[3];
 
     if (rule->form != HOLD_OUT_LATEST)
         return;
 
     const char *sql = psprintf(
-        "SELECT instant FROM (SELECT instant, "
+        "SELECT instant, greatest_instant, coalesce(unseen, 0)::pg_catalog.float8 "
+        "FROM (SELECT instant, "
         "  pg_catalog.sum(pg_catalog.count(*)) OVER (ORDER BY instant DESC)::pg_catalog.float8"
-        "  OPERATOR(pg_catalog./) pg_catalog.sum(pg_catalog.count(*)) OVER ()::pg_catalog.float8"
+        "  OPERATOR(pg_catalog./) pg_catalog.sum(pg_catalog.count(*)) OVER ()::pg_catalog.float8,"
+        "  pg_catalog.max(instant) OVER (),"
+        "  pg_catalog.sum(pg_catalog.count(*))"
+        "    FILTER (WHERE instant OPERATOR(pg_catalog.>=) %s) OVER ()"
         "  FROM (SELECT %s FROM %s WHERE %s IS NOT NULL) AS labelled (instant)"
-        "  WHERE instant OPERATOR(pg_catalog.<>) 'NaN' GROUP BY instant) AS runs (instant, share) "
+        "  WHERE instant OPERATOR(pg_catalog.<>) 'NaN' GROUP BY instant)"
+        "  AS runs (instant, share, greatest_instant, unseen) "
         "WHERE share OPERATOR(pg_catalog.<) %s "
         "ORDER BY pg_catalog.abs(share OPERATOR(pg_catalog.-) %s), instant LIMIT 1",
-        column_as_number(rule, request->source), from_item(request), rule_column(request->label),
-        literal(1), literal(rule->fraction));
-    statement_run((Statement){.sql = sql, .read_only = true}, 1, &found);
-    if (found.isnull)
+        literal(unseen), column_as_number(rule, request->source), rule_from_item(request),
+        rule_column(request->label), literal(1), literal(rule->fraction));
+    statement_run((Statement){.sql = sql, .read_only = true}, lengthof(found), found);
+    if (found[0].isnull)
         ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
                         errmsg("column \"%s\" has fewer than two values, so no rows are the latest",
                                request->source->columns[linitial_int(rule->columns)].name),
                         errhint("Check the source, or change option \"validation\".")));
-    rule->boundary = fmax(DatumGetFloat8(found.value), floor);
+    rule->boundary = DatumGetFloat8(found[0].value);
+    rule->greatest = DatumGetFloat8(found[1].value);
+    rule->has_few_unseen = !isnan(unseen) && DatumGetFloat8(found[2].value) < FEWEST_UNSEEN_ROWS;
+    if (!rule->has_few_unseen)
+        rule->boundary = fmax(rule->boundary, unseen);
 }
 
 /* Each call matches its function's arguments exactly, so no overload can be preferred. */
-static const char *held_out_condition(const Rule *rule, const Request *request)
+const char *rule_held_out_condition(const Rule *rule, const Request *request)
 {
     if (rule->form == HOLD_OUT_BY)
         return psprintf("%s.bonsai_key_hash(ROW(%s)) OPERATOR(pg_catalog.<) %s", request->schema,
-                        column_list(rule->columns), literal(rule->fraction));
+                        rule_column_list(rule->columns), literal(rule->fraction));
 
     const char *number = column_as_number(rule, request->source);
     if (rule->form == HOLD_OUT_LATEST)
         return psprintf("%s OPERATOR(pg_catalog.>=) %s", number, literal(rule->boundary));
     return psprintf("%s OPERATOR(pg_catalog.<>) %s", number, literal(0));
-}
-
-const char *rule_held_out_rows(const Rule *rule, const Request *request)
-{
-    return psprintf("FROM %s WHERE %s", from_item(request), held_out_condition(rule, request));
 }
 
 /* Early stopping must not see the held-out rows either, so it gets its own, drawn alike. */
@@ -218,24 +238,29 @@ static const char *inner_validation(const Rule *rule, const Request *request)
     return same_form ? rule_json(rule, request->source) : canonical_number(rule->fraction);
 }
 
-Options *rule_training_options(const Rule *rule, Request *request)
+void rule_set_inner_hold_out(const Rule *rule, Request *request)
 {
     const char *validation = inner_validation(rule, request);
 
     request_remove_option(request, "validation");
     if (validation != NULL)
         request_default_option(request, "validation", validation);
+}
 
-    Options *options = request_options(request, NULL);
+/* As in bonsai_train, only option "features" makes a feature of the validation's column. */
+void rule_leave_out_column(const Rule *rule, Options *options, const List *kept)
+{
+    if (list_length(rule->columns) == 1 && !rule->is_found)
+        options->exclude = list_concat(options->exclude, list_difference_int(rule->columns, kept));
+}
+
+Node *rule_training_filter(const Rule *rule, const Request *request)
+{
     if (!rule_has_key(rule))
-        return options;
+        return NULL;
 
-    /* As in bonsai_train, only option "features" makes a feature of the validation's column. */
-    if (options->features == NIL && list_length(rule->columns) == 1)
-        options->exclude = list_concat(options->exclude, rule->columns);
-
-    const char *sql = psprintf("SELECT WHERE (%s) IS NOT TRUE", held_out_condition(rule, request));
+    const char *sql =
+        psprintf("SELECT WHERE (%s) IS NOT TRUE", rule_held_out_condition(rule, request));
     const RawStmt *statement = linitial(raw_parser(sql, RAW_PARSE_DEFAULT));
-    request->source->filter = castNode(SelectStmt, statement->stmt)->whereClause;
-    return options;
+    return castNode(SelectStmt, statement->stmt)->whereClause;
 }

@@ -9,11 +9,23 @@ typedef struct Rule {
     HoldOut form;
     List *columns;
     double fraction;
-    double boundary; /* HOLD_OUT_LATEST: the least value that is held out; else NaN */
+    bool is_guess; /* nothing chose it, so what training finds may replace it */
+    bool is_found; /* training found it, and its column is a feature as it was there */
+
+    /* Set by rule_find_boundary for HOLD_OUT_LATEST. */
+    double boundary; /* the least value that is held out; NaN under other rules */
+    double greatest;
+    bool has_few_unseen; /* too few rows are new to the live version for a comparison */
 } Rule;
+
+/* NIL if there is none, or if the caller may not read it. */
+List *rule_primary_key(const Source *source);
 
 /* By option "validation", else the `stored` rule if that is not NULL, else the source's key. */
 Rule rule_choose(const Request *request, Jsonb *stored);
+
+/* Replaces a guess, and returns true, if training found that new rows differ by time or entity. */
+bool rule_follow_diagnosis(Rule *rule, const Source *source, const Diagnosis *diagnosis);
 
 static inline bool rule_has_key(const Rule *rule)
 {
@@ -23,14 +35,23 @@ static inline bool rule_has_key(const Rule *rule)
 /* The form in which a rule with a key is stored. */
 Jsonb *rule_to_jsonb(const Rule *rule, const Source *source);
 
-/* Reads the source, to set the boundary of a rule by `latest` to no less than `floor`, or NaN. */
-void rule_find_boundary(Rule *rule, const Request *request, double floor);
+/* Reads the source. The live version has learnt from the values below `unseen`, which may be NaN.
+ */
+void rule_find_boundary(Rule *rule, const Request *request, double unseen);
 
-/* The options of a training that holds out by the rule, and never reads a row that has a key. */
-Options *rule_training_options(const Rule *rule, Request *request);
+/* Has training draw its own hold-outs as the rule does. */
+void rule_set_inner_hold_out(const Rule *rule, Request *request);
 
-/* SQL: "FROM the source WHERE it is held out", with the columns named as rule_column does. */
-const char *rule_held_out_rows(const Rule *rule, const Request *request);
+/* Keeps the rule's column from being a feature by default, unless it is one of `kept`. */
+void rule_leave_out_column(const Rule *rule, Options *options, const List *kept);
+
+/* For Source.filter: the rows that are not held out. NULL without a key. */
+Node *rule_training_filter(const Rule *rule, const Request *request);
+
+/* Pieces of SQL, in which the source's columns go by position. */
+const char *rule_from_item(const Request *request);
 const char *rule_column(int column);
+const char *rule_column_list(const List *columns);
+const char *rule_held_out_condition(const Rule *rule, const Request *request);
 
 #endif

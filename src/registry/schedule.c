@@ -12,7 +12,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "registry/comparison.h"
+#include "registry/challenger.h"
 #include "registry/store.h"
 
 #define USE_CRONTAB "Or run \"bonsai retrain --scheduled\" from the system's crontab."
@@ -69,8 +69,9 @@ static void require_cron_usage(void)
 static void check_request(Request *request)
 {
     const Incumbent incumbent = incumbent_read(request->name);
+    const Rule rule = challenger_prepare(request, &incumbent);
 
-    comparison_check(request, &incumbent);
+    challenger_check(request, &incumbent, &rule);
     if (get_rel_persistence(request->relation) == RELPERSISTENCE_TEMP)
         ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
                         errmsg("cannot schedule retraining on a temporary relation"),

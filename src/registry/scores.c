@@ -25,6 +25,11 @@ double score_of(Jsonb *scores, Metric metric)
     return score_named(scores, metric_table[metric].name);
 }
 
+double score_as_loss(Metric metric, double score)
+{
+    return metric_table[metric].higher_is_better ? 1 - score : score;
+}
+
 static Jsonb *one_score(Metric metric, double score, int64 rows)
 {
     JsonbBuilder builder = {0};
@@ -35,13 +40,21 @@ static Jsonb *one_score(Metric metric, double score, int64 rows)
     return builder_finish(&builder);
 }
 
-Jsonb *scores_in_validation(const Model *model)
+ScoredModel *scored_model_of(Datum bytes)
 {
-    const Validation *validation = &model->validation;
+    ScoredModel *scored = palloc0(sizeof *scored);
 
-    if (validation->method == NULL)
-        return NULL;
-    return one_score(validation->metric, validation->score, validation->rows);
+    scored->bytes = bytes;
+    scored->cached = model_cache_get(bytes);
+    scored->model = cached_model(scored->cached);
+
+    const Validation *validation = &scored->model->validation;
+    const Diagnosis *diagnosis = &scored->model->diagnosis;
+    if (validation->method != NULL)
+        scored->scores = one_score(validation->metric, validation->score, validation->rows);
+    if (diagnosis->has_baseline)
+        scored->baselines = one_score(validation->metric, diagnosis->baseline, validation->rows);
+    return scored;
 }
 
 Jsonb *scores_in_training(const Model *model)
@@ -52,93 +65,122 @@ Jsonb *scores_in_training(const Model *model)
                      model->training_history[model->round_count - 1], model->rows);
 }
 
-bool same_name(const char *a, const char *b)
+/* The source's columns are read under the names that the models have for them. */
+typedef struct SelectList {
+    StringInfoData sql;
+    List *names;
+} SelectList;
+
+static List *add_input(List *names, const char *utf8)
 {
-    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+    return utf8 != NULL ? names_add(names, utf8_string_to_server(utf8)) : names;
 }
 
-/* The names of all that evaluating the model reads, but its label. */
-static List *inputs_of(const Model *model)
+static List *inputs_to_predict(const Model *model)
 {
-    const char *const roles[] = {model->offset, model->weight, model->group};
     List *names = NIL;
 
     for (int32 i = 0; i < model->column_count; i++)
-        names = lappend(names, (void *)utf8_string_to_server(model->columns[i].name));
-    for (size_t i = 0; i < lengthof(roles); i++)
-        if (roles[i] != NULL)
-            names = lappend(names, (void *)utf8_string_to_server(roles[i]));
-    return names;
+        names = add_input(names, model->columns[i].name);
+    return add_input(names, model->offset);
 }
 
-bool scores_comparable(const Request *request, const Model *challenger, const Model *live)
+bool scores_can_predict(const Request *request, const Model *model)
 {
     const ListCell *cell;
 
-    if (live->label == NULL || !same_name(live->weight, challenger->weight) ||
-        !same_name(live->group, challenger->group))
-        return false;
-    foreach (cell, inputs_of(live)) {
-        const int column = source_find_column(request->source, lfirst(cell));
+    foreach (cell, inputs_to_predict(model)) {
+        const int column = source_find_column(request->source, strVal(lfirst(cell)));
         if (column < 0 || request->source->columns[column].hidden)
             return false;
     }
     return true;
 }
 
-typedef struct SelectList {
-    StringInfoData sql;
-    List *names;
-} SelectList;
+bool scores_comparable(const Request *request, const Model *challenger, const Model *live)
+{
+    return live->label != NULL && same_name(live->weight, challenger->weight) &&
+           same_name(live->group, challenger->group) && scores_can_predict(request, live);
+}
 
 static void select_as(SelectList *list, int column, const char *name)
 {
-    Node *alias = (Node *)makeString(pstrdup(name));
-
-    if (list_member(list->names, alias))
+    if (names_have(list->names, name))
         return;
     appendStringInfo(&list->sql, "%s%s AS %s", list->names != NIL ? ", " : "", rule_column(column),
                      quote_identifier(name));
-    list->names = lappend(list->names, alias);
+    list->names = names_add(list->names, name);
 }
 
-/* Only what is needed, since the caller's grants may not cover the rest. */
-static void select_for(SelectList *list, const Request *request, const Model *model)
+static void select_inputs_named(SelectList *list, const Source *source, const List *names)
 {
     const ListCell *cell;
 
-    select_as(list, request->label, utf8_string_to_server(model->label));
-    foreach (cell, inputs_of(model))
-        select_as(list, source_find_column(request->source, lfirst(cell)), lfirst(cell));
+    foreach (cell, names)
+        select_as(list, source_find_column(source, strVal(lfirst(cell))), strVal(lfirst(cell)));
+}
+
+/* Only what is needed, since the caller's grants may not cover the rest. */
+const char *scores_select_list(const Request *request, const Model *model, const Model *other)
+{
+    SelectList list = {0};
+
+    initStringInfo(&list.sql);
+    select_as(&list, request->label, utf8_string_to_server(model->label));
+    select_inputs_named(
+        &list, request->source,
+        add_input(add_input(inputs_to_predict(model), model->weight), model->group));
+    if (other != NULL)
+        select_inputs_named(&list, request->source, inputs_to_predict(other));
+    if (other != NULL && other->label != NULL)
+        select_as(&list, request->label, utf8_string_to_server(other->label));
+    return list.sql.data;
+}
+
+/* Without its trees, a model predicts the best constant for its training rows. */
+static Datum constant_of(const Model *model)
+{
+    Model constant = *model;
+
+    constant.tree_count = constant.round_count = 0;
+
+    const size_t size = model_stored_size(&constant);
+    bytea *bytes = palloc(VARHDRSZ + size);
+    SET_VARSIZE(bytes, VARHDRSZ + size);
+    model_store(&constant, (uint8_t *)VARDATA(bytes));
+    return PointerGetDatum(bytes);
 }
 
 void scores_measure(const Request *request, const Rule *rule, ScoredModel *challenger,
                     ScoredModel *live)
 {
-    ScoredModel *const models[] = {challenger, live};
     Statement statement = {
-        .read_only = true, .parameter_type = BYTEAOID, .parameter_count = live != NULL ? 2 : 1};
-    NullableDatum results[lengthof(models)];
-    SelectList columns = {0};
+        .read_only = true,
+        .parameter_type = BYTEAOID,
+        .parameter_count = live != NULL ? 3 : 2,
+        .parameters = {challenger->bytes, constant_of(challenger->model),
+                       live != NULL ? live->bytes : (Datum)0},
+    };
+    NullableDatum results[lengthof(statement.parameters)];
     StringInfoData calls;
 
-    initStringInfo(&columns.sql);
     initStringInfo(&calls);
-    for (int i = 0; i < statement.parameter_count; i++) {
-        statement.parameters[i] = models[i]->bytes;
-        select_for(&columns, request, models[i]->model);
+    for (int i = 0; i < statement.parameter_count; i++)
         appendStringInfo(&calls, "%s%s.bonsai_evaluate($%d, held_out.*)", i > 0 ? ", " : "",
                          request->schema, i + 1);
-    }
-    statement.sql =
-        psprintf("SELECT %s FROM (SELECT %s %s AND %s IS NOT NULL) AS held_out", calls.data,
-                 columns.sql.data, rule_held_out_rows(rule, request), rule_column(request->label));
+    statement.sql = psprintf(
+        "SELECT %s FROM (SELECT %s FROM %s WHERE %s AND %s IS NOT NULL) AS held_out", calls.data,
+        scores_select_list(request, challenger->model, live != NULL ? live->model : NULL),
+        rule_from_item(request), rule_held_out_condition(rule, request),
+        rule_column(request->label));
     statement_run(statement, statement.parameter_count, results);
-    for (int i = 0; i < statement.parameter_count; i++)
-        models[i]->scores = results[i].isnull ? NULL : DatumGetJsonbP(results[i].value);
 
+    challenger->scores = results[0].isnull ? NULL : DatumGetJsonbP(results[0].value);
     if (!(score_named(challenger->scores, "rows") > 0))
         ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
                         errmsg("no held-out row has a label, so the challenger cannot be judged"),
                         errhint("Check the source, or change option \"validation\".")));
+    challenger->baselines = DatumGetJsonbP(results[1].value);
+    if (live != NULL)
+        live->scores = DatumGetJsonbP(results[2].value);
 }

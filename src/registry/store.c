@@ -21,7 +21,7 @@ Oid store_relation(const char *name)
 }
 
 /* The parser's own search would ask for the caller's right to use the schema. */
-static Oid store_function(const char *name, int argument_count)
+static Oid find_function(const char *name, int argument_count)
 {
     const Oid schema = get_namespace_oid(STORE_SCHEMA, false);
     CatCList *candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
@@ -33,6 +33,18 @@ static Oid store_function(const char *name, int argument_count)
             found = function->oid;
     }
     ReleaseSysCacheList(candidates);
+    return found;
+}
+
+bool store_has(const char *function, int count)
+{
+    return OidIsValid(find_function(function, count + 2));
+}
+
+static Oid store_function(const char *name, int argument_count)
+{
+    const Oid found = find_function(name, argument_count);
+
     if (!OidIsValid(found))
         ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION),
                         errmsg("function " STORE_SCHEMA ".%s is missing", name),

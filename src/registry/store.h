@@ -14,6 +14,9 @@ Oid store_relation(const char *name);
 NullableDatum store_call(const char *function, const char *name, int count,
                          const NullableDatum *arguments);
 
+/* Whether this version of the extension has such a function for store_call. */
+bool store_has(const char *function, int count);
+
 /* Reports a caught error's code, detail and hint under another message. */
 void report_again(int level, const ErrorData *error, const char *message);
 

@@ -1,8 +1,3 @@
-/*
- * A broken load corrupts the held-out rows too. On shuffled labels a challenger that has learnt
- * nothing beats the live model, which is confidently wrong. So the challenger must also stay near
- * the scores that the live model had before, on the data of its own day.
- */
 #include "postgres.h"
 
 #include <math.h>
@@ -10,48 +5,23 @@
 #include "registry/meaning.h"
 #include "registry/verdict.h"
 
-/* A smaller change of skill can be the chance of a small hold-out. */
-#define LEAST_LOST_SKILL 0.05
-
 #define DEPLOY_BY_HAND "bonsai_deploy can still make it live"
 
 static const struct {
     const char *name;
     const char *phrase;
-} comparisons[] = {
+} bases[] = {
     [COMPARED_SAME_ROWS] = {"same rows", "on the same held-out rows"},
     [COMPARED_STORED_SCORES] = {"stored scores", "by stored validation scores"},
     [COMPARED_SEEN_ROWS] = {"seen rows", "on rows that the live version may have been trained on"},
     [COMPARED_TRAINING_LOSS] = {"training loss", "by the live version's loss in training"},
+    [COMPARED_STAND_IN] = {"stand-in", "when that version's options are trained on the same rows"},
+    [COMPARED_NO_NEED] = {NULL, NULL},
 };
 
-/*
- * Where a label is hard to predict, a useless model's loss is only a little above a good one's.
- * These metrics say how far a model is from guessing, with 1 for a perfect one.
- */
-static const struct {
-    const char *name;
-    double by_chance;
-} skills[] = {{"auc", 0.5}, {"r2", 0}};
-
-const char *comparison_basis_name(ComparisonBasis basis)
+const char *verdict_basis_name(ComparisonBasis basis)
 {
-    return comparisons[basis].name;
-}
-
-static double loss_of(Jsonb *scores, Metric metric)
-{
-    const double score = score_of(scores, metric);
-
-    return metric_table[metric].higher_is_better ? 1 - score : score;
-}
-
-/* One that is undefined, as on a label of one value, is no better than chance. */
-static double skill_of(Jsonb *scores, size_t which)
-{
-    const double score = score_named(scores, skills[which].name);
-
-    return isnan(score) ? 0 : (score - skills[which].by_chance) / (1 - skills[which].by_chance);
+    return bases[basis].name;
 }
 
 static const char *shown(double score)
@@ -59,121 +29,73 @@ static const char *shown(double score)
     return isnan(score) ? "undefined" : psprintf("%.4g", score);
 }
 
-static const char *fall_in_words(const char *metric, double now, double before)
+static const char *score_in_words(const Comparison *comparison)
 {
-    return psprintf("%s is %s, where the live version had %s", metric, shown(now), shown(before));
+    return psprintf("%s %s", metric_table[comparison->metric].name, shown(comparison->score));
 }
 
-/* Says how the scores are far below those from `before`; NULL if they are not. */
-static const char *fall(Jsonb *now, Jsonb *before, Metric metric, double tolerance)
+static const char *baseline_in_words(const Comparison *comparison)
 {
-    if (loss_of(now, metric) > (1 + tolerance) * loss_of(before, metric))
-        return fall_in_words(metric_table[metric].name, score_of(now, metric),
-                             score_of(before, metric));
-    for (size_t i = 0; i < lengthof(skills); i++) {
-        const char *name = skills[i].name;
-        const double had = skill_of(before, i);
-        const bool measured =
-            getKeyJsonValueFromContainer(&now->root, name, (int)strlen(name), NULL) != NULL;
+    const double baseline = score_of(comparison->challenger->baselines, comparison->metric);
 
-        if (measured && had > 0 && had - skill_of(now, i) > fmax(tolerance * had, LEAST_LOST_SKILL))
-            return fall_in_words(name, score_named(now, name), score_named(before, name));
-    }
-    return NULL;
+    return isnan(baseline) ? "" : psprintf("; a constant has %s", shown(baseline));
 }
 
-/* A challenger learns swapped labels as well as true ones, but the live model is then perverse. */
-static const char *inversion(Jsonb *live_now, Jsonb *before, double tolerance)
-{
-    const double had = score_named(before, "auc") - 0.5;
-    const double now = score_named(live_now, "auc");
-
-    if (!(had > 0 && 0.5 - now > fmax(tolerance * had, LEAST_LOST_SKILL)))
-        return NULL;
-    return psprintf("the live version's auc fell from %s to %s, as if the classes were swapped",
-                    shown(0.5 + had), shown(now));
-}
-
-/* Says what suggests a broken load; NULL if nothing does. */
-static const char *data_change(const Comparison *comparison, const Incumbent *incumbent, bool worse,
-                               double tolerance)
-{
-    const bool rescored = comparison_rescores(comparison);
-    Jsonb *before = incumbent->live.scores != NULL ? incumbent->live.scores
-                                                   : scores_in_training(incumbent->live.model);
-
-    /* Where the live model does as well as ever, the fault is the challenger's alone. */
-    if (rescored && worse &&
-        fall(comparison->live_scores, before, comparison->metric, tolerance) == NULL)
-        return NULL;
-
-    const char *fallen = fall(comparison->challenger.scores, before, comparison->metric, tolerance);
-    return fallen != NULL ? fallen : inversion(comparison->live_scores, before, tolerance);
-}
-
-static const char *why_stored_scores(const Comparison *comparison, const Incumbent *incumbent)
+static const char *why_stored_scores(const Comparison *comparison)
 {
     if (comparison->basis != COMPARED_STORED_SCORES)
         return "";
-    if (comparison->stored_rule == NULL)
+    if (!rule_has_key(&comparison->rule))
         return ", since the source has no key";
-    if (!comparison_has_same_rule(comparison, incumbent))
+    if (!incumbent_has_rule(comparison->incumbent, &comparison->rule, comparison->request->source))
         return ", since that version was made under another hold-out rule";
     return ", since that version needs other columns";
 }
 
-static const char *comparison_in_words(const Comparison *comparison, const Incumbent *incumbent,
-                                       bool worse)
+static const char *comparison_in_words(const Comparison *comparison)
 {
-    return psprintf("%s %s is %s than version %d's %s %s%s", metric_table[comparison->metric].name,
-                    shown(score_of(comparison->challenger.scores, comparison->metric)),
-                    worse ? "worse" : "no worse", incumbent->version,
-                    shown(score_of(comparison->live_scores, comparison->metric)),
-                    comparisons[comparison->basis].phrase,
-                    why_stored_scores(comparison, incumbent));
+    const char *relation = "no worse than";
+
+    if (comparison_is_worse(comparison))
+        relation = comparison->challenger_loses ? "worse than" : "within the tolerance of";
+    return psprintf("%s is %s version %d's %s %s%s", score_in_words(comparison), relation,
+                    comparison->incumbent->version, shown(comparison->live_score),
+                    bases[comparison->basis].phrase, why_stored_scores(comparison));
 }
 
-static const char *why_not_compared(const Comparison *comparison, const Incumbent *incumbent)
+static const char *judgement(const Trial *trial)
 {
-    const char *change = meaning_change(incumbent->live.model, comparison->challenger.model);
+    const Comparison *comparison = &trial->comparison;
+    const Incumbent *incumbent = comparison->incumbent;
 
+    if (incumbent->live == NULL)
+        return psprintf("it is the first version, with %s on held-out rows%s",
+                        score_in_words(comparison), baseline_in_words(comparison));
+
+    const char *change = meaning_change(incumbent->live->model, comparison->challenger->model);
     if (change != NULL)
         return psprintf("its %s differs from version %d's; " DEPLOY_BY_HAND, change,
                         incumbent->version);
-    return psprintf("version %d has no stored %s and cannot be scored on held-out rows, so the "
-                    "challenger was not compared; " DEPLOY_BY_HAND,
-                    incumbent->version, metric_table[comparison->metric].name);
+    if (trial->fault != NULL)
+        return psprintf("the data looks changed: %s; if the source is right, " DEPLOY_BY_HAND,
+                        trial->fault);
+    if (comparison->basis == COMPARED_NOT)
+        return psprintf("version %d has no stored %s and cannot be scored on held-out rows, so the "
+                        "challenger was not compared; " DEPLOY_BY_HAND,
+                        incumbent->version, metric_table[comparison->metric].name);
+    if (comparison->basis == COMPARED_NO_NEED)
+        return psprintf("it has version %d's options and a sound source, and too few rows are new "
+                        "to both to compare them; it has %s on held-out rows%s",
+                        incumbent->version, score_in_words(comparison),
+                        baseline_in_words(comparison));
+    return psprintf("%s%s", comparison_in_words(comparison), baseline_in_words(comparison));
 }
 
-void verdict_decide(Comparison *comparison, const Incumbent *incumbent, double tolerance)
+const char *verdict_reason(const Trial *trial)
 {
-    const Metric metric = comparison->metric;
+    const bool refitted = trial->promoted && trial->comparison.rule.form == HOLD_OUT_LATEST;
 
-    if (incumbent->version == 0) {
-        comparison->promoted = true;
-        comparison->reason = psprintf("it is the first version, with %s %s on held-out rows",
-                                      metric_table[metric].name,
-                                      shown(score_of(comparison->challenger.scores, metric)));
-        return;
-    }
-    if (comparison->basis == COMPARED_NOT) {
-        comparison->reason = why_not_compared(comparison, incumbent);
-        return;
-    }
-
-    const bool worse = !(loss_of(comparison->challenger.scores, metric) <=
-                         loss_of(comparison->live_scores, metric));
-    const char *change = data_change(comparison, incumbent, worse, tolerance);
-
-    comparison->promoted = !worse && change == NULL;
-    comparison->reason = comparison_in_words(comparison, incumbent, worse);
-    if (change != NULL && worse)
-        comparison->reason = psprintf("%s, and the data looks changed", comparison->reason);
-    else if (change != NULL)
-        comparison->reason =
-            psprintf("the data looks changed: %s; if the source is right, " DEPLOY_BY_HAND, change);
-    else if (worse && comparison->basis != COMPARED_SAME_ROWS && comparison->stored_rule != NULL)
-        comparison->reason =
-            psprintf("%s; once one is deployed by hand, challengers are compared on the same rows",
-                     comparison->reason);
+    return psprintf("%s%s%s", judgement(trial),
+                    refitted ? "; it was then refitted on all the rows" : "",
+                    trial->column_changes);
 }

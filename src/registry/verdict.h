@@ -1,13 +1,12 @@
-/* From the scores of a comparison to its outcome, and the reason in words. */
+/* A trial's outcome in words. */
 #ifndef BONSAI_REGISTRY_VERDICT_H
 #define BONSAI_REGISTRY_VERDICT_H
 
-#include "registry/comparison.h"
+#include "registry/trial.h"
 
-/* Sets the comparison's `promoted` and `reason`. */
-void verdict_decide(Comparison *comparison, const Incumbent *incumbent, double tolerance);
+const char *verdict_reason(const Trial *trial);
 
 /* For bonsai_runs; NULL if nothing was compared. */
-const char *comparison_basis_name(ComparisonBasis basis);
+const char *verdict_basis_name(ComparisonBasis basis);
 
 #endif

@@ -84,6 +84,13 @@ is($two->result . $two->query("SELECT count(*) FROM bonsai_registry.versions WHE
     0, 'and takes its version too');
 $_->quit for $one, $two;
 
+my $listened = $node->safe_psql(
+    'postgres', qq{
+    LISTEN bonsai_runs;
+    SELECT id FROM bonsai_retrain('told', 'customers', 'churned', '$WEAK');
+    SELECT bonsai_drop('told')});
+like($listened, qr/^(\d+)\nAsynchronous notification "bonsai_runs" with payload "\1" /, 'a run sends its id');
+
 $node->safe_psql(
     'postgres', qq{
     CREATE ROLE ann; CREATE ROLE reader; CREATE ROLE gone; CREATE ROLE stranger;
@@ -130,7 +137,7 @@ is( $other->safe_psql(
         SET ROLE ann;
         SELECT id, version, comparison FROM bonsai_retrain('c', 'customers', 'churned', '$GOOD');
         SELECT bonsai_save('c', bonsai_model('c'))}),
-    "8|6|same rows\n7",
+    "7|6|same rows\n7",
     'runs and versions go on from where they were, under the same rule');
 
 $node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'postgres' ], 'pg_dump in custom format');
@@ -143,5 +150,6 @@ $node->safe_psql('postgres', 'CREATE DATABASE own OWNER ann; ALTER ROLE ann LOGI
 $node->safe_psql('own', 'CREATE EXTENSION bonsai');
 $node->command_ok([ qw(pg_dump -U ann --exclude-table-data=bonsai_registry.* -f), $dump, 'own' ],
     'an ordinary role can dump a database without its models');
+$node->command_ok([ qw(pg_dump -U ann --schema-only -f), $dump, 'own' ], 'or its schema alone');
 
 done_testing();

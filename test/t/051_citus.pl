@@ -191,7 +191,7 @@ for my $rule ('"by": "id"', '"latest": "id"') {
         'T $rule', 'T_view', 'high',
         '{"features": ["real_1", "city"], "n_estimators": 3, "validation": {"fraction": 0.2, $rule}}');};
     my ($sharded, $plain) = on_both($retrain x 2);
-    like($sharded, qr/^promoted\|same rows/m, "retraining by $rule compares on the same rows");
+    like($sharded, qr/\npromoted\|/, "retraining by $rule promotes an equal challenger");
     is($sharded, $plain, 'with the scores of a plain table');
 }
 

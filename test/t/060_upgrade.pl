@@ -127,6 +127,23 @@ sub check_database
         "multiclass\nmulticlass\nt|3|1|t\n4|4\n3000",
         "$when: the owner trains, retrains, deploys and evaluates");
 
+    like(
+        query(
+            $dbname, qq{
+            BEGIN;
+            SET ROLE ann;
+            SELECT bonsai_deploy('churn', 2);
+            RESET ROLE; SAVEPOINT sound; UPDATE customers $SHUFFLE; SET ROLE ann;
+            SELECT outcome, reason FROM bonsai_retrain('churn', 'customers', 'churned', '$GOOD');
+            ROLLBACK TO sound; SET ROLE ann;
+            SELECT outcome, comparison
+            FROM bonsai_retrain('churn', 'customers', 'churned', '{"n_estimators": 90, "max_depth": 3}');
+            RESET ROLE; UPDATE customers SET a = 2 * a; SET ROLE ann;
+            SELECT outcome, reason FROM bonsai_retrain('churn', 'customers', 'churned', '$GOOD');
+            ROLLBACK}),
+        qr/^1\nrejected\|.*no longer predict.*\npromoted\|same rows\nrejected\|.*check its unit/,
+        "$when: the guards work from a version of 1.0's, and from the next one's survey");
+
     for (
         [ reader => q{bonsai_train('plans', 'plan')}, 'for function bonsai_train' ],
         [ reader => q{bonsai_deploy('churn', 2)}, 'to change model' ],

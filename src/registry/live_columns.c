@@ -1,0 +1,165 @@
+#include "postgres.h"
+
+#include "registry/live_columns.h"
+#include "registry/meaning.h"
+
+/* -1 if the caller cannot train on it. */
+static int usable_column(const Source *source, const char *name)
+{
+    const int column = source_find_column(source, name);
+
+    return column >= 0 && !source->columns[column].hidden && source->columns[column].type != NULL
+               ? column
+               : -1;
+}
+
+static const char *name_of(const Incumbent *incumbent, int32 index)
+{
+    return utf8_string_to_server(incumbent->live->model->columns[index].name);
+}
+
+List *live_columns_kept(const Request *request, const Incumbent *incumbent)
+{
+    List *columns = NIL;
+
+    if (incumbent->live == NULL || request_options(request, "features")->features != NIL)
+        return NIL;
+    for (int32 i = 0; i < incumbent->live->model->column_count; i++) {
+        const int column = usable_column(request->source, name_of(incumbent, i));
+
+        if (column >= 0 && column != request->label)
+            columns = list_append_unique_int(columns, column);
+    }
+    return columns;
+}
+
+/* The part of an option's value that names only `columns`, as JSON; NULL if there is none. */
+static char *keep_naming(const JsonbValue *value, const Source *source, const List *columns)
+{
+    List *kept = NIL;
+    const ListCell *cell;
+
+    if (value_is_object(value)) {
+        foreach (cell, value_members(value)) {
+            const JsonMember *member = lfirst(cell);
+
+            if (list_member_int(columns, source_find_column(source, member->key)))
+                kept = lappend(kept, canonical_member(member->key, value_text(member->value)));
+        }
+        return kept != NIL ? canonical_object(kept) : NULL;
+    }
+    if (!value_is_array(value))
+        return list_member_int(columns, source_find_column(source, value_text(value)))
+                   ? canonical_string(value_text(value))
+                   : NULL;
+    foreach (cell, value_items(value)) {
+        char *item = keep_naming(lfirst(cell), source, columns);
+
+        if (item != NULL)
+            kept = lappend(kept, item);
+    }
+    return kept != NIL ? canonical_array(kept) : NULL;
+}
+
+void live_columns_inherit_constraints(Request *request, const Incumbent *incumbent)
+{
+    static const char *const constraints[] = {"categorical", "monotone", "interactions"};
+    const List *columns =
+        list_difference_int(list_concat(live_columns_kept(request, incumbent),
+                                        request_options(request, "features")->features),
+                            request_options(request, "exclude")->exclude);
+
+    for (size_t i = 0; i < lengthof(constraints); i++) {
+        const char *given = meaning_given_option(incumbent->live->model, constraints[i]);
+        const char *kept =
+            given != NULL ? keep_naming(value_of_json_text(given), request->source, columns) : NULL;
+
+        if (kept != NULL)
+            request_default_option(request, constraints[i], utf8_string_to_server(kept));
+    }
+}
+
+/* Whether leaving the others out gives these columns in this order. */
+static bool follow_from_source(const List *columns, const Source *source, const Model *live)
+{
+    const ListCell *cell;
+    int previous = -1;
+
+    foreach (cell, columns) {
+        const SourceColumn *column = &source->columns[lfirst_int(cell)];
+        const ModelColumn *last = &live->columns[live->column_count - 1];
+        const bool was_moved_last =
+            last->is_optional && same_name(last->name, utf8_string_from_server(column->name));
+
+        if (column->identifies != NULL || (lfirst_int(cell) < previous && !was_moved_last))
+            return false;
+        previous = lfirst_int(cell);
+    }
+    return true;
+}
+
+/* Training never sets aside a column that "features" names, so that is used only where it was. */
+void live_columns_choose(Options *options, const Request *request, const Incumbent *incumbent)
+{
+    List *kept = live_columns_kept(request, incumbent);
+
+    if (kept == NIL)
+        return;
+    if (incumbent->survey->names_features == 1 ||
+        !follow_from_source(kept, request->source, incumbent->live->model)) {
+        options->features = kept;
+        return;
+    }
+    for (int column = 0; column < request->source->column_count; column++)
+        if (!list_member_int(kept, column))
+            options->exclude = list_append_unique_int(options->exclude, column);
+}
+
+static bool is_spoken_for(const Options *options, const Rule *rule, int column)
+{
+    for (int role = 0; role < ROLE_COUNT; role++)
+        if (options->roles[role] == column)
+            return true;
+    return options->source->columns[column].identifies != NULL ||
+           list_member_int(options->exclude, column) || list_member_int(rule->columns, column);
+}
+
+const char *live_columns_report(const Request *request, const Incumbent *incumbent,
+                                const Rule *rule)
+{
+    const Source *source = request->source;
+    const List *kept = live_columns_kept(request, incumbent);
+    const Options *options = request_options(request, NULL);
+    StringInfoData words;
+
+    if (incumbent->live == NULL || options->features != NIL)
+        return "";
+    initStringInfo(&words);
+    for (int32 i = 0; i < incumbent->live->model->column_count; i++) {
+        const char *name = name_of(incumbent, i);
+
+        if (usable_column(source, name) >= 0)
+            continue;
+        ereport(WARNING,
+                (errcode(ERRCODE_WARNING),
+                 errmsg("column \"%s\" of model \"%s\" is no longer in the source, and is left out",
+                        name, request->name),
+                 errhint("If it was renamed, list the columns to use in option \"features\".")));
+        appendStringInfo(&words, "; column \"%s\" is gone and was left out", name);
+    }
+    for (int column = 0; kept != NIL && column < source->column_count; column++) {
+        const char *name = source->columns[column].name;
+
+        if (list_member_int(kept, column) || usable_column(source, name) < 0 ||
+            is_spoken_for(options, rule, column) ||
+            names_have(incumbent->survey->source_columns, utf8_string_from_server(name)))
+            continue;
+        ereport(
+            NOTICE,
+            (errmsg("column \"%s\" is new to model \"%s\", and is not used", name, request->name),
+             errhint("If its value is known before the outcome, list it with the others in "
+                     "option \"features\".")));
+        appendStringInfo(&words, "; column \"%s\" is new and was not used", name);
+    }
+    return words.data;
+}

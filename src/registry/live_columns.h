@@ -1,0 +1,23 @@
+/*
+ * A challenger has the live version's columns, in their order and with their constraints. A column
+ * that someone adds to the source has not been vetted: it may be written only after the outcome.
+ */
+#ifndef BONSAI_REGISTRY_LIVE_COLUMNS_H
+#define BONSAI_REGISTRY_LIVE_COLUMNS_H
+
+#include "registry/incumbent.h"
+
+/* Those that the source still has. NIL if it has none, or if option "features" is given. */
+List *live_columns_kept(const Request *request, const Incumbent *incumbent);
+
+/* Fills in the options that name features, as far as the challenger will have those. */
+void live_columns_inherit_constraints(Request *request, const Incumbent *incumbent);
+
+/* Makes the options choose the columns that live_columns_kept gives, if there are any. */
+void live_columns_choose(Options *options, const Request *request, const Incumbent *incumbent);
+
+/* Tells the caller of columns that are new or gone. Returns the same for the run's reason. */
+const char *live_columns_report(const Request *request, const Incumbent *incumbent,
+                                const Rule *rule);
+
+#endif
