@@ -11,7 +11,8 @@
 
 void result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 {
-    InitMaterializedSRF(fcinfo, 0);
+    /* Looking the columns up would leave memory behind for each call, until the statement ends. */
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     result->destination = (ReturnSetInfo *)fcinfo->resultinfo;
     result->column = 0;
 }

@@ -79,9 +79,9 @@ static const RowEvaluator *evaluator_for(CallSite *site, const CachedModel *cach
     return &kept->evaluator;
 }
 
-static void release_ranking(Datum ranking)
+static void release_spill(Datum spill)
 {
-    ranking_release_files((Ranking *)DatumGetPointer(ranking));
+    spill_release((Spill *)DatumGetPointer(spill));
 }
 
 Answer aggregate_score_row(FunctionCallInfo fcinfo, int model_argument, const EvalSpec **spec)
@@ -109,7 +109,11 @@ Evaluation *aggregate_begin_group(FunctionCallInfo fcinfo, const EvalSpec *spec)
     Evaluation *evaluation = evaluation_create(spec);
     MemoryContextSwitchTo(outer);
     if (evaluation->ranking != NULL)
-        AggRegisterCallback(fcinfo, release_ranking, PointerGetDatum(evaluation->ranking));
+        AggRegisterCallback(fcinfo, release_spill,
+                            PointerGetDatum(ranking_spill(evaluation->ranking)));
+    if (evaluation->curve != NULL)
+        AggRegisterCallback(fcinfo, release_spill,
+                            PointerGetDatum(curve_allow_spill(evaluation->curve)));
     return evaluation;
 }
 

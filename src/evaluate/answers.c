@@ -30,7 +30,7 @@ typedef struct AnswerHead {
 typedef struct State {
     ExpandedObjectHeader header;
     Evaluation *evaluation;
-    bytea *stored; /* once it is set, nothing can be added */
+    bytea *stored; /* from when its size is asked for until it is copied */
 } State;
 
 Datum bonsai_answer(PG_FUNCTION_ARGS)
@@ -55,16 +55,23 @@ static Size stored_size(ExpandedObjectHeader *header)
     State *state = (State *)header;
 
     if (state->stored == NULL) {
-        MemoryContext outer = MemoryContextSwitchTo(header->eoh_context);
-        state->stored = aggregate_store(state->evaluation);
-        MemoryContextSwitchTo(outer);
+        const bytea *stored = aggregate_store(state->evaluation);
+
+        state->stored = memcpy(MemoryContextAlloc(header->eoh_context, VARSIZE(stored)), stored,
+                               VARSIZE(stored));
     }
     return VARSIZE(state->stored);
 }
 
+/* A hash aggregate keeps all its states until the last is sent, so the bytes must not stay. */
 static void copy_stored(ExpandedObjectHeader *header, void *result, Size size)
 {
-    memcpy(result, ((State *)header)->stored, size);
+    State *state = (State *)header;
+
+    (void)stored_size(header);
+    memcpy(result, state->stored, size);
+    pfree(state->stored);
+    state->stored = NULL;
 }
 
 static const ExpandedObjectMethods state_methods = {stored_size, copy_stored};

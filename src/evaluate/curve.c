@@ -10,16 +10,21 @@
  * A run's size is its share of each class, never its width in score. So neither a rare class nor a
  * tight cluster of scores loses resolution. Shares are taken under a square root, which keeps runs
  * shortest among the highest scores, where a few negative rows decide the precision.
+ *
+ * Under a hash aggregate there is a curve for each group. Once their memory is full, a curve spills
+ * its buffer instead of growing. Its view then comes from a temporary curve of all its points.
  */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "evaluate/curve.h"
 
 #define FIRST_CAPACITY 16
+#define FIRST_PENDING 64
 #define FEWEST_POINTS 4096
 #define MOST_POINTS (4 * 1024 * 1024)
 
@@ -33,6 +38,7 @@ struct Curve {
     int32 pending_count;
     int32 pending_capacity;
     CurvePoint *pending;
+    Spill *spill; /* or NULL */
 };
 
 #define ST_SORT sort_by_falling_score
@@ -56,10 +62,20 @@ Curve *curve_create(void)
     Curve *curve = palloc0(sizeof *curve);
 
     curve->limit = (int32)Min(Max(affordable, FEWEST_POINTS), MOST_POINTS);
-    curve->capacity = curve->pending_capacity = FIRST_CAPACITY;
+    curve->capacity = FIRST_CAPACITY;
+    curve->pending_capacity = FIRST_PENDING;
     curve->points = palloc(FIRST_CAPACITY * sizeof(CurvePoint));
-    curve->pending = palloc(FIRST_CAPACITY * sizeof(CurvePoint));
+    curve->pending = palloc(FIRST_PENDING * sizeof(CurvePoint));
     return curve;
+}
+
+Spill *curve_allow_spill(Curve *curve)
+{
+    MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(curve));
+
+    curve->spill = spill_create();
+    MemoryContextSwitchTo(outer);
+    return curve->spill;
 }
 
 static CurveView view_of_sorted(const Curve *curve)
@@ -166,22 +182,55 @@ static void compact(Curve *curve)
     }
 }
 
+/* Whether making room for more pending points could take memory that the curve may not have. */
+static bool must_spill(const Curve *curve)
+{
+    const int32 total = curve->count + curve->pending_count;
+    const bool grows = curve->pending_capacity < pending_limit(curve) || total > curve->capacity;
+
+    return curve->spill != NULL && grows &&
+           spill_is_due(curve->spill, Min(2 * total, curve->limit) * sizeof(CurvePoint));
+}
+
+static void make_room(Curve *curve)
+{
+    if (must_spill(curve)) {
+        spill_write(curve->spill, curve->pending, curve->pending_count * sizeof(CurvePoint));
+        curve->pending_count = 0;
+    } else if (curve->pending_count == pending_limit(curve)) {
+        compact(curve);
+    } else {
+        curve->pending_capacity = Min(2 * curve->pending_capacity, pending_limit(curve));
+        curve->pending = repalloc(curve->pending, curve->pending_capacity * sizeof(CurvePoint));
+    }
+}
+
 void curve_add(Curve *curve, CurvePoint point)
 {
     if (point.positive + point.negative == 0)
         return;
-    if (curve->pending_count == pending_limit(curve)) {
-        compact(curve);
-    } else if (curve->pending_count == curve->pending_capacity) {
-        curve->pending_capacity = Min(2 * curve->pending_capacity, pending_limit(curve));
-        curve->pending = repalloc(curve->pending, curve->pending_capacity * sizeof(CurvePoint));
-    }
+    if (curve->pending_count == curve->pending_capacity)
+        make_room(curve);
     Assert(curve->pending_count < curve->pending_capacity);
     curve->pending[curve->pending_count++] = point;
 }
 
+static void add_points(void *curve, const void *points, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        curve_add(curve, ((const CurvePoint *)points)[i]);
+}
+
 CurveView curve_view(Curve *curve)
 {
+    if (curve->spill != NULL && (!spill_is_empty(curve->spill) || must_spill(curve))) {
+        Curve *whole = curve_create();
+
+        add_points(whole, curve->points, curve->count);
+        add_points(whole, curve->pending, curve->pending_count);
+        spill_read(curve->spill, sizeof(CurvePoint), add_points, whole);
+        curve = whole;
+    }
     if (curve->pending_count > 0)
         compact(curve);
     return view_of_sorted(curve);

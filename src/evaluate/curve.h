@@ -2,6 +2,8 @@
 #ifndef BONSAI_EVALUATE_CURVE_H
 #define BONSAI_EVALUATE_CURVE_H
 
+#include "evaluate/spill.h"
+
 typedef struct CurvePoint {
     double score;
     double positive;
@@ -13,6 +15,9 @@ typedef struct Curve Curve;
 /* It lives in CurrentMemoryContext, starts small, and grows to half of work_mem at most. */
 Curve *curve_create(void);
 
+/* For one of many curves in a memory context. The caller releases the result. */
+Spill *curve_allow_spill(Curve *curve);
+
 void curve_add(Curve *curve, CurvePoint point);
 
 typedef struct CurveView {
@@ -22,7 +27,7 @@ typedef struct CurveView {
     double negative;
 } CurveView;
 
-/* Valid until the next curve_add. */
+/* Valid until the next curve_add, or until CurrentMemoryContext is reset. */
 CurveView curve_view(Curve *curve);
 
 /* The area under the ROC curve, and the average precision. NaN where undefined. */

@@ -48,7 +48,7 @@ Evaluation *evaluation_create(const EvalSpec *spec);
 
 void evaluation_add(Evaluation *evaluation, Answer answer);
 
-/* Between processes of one server. The spec is not included. Nothing can be added after. */
+/* Between processes of one server. The spec is not included. */
 void evaluation_store(Evaluation *evaluation, StringInfo message);
 void evaluation_absorb(Evaluation *evaluation, StringInfo message);
 

@@ -1,9 +1,11 @@
 /*
  * NDCG of rows that arrive in any order.
  *
- * The rows go into a tuplesort, by query and then by falling score. Reading them back gives each
- * query in ranked order, from which come its discounted cumulative gain (DCG) and that of the ideal
- * order. NDCG is their ratio, averaged over the queries.
+ * The rows are kept as they come, in memory or in a spill. Only when a result is wanted do they go
+ * into a tuplesort, by query and then by falling score, so the groups of a hash aggregate have one
+ * sort at a time between them. Reading them back gives each query in ranked order, from which come
+ * its discounted cumulative gain (DCG) and that of the ideal order. NDCG is their ratio, averaged
+ * over the queries.
  *
  * One query's rows may be spread over parallel workers, so a worker cannot send finished scores. It
  * sends the few rows of each query that could still matter, and the leader sorts those again.
@@ -19,84 +21,120 @@
 
 #include "evaluate/ranking.h"
 
+#define FIRST_CAPACITY 64
+
 struct Ranking {
     int32 cut_off;
-    Tuplesortstate *sort; /* NULL once it has been read */
-    TupleTableSlot *in;
-    TupleTableSlot *out;
-    RankedRow next; /* while reading, if has_next */
-    bool has_next;
+    size_t count;
+    size_t capacity;
+    RankedRow *rows; /* NULL once there is a result */
+    Spill *spill;
     RankingResult result;
 };
 
+/* A ranking's rows, as they are read back in order. */
+typedef struct SortedRows {
+    int32 cut_off;
+    Tuplesortstate *sort;
+    TupleTableSlot *in;
+    TupleTableSlot *out;
+    RankedRow next; /* if has_next */
+    bool has_next;
+} SortedRows;
+
 Ranking *ranking_create(int32 cut_off)
+{
+    Ranking *ranking = palloc0(sizeof *ranking);
+
+    Assert(cut_off >= 1 && cut_off <= MAX_NDCG_AT);
+    ranking->cut_off = cut_off;
+    ranking->capacity = FIRST_CAPACITY;
+    ranking->rows = palloc(FIRST_CAPACITY * sizeof(RankedRow));
+    ranking->spill = spill_create();
+    return ranking;
+}
+
+Spill *ranking_spill(const Ranking *ranking)
+{
+    return ranking->spill;
+}
+
+void ranking_add(Ranking *ranking, RankedRow row)
+{
+    Assert(ranking->rows != NULL);
+    Assert(row.relevance >= 0 && row.relevance <= MAX_RELEVANCE);
+    if (ranking->count == ranking->capacity) {
+        const size_t size = ranking->capacity * sizeof row;
+
+        if (spill_is_due(ranking->spill, 2 * size)) {
+            spill_write(ranking->spill, ranking->rows, size);
+            ranking->count = 0;
+        } else {
+            ranking->rows = repalloc(ranking->rows, 2 * size);
+            ranking->capacity *= 2;
+        }
+    }
+    ranking->rows[ranking->count++] = row;
+}
+
+static void add_to_sort(void *state, const void *items, size_t count)
+{
+    const SortedRows *sorted = state;
+    const RankedRow *rows = items;
+
+    for (size_t i = 0; i < count; i++) {
+        TupleTableSlot *slot = ExecClearTuple(sorted->in);
+
+        CHECK_FOR_INTERRUPTS();
+        slot->tts_values[0] = UInt64GetDatum(rows[i].query);
+        slot->tts_values[1] = Float8GetDatum(-rows[i].score);
+        slot->tts_values[2] = Int32GetDatum(rows[i].relevance);
+        memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts);
+        tuplesort_puttupleslot(sorted->sort, ExecStoreVirtualTuple(slot));
+    }
+}
+
+static void advance(SortedRows *sorted)
+{
+    TupleTableSlot *slot = sorted->out;
+
+    CHECK_FOR_INTERRUPTS();
+    sorted->has_next = tuplesort_gettupleslot(sorted->sort, true, false, slot, NULL);
+    if (!sorted->has_next)
+        return;
+    slot_getallattrs(slot);
+    sorted->next =
+        (RankedRow){DatumGetUInt64(slot->tts_values[0]), -DatumGetFloat8(slot->tts_values[1]),
+                    DatumGetInt32(slot->tts_values[2])};
+}
+
+/* In CurrentMemoryContext. The caller ends the sort. */
+static SortedRows sort_rows(const Ranking *ranking)
 {
     AttrNumber keys[] = {1, 2};
     Oid operators[] = {Int8LessOperator, Float8LessOperator};
     Oid collations[] = {InvalidOid, InvalidOid};
     bool nulls_first[] = {false, false};
     TupleDesc columns = CreateTemplateTupleDesc(3);
-    Ranking *ranking = palloc0(sizeof *ranking);
+    SortedRows sorted = {.cut_off = ranking->cut_off};
 
-    Assert(cut_off >= 1 && cut_off <= MAX_NDCG_AT);
     TupleDescInitBuiltinEntry(columns, 1, "query", INT8OID, -1, 0);
     TupleDescInitEntry(columns, 2, "negated_score", FLOAT8OID, -1, 0);
     TupleDescInitBuiltinEntry(columns, 3, "relevance", INT4OID, -1, 0);
-    ranking->cut_off = cut_off;
-    ranking->in = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
-    ranking->out = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
-    ranking->sort = tuplesort_begin_heap(columns, lengthof(keys), keys, operators, collations,
-                                         nulls_first, work_mem, NULL, TUPLESORT_NONE);
-    return ranking;
+    sorted.in = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
+    sorted.out = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+    sorted.sort = tuplesort_begin_heap(columns, lengthof(keys), keys, operators, collations,
+                                       nulls_first, work_mem, NULL, TUPLESORT_NONE);
+    add_to_sort(&sorted, ranking->rows, ranking->count);
+    spill_read(ranking->spill, sizeof(RankedRow), add_to_sort, &sorted);
+    tuplesort_performsort(sorted.sort);
+    advance(&sorted);
+    return sorted;
 }
 
-void ranking_add(Ranking *ranking, RankedRow row)
+static bool is_within(const SortedRows *sorted, uint64 query)
 {
-    TupleTableSlot *slot = ExecClearTuple(ranking->in);
-
-    Assert(ranking->sort != NULL);
-    Assert(row.relevance >= 0 && row.relevance <= MAX_RELEVANCE);
-    slot->tts_values[0] = UInt64GetDatum(row.query);
-    slot->tts_values[1] = Float8GetDatum(-row.score);
-    slot->tts_values[2] = Int32GetDatum(row.relevance);
-    memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts);
-    tuplesort_puttupleslot(ranking->sort, ExecStoreVirtualTuple(slot));
-}
-
-void ranking_release_files(Ranking *ranking)
-{
-    if (ranking->sort != NULL)
-        tuplesort_end(ranking->sort);
-    ranking->sort = NULL;
-}
-
-static void advance(Ranking *ranking)
-{
-    TupleTableSlot *slot = ranking->out;
-
-    CHECK_FOR_INTERRUPTS();
-    ranking->has_next = tuplesort_gettupleslot(ranking->sort, true, false, slot, NULL);
-    if (!ranking->has_next)
-        return;
-    slot_getallattrs(slot);
-    ranking->next =
-        (RankedRow){DatumGetUInt64(slot->tts_values[0]), -DatumGetFloat8(slot->tts_values[1]),
-                    DatumGetInt32(slot->tts_values[2])};
-}
-
-static void read_queries(Ranking *ranking, void (*read_query)(Ranking *, StringInfo),
-                         StringInfo message)
-{
-    tuplesort_performsort(ranking->sort);
-    advance(ranking);
-    while (ranking->has_next)
-        read_query(ranking, message);
-    ranking_release_files(ranking);
-}
-
-static bool is_within(const Ranking *ranking, uint64 query)
-{
-    return ranking->has_next && ranking->next.query == query;
+    return sorted->has_next && sorted->next.query == query;
 }
 
 static void store_row(StringInfo message, RankedRow row)
@@ -111,18 +149,18 @@ static void store_row(StringInfo message, RankedRow row)
  * other workers saw, and matters only to the ideal order. So just the most relevant of those are
  * sent, with the lowest possible score.
  */
-static void store_query(Ranking *ranking, StringInfo message)
+static void store_query(SortedRows *sorted, StringInfo message)
 {
-    RankedRow last = ranking->next;
+    RankedRow last = sorted->next;
     int64 below[MAX_RELEVANCE + 1] = {0};
-    int32 room = ranking->cut_off;
+    int32 room = sorted->cut_off;
 
-    for (int64 rank = 0; is_within(ranking, last.query); rank++, advance(ranking)) {
-        if (rank < ranking->cut_off || ranking->next.score == last.score) {
-            last = ranking->next;
+    for (int64 rank = 0; is_within(sorted, last.query); rank++, advance(sorted)) {
+        if (rank < sorted->cut_off || sorted->next.score == last.score) {
+            last = sorted->next;
             store_row(message, last);
         } else {
-            below[ranking->next.relevance]++;
+            below[sorted->next.relevance]++;
         }
     }
     for (int32 relevance = MAX_RELEVANCE; relevance > 0; relevance--)
@@ -130,9 +168,13 @@ static void store_query(Ranking *ranking, StringInfo message)
             store_row(message, (RankedRow){last.query, -INFINITY, relevance});
 }
 
-void ranking_store(Ranking *ranking, StringInfo message)
+void ranking_store(const Ranking *ranking, StringInfo message)
 {
-    read_queries(ranking, store_query, message);
+    SortedRows sorted = sort_rows(ranking);
+
+    while (sorted.has_next)
+        store_query(&sorted, message);
+    tuplesort_end(sorted.sort);
 }
 
 void ranking_absorb(Ranking *ranking, StringInfo message)
@@ -152,40 +194,40 @@ void ranking_absorb(Ranking *ranking, StringInfo message)
 }
 
 /* Tied rows share their gains evenly, which gives the mean over all their possible orders. */
-static void add_query_ndcg(Ranking *ranking, StringInfo unused)
+static void add_query_ndcg(SortedRows *sorted, RankingResult *result)
 {
-    const uint64 query = ranking->next.query;
+    const uint64 query = sorted->next.query;
     int64 counts[MAX_RELEVANCE + 1] = {0};
     double gains[MAX_NDCG_AT] = {0};
     int64 size = 0;
 
-    while (is_within(ranking, query)) {
-        const double score = ranking->next.score;
+    while (is_within(sorted, query)) {
+        const double score = sorted->next.score;
         const int64 first = size;
         double sum = 0;
 
         do {
-            sum += relevance_gain(ranking->next.relevance);
-            counts[ranking->next.relevance]++;
+            sum += relevance_gain(sorted->next.relevance);
+            counts[sorted->next.relevance]++;
             size++;
-            advance(ranking);
-        } while (is_within(ranking, query) && ranking->next.score == score);
-        for (int64 rank = first; rank < Min(size, ranking->cut_off); rank++)
+            advance(sorted);
+        } while (is_within(sorted, query) && sorted->next.score == score);
+        for (int64 rank = first; rank < Min(size, sorted->cut_off); rank++)
             gains[rank] = sum / (double)(size - first);
     }
 
     double dcg = 0;
     double ideal = 0;
     int32 best = MAX_RELEVANCE;
-    for (int32 rank = 0; rank < ranking->cut_off; rank++) {
+    for (int32 rank = 0; rank < sorted->cut_off; rank++) {
         while (best > 0 && counts[best] == 0)
             best--;
         counts[best]--;
         dcg += gains[rank] * rank_discount(rank);
         ideal += relevance_gain(best) * rank_discount(rank);
-        ranking->result.ndcg[rank] += ideal > 0 ? dcg / ideal : 1;
+        result->ndcg[rank] += ideal > 0 ? dcg / ideal : 1;
     }
-    ranking->result.queries++;
+    result->queries++;
 }
 
 const RankingResult *ranking_result(Ranking *ranking)
@@ -193,9 +235,16 @@ const RankingResult *ranking_result(Ranking *ranking)
     RankingResult *result = &ranking->result;
 
     /* The rows have been read already if a hash aggregate is being rescanned. */
-    if (ranking->sort == NULL)
+    if (ranking->rows == NULL)
         return result;
-    read_queries(ranking, add_query_ndcg, NULL);
+
+    SortedRows sorted = sort_rows(ranking);
+    spill_release(ranking->spill);
+    pfree(ranking->rows);
+    ranking->rows = NULL;
+    while (sorted.has_next)
+        add_query_ndcg(&sorted, result);
+    tuplesort_end(sorted.sort);
     for (int32 rank = 0; rank < ranking->cut_off; rank++)
         result->ndcg[rank] /= (double)result->queries;
     return result;

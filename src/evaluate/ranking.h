@@ -1,9 +1,10 @@
-/* NDCG over rows that come in any order. They are sorted within work_mem, and on disk beyond it. */
+/* NDCG over rows that come in any order. What does not fit in memory goes to disk. */
 #ifndef BONSAI_EVALUATE_RANKING_H
 #define BONSAI_EVALUATE_RANKING_H
 
 #include "lib/stringinfo.h"
 
+#include "evaluate/spill.h"
 #include "model/loss.h"
 
 typedef struct RankedRow {
@@ -27,9 +28,12 @@ void ranking_add(Ranking *ranking, RankedRow row);
 /* Adds what another ranking's ranking_store wrote, which is the rest of the message. */
 void ranking_absorb(Ranking *ranking, StringInfo message);
 
-/* After any of these, no row can be added. */
-void ranking_store(Ranking *ranking, StringInfo message);
+void ranking_store(const Ranking *ranking, StringInfo message);
+
+/* Releases the rows, so none can be added after it. */
 const RankingResult *ranking_result(Ranking *ranking);
-void ranking_release_files(Ranking *ranking);
+
+/* For a caller that may never ask for the result, and must then release this itself. */
+Spill *ranking_spill(const Ranking *ranking);
 
 #endif
