@@ -11,7 +11,7 @@
 
 #include "common/result_set.h"
 #include "evaluate/drift.h"
-#include "model/feature.h"
+#include "predict/categories.h"
 #include "predict/model_cache.h"
 #include "scan/source_scan.h"
 
@@ -22,7 +22,7 @@ PG_FUNCTION_INFO_V1(bonsai_drift);
 
 typedef struct ColumnCounts {
     const ColumnProfile *profile; /* NULL for an imported model */
-    const Dictionary *dictionary;
+    const KnownCategories *known; /* NULL if unseen values are not counted */
     int64 missing;
     int64 unseen;
     int64 *bins; /* as the profile's shares */
@@ -34,25 +34,26 @@ struct Drift {
     ColumnCounts columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
-const Dictionary *dictionary_of_field(const Model *model, int32 field)
+/* Without a dictionary, a value outside the profile is new only if the profile has them all. */
+static bool can_tell_unseen(const KnownCategories *known)
 {
-    for (int32 i = 0; i < model->feature_count; i++)
-        if (feature_is_coded(&model->features[i]) &&
-            feature_reads_field(&model->features[i], field))
-            return &model->dictionaries[model->features[i].dictionary];
-    return NULL;
+    const ColumnProfile *profile = known->profile;
+
+    return known->dictionaries != NIL || profile == NULL || profile->edge_count == 0 ||
+           profile->shares[profile->edge_count] == 0;
 }
 
 Drift *drift_create(const Model *model)
 {
     Drift *drift = palloc0(sizeof *drift + model->column_count * sizeof(ColumnCounts));
+    const KnownCategories *known = known_categories(model);
 
     drift->model = model;
     for (int32 i = 0; i < model->column_count; i++) {
         ColumnCounts *counts = &drift->columns[i];
 
-        if (model->columns[i].kind == COLUMN_CATEGORY)
-            counts->dictionary = dictionary_of_field(model, model->columns[i].first_field);
+        if (model->columns[i].kind == COLUMN_CATEGORY && can_tell_unseen(&known[i]))
+            counts->known = &known[i];
         if (model->profiles != NULL) {
             counts->profile = &model->profiles[i];
             counts->bins = palloc0((counts->profile->edge_count + 1) * sizeof(int64));
@@ -86,9 +87,8 @@ void drift_add(Drift *drift, const FieldValue *fields)
         }
         if (counts->profile != NULL)
             counts->bins[profile_bin(counts->profile, value, is_category)]++;
-        if (counts->dictionary != NULL)
-            counts->unseen +=
-                dictionary_code(counts->dictionary, value.key) == counts->dictionary->count;
+        if (counts->known != NULL)
+            counts->unseen += !category_is_known(counts->known, value.key);
     }
 }
 
@@ -132,7 +132,7 @@ ColumnDrift *drift_columns(const Drift *drift)
             .psi = counts->profile != NULL && rows > 0 ? stability_index(counts, rows) : NAN,
             .null_rate_trained = counts->profile != NULL ? counts->profile->null_rate : NAN,
             .null_rate_now = (double)counts->missing / rows,
-            .unseen_rate = counts->dictionary != NULL ? (double)counts->unseen / rows : NAN};
+            .unseen_rate = counts->known != NULL ? (double)counts->unseen / rows : NAN};
     }
     qsort(columns, drift->model->column_count, sizeof *columns, by_falling_psi);
     return columns;

@@ -24,7 +24,4 @@ void drift_add(Drift *drift, const FieldValue *fields);
 /* Palloc'd; one for each column, the greatest psi first. */
 ColumnDrift *drift_columns(const Drift *drift);
 
-/* NULL if the field is not a category, or the model keeps none of its values. */
-const Dictionary *dictionary_of_field(const Model *model, int32 field);
-
 #endif

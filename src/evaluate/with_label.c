@@ -32,14 +32,42 @@ static bool is_same_call(const LastCall *last, const CachedModel *cached, const 
     return last->serial == cached_model_serial(cached);
 }
 
+static bool quotes(const char *text, const char *name)
+{
+    return text != NULL && strstr(text, psprintf("\"%s\"", name)) != NULL;
+}
+
+/*
+ * A finding about the column that had a role may not hold for the one that has it now. The baseline
+ * and the split go with the stored score, which stays.
+ */
+static void drop_findings_about(Diagnosis *diagnosis, const char *name)
+{
+    const Diagnosis all = *diagnosis;
+
+    diagnosis->findings = palloc(all.finding_count * sizeof(Finding));
+    diagnosis->finding_count = 0;
+    for (int32 i = 0; i < all.finding_count; i++) {
+        const Finding *finding = &all.findings[i];
+
+        if ((finding->column == NULL || strcmp(finding->column, name) != 0) &&
+            !quotes(finding->message, name) && !quotes(finding->remedy, name))
+            diagnosis->findings[diagnosis->finding_count++] = *finding;
+    }
+}
+
 /* Optional sections of a later release were skipped on loading, so the result has none. */
 static bytea *store_renamed(Model model, const char **names)
 {
     const char **places[NAME_COUNT] = {&model.label, &model.weight, &model.group};
 
-    for (int i = 0; i < NAME_COUNT; i++)
-        if (names[i] != NULL)
-            *places[i] = names[i][0] != '\0' ? names[i] : NULL;
+    for (int i = 0; i < NAME_COUNT; i++) {
+        if (names[i] == NULL)
+            continue;
+        if (*places[i] != NULL && strcmp(*places[i], names[i]) != 0)
+            drop_findings_about(&model.diagnosis, *places[i]);
+        *places[i] = names[i][0] != '\0' ? names[i] : NULL;
+    }
     if (model.group != NULL && model.objective != OBJECTIVE_LAMBDARANK)
         ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                         errmsg("a model with objective \"%s\" has no group",

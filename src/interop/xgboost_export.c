@@ -15,9 +15,13 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/memutils.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 #include "common/utf8.h"
 #include "interop/xgboost_columns.h"
+#include "interop/xgboost_size.h"
 #include "interop/xgboost_splits.h"
 #include "model/feature.h"
 #include "predict/inspect.h"
@@ -359,7 +363,10 @@ Datum bonsai_to_xgboost(PG_FUNCTION_ARGS)
 
     const SplitTranslator translator = split_translator_create(model);
 
+    check_export_size(&translator);
     initStringInfo(&out);
+    /* Room for the header that makes it a text where it lies. */
+    appendStringInfoSpaces(&out, VARHDRSZ);
     /* The first release whose names of categories are laid out as they are here. */
     appendStringInfoString(&out, "{\"version\":[3,4,0],\"learner\":{");
     write_attributes(&out, model);
@@ -369,5 +376,6 @@ Datum bonsai_to_xgboost(PG_FUNCTION_ARGS)
     write_categories(&out, &translator);
     write_trees(&out, &translator);
     appendStringInfoString(&out, "}}}}");
-    PG_RETURN_TEXT_P(cstring_to_text_with_len(out.data, out.len));
+    SET_VARSIZE(out.data, out.len);
+    PG_RETURN_TEXT_P(out.data);
 }

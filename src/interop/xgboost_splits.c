@@ -17,6 +17,7 @@
 #include <math.h>
 
 #include "lib/qunique.h"
+#include "miscadmin.h"
 #include "utils/float.h"
 
 #include "common/utf8.h"
@@ -156,8 +157,25 @@ static void check_precision(const Model *model)
     }
 }
 
+/* Whether the model keeps the category's whole text. It must, if a tree can tell it from others. */
+static bool has_name(const Model *model, int32 field, const Dictionary *dictionary, int32 code,
+                     bool is_tested)
+{
+    const char *name = dictionary->texts[code];
+
+    if (category_key(name, strlen(name)) == dictionary->keys[code])
+        return true;
+    if (is_tested && name[0] == '\0')
+        refuse(column_of_field(model, field), "the model does not keep the texts of its categories",
+               "Train the model again.");
+    if (is_tested)
+        refuse(column_of_field(model, field), "the model keeps only the start of a long category",
+               "Shorten the column's values, with md5 for instance, and train again.");
+    return false;
+}
+
 /* Every category of the dictionaries that the field's features use, and one for all the others. */
-static Encoding encode_field(const Model *model, int32 field)
+static Encoding encode_field(const Model *model, int32 field, const bool *is_dictionary_tested)
 {
     Encoding encoding = {0, palloc(sizeof(char *))};
     bool *is_merged = palloc0(model->dictionary_count);
@@ -172,15 +190,10 @@ static Encoding encode_field(const Model *model, int32 field)
         encoding.names =
             repalloc((void *)encoding.names,
                      ((size_t)encoding.count + dictionary->count + 1) * sizeof(char *));
-        for (int32 i = 0; i < dictionary->count; i++) {
-            const char *name = dictionary->texts[i];
-
-            if (category_key(name, strlen(name)) != dictionary->keys[i])
-                refuse(column_of_field(model, field),
-                       "the model keeps only the start of a long category",
-                       "Shorten the column's values, with md5 for instance, and train again.");
-            encoding.names[encoding.count++] = name;
-        }
+        for (int32 i = 0; i < dictionary->count; i++)
+            if (has_name(model, field, dictionary, i,
+                         is_dictionary_tested[model->features[f].dictionary]))
+                encoding.names[encoding.count++] = dictionary->texts[i];
     }
     pfree(is_merged);
     qsort((void *)encoding.names, encoding.count, sizeof(char *), pg_qsort_strcmp);
@@ -212,16 +225,25 @@ SplitTranslator split_translator_create(const Model *model)
 {
     const SplitTranslator translator = {model, palloc0(model->field_count * sizeof(Encoding)),
                                         palloc0(model->feature_count * sizeof(int32 *))};
+    bool *is_tested = palloc0(model->feature_count);
+    bool *is_dictionary_tested = palloc0(model->dictionary_count);
 
     check_operators(model);
     check_precision(model);
+    mark_tested_features(model, is_tested);
+    for (int32 f = 0; f < model->feature_count; f++)
+        if (is_tested[f] && feature_is_coded(&model->features[f]))
+            is_dictionary_tested[model->features[f].dictionary] = true;
     for (int32 i = 0; i < model->column_count; i++)
         if (model->columns[i].kind == COLUMN_CATEGORY)
             translator.encodings[model->columns[i].first_field] =
-                encode_field(model, model->columns[i].first_field);
+                encode_field(model, model->columns[i].first_field, is_dictionary_tested);
     for (int32 f = 0; f < model->feature_count; f++) {
         const Encoding *encoding = &translator.encodings[feature_sole_field(&model->features[f])];
 
+        if (!is_tested[f])
+            continue;
+        CHECK_FOR_INTERRUPTS();
         translator.own_codes[f] = palloc(encoding->count * sizeof(int32));
         for (int32 i = 0; i < encoding->count; i++)
             translator.own_codes[f][i] =

@@ -13,7 +13,7 @@ typedef struct Encoding {
 typedef struct SplitTranslator {
     const Model *model;
     Encoding *encodings; /* for each field; empty for numbers */
-    int32 **own_codes;   /* for each feature of categories: its code for each XGBoost code */
+    int32 **own_codes;   /* for each tested feature of categories: its code for each XGBoost code */
 } SplitTranslator;
 
 typedef struct XgboostSplit {

@@ -47,3 +47,11 @@ int32_t feature_column(const Model *model, const ModelFeature *feature)
 {
     return model_column_of_field(model, feature->inputs[0]);
 }
+
+void mark_tested_features(const Model *model, bool *is_tested)
+{
+    for (int32_t t = 0; t < model->tree_count; t++)
+        for (int32_t i = 0; i < model->trees[t].node_count; i++)
+            if (model->trees[t].nodes[i].feature != NODE_LEAF)
+                is_tested[model->trees[t].nodes[i].feature] = true;
+}

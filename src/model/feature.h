@@ -81,4 +81,7 @@ bool feature_reads_field(const ModelFeature *feature, int32_t field);
  */
 int32_t feature_column(const Model *model, const ModelFeature *feature);
 
+/* Sets the flag of each feature that a split tests. */
+void mark_tested_features(const Model *model, bool *is_tested);
+
 #endif

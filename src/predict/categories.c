@@ -23,6 +23,18 @@ KnownCategories *known_categories(const Model *model)
     return columns;
 }
 
+const Dictionary *largest_dictionary(const KnownCategories *known)
+{
+    static const Dictionary empty = {0};
+    const Dictionary *largest = &empty;
+    const ListCell *cell;
+
+    foreach (cell, known->dictionaries)
+        if (((const Dictionary *)lfirst(cell))->count > largest->count)
+            largest = lfirst(cell);
+    return largest;
+}
+
 bool category_is_known(const KnownCategories *known, uint64 key)
 {
     const ListCell *cell;

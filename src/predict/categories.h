@@ -18,6 +18,9 @@ typedef struct KnownCategories {
 /* Palloc'd; one for each column, and empty for those that are not categories. */
 KnownCategories *known_categories(const Model *model);
 
+/* An empty one if there is none. */
+const Dictionary *largest_dictionary(const KnownCategories *known);
+
 bool category_is_known(const KnownCategories *known, uint64 key);
 
 /* UTF-8, or NULL if the model does not keep it. */

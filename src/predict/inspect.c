@@ -11,6 +11,7 @@
 #include "common/result_set.h"
 #include "common/utf8.h"
 #include "model/predict.h"
+#include "predict/categories.h"
 #include "predict/explain.h"
 #include "predict/inspect.h"
 
@@ -90,19 +91,28 @@ const char *field_part_name(const ModelColumn *column, int32 field)
     return column->kind == COLUMN_ARRAY ? psprintf("%d", index + 1) : calendar_parts[index];
 }
 
+/* Those whose texts the model does not keep come last, as NULLs. */
 static Datum left_categories(const Dictionary *dictionary, const uint32 *set)
 {
     const char **texts = palloc(dictionary->count * sizeof *texts);
     Datum *elements = palloc(dictionary->count * sizeof *elements);
+    bool *nulls = palloc(dictionary->count * sizeof *nulls);
+    int first = 1;
+    int named = 0;
     int count = 0;
 
-    for (int32 code = 0; code < dictionary->count; code++)
-        if (set_has(set, code))
-            texts[count++] = dictionary->texts[code];
-    qsort((void *)texts, count, sizeof *texts, pg_qsort_strcmp);
-    for (int i = 0; i < count; i++)
-        elements[i] = CStringGetTextDatum(utf8_string_to_server(texts[i]));
-    return PointerGetDatum(construct_array(elements, count, TEXTOID, -1, false, TYPALIGN_INT));
+    for (int32 code = 0; code < dictionary->count; code++) {
+        count += set_has(set, code);
+        if (set_has(set, code) && dictionary_text(dictionary, code) != NULL)
+            texts[named++] = dictionary->texts[code];
+    }
+    qsort((void *)texts, named, sizeof *texts, pg_qsort_strcmp);
+    for (int i = 0; i < count; i++) {
+        nulls[i] = i >= named;
+        elements[i] = nulls[i] ? 0 : CStringGetTextDatum(utf8_string_to_server(texts[i]));
+    }
+    return PointerGetDatum(
+        construct_md_array(elements, nulls, 1, &count, &first, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
 /* What tells a feature from the others of its column; NULL for the column's own value. */

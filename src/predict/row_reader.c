@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/warn_once.h"
+#include "model/feature.h"
 #include "predict/row_forms.h"
 #include "predict/row_reader.h"
 #include "predict/truth_values.h"
@@ -57,10 +58,7 @@ static void mark_tested_columns(const Model *model, RowColumn *columns)
 {
     bool *is_tested = palloc0(model->feature_count);
 
-    for (int32 t = 0; t < model->tree_count; t++)
-        for (int32 i = 0; i < model->trees[t].node_count; i++)
-            if (model->trees[t].nodes[i].feature != NODE_LEAF)
-                is_tested[model->trees[t].nodes[i].feature] = true;
+    mark_tested_features(model, is_tested);
     for (int32 i = 0; i < model->feature_count; i++)
         for (int32 j = 0; is_tested[i] && j < model->features[i].input_count; j++)
             columns[model_column_of_field(model, model->features[i].inputs[j])].is_read = true;

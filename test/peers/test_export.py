@@ -154,6 +154,19 @@ def test_values_that_floats_merge_are_refused() -> None:
         database.run("SELECT bonsai_to_xgboost(model) FROM exchanged")
 
 
+def test_long_lists_of_categories_are_refused() -> None:
+    database.run("""
+        DROP TABLE IF EXISTS trained;
+        CREATE TABLE trained AS
+        SELECT i % 3 AS x, 'item' || i % 50000 AS item, sin(i % 50000) + i % 3 AS y
+        FROM generate_series(1, 100000) i;
+    """)
+    options = {"features": ["x", "item"], "n_estimators": 60, "max_depth": 8}
+    support.store_model(f"bonsai_train('trained', 'y', '{json.dumps(options)}')")
+    with pytest.raises(database.QueryError, match=r'column "item".*over 256 MB'):
+        database.run("SELECT bonsai_to_xgboost(model) FROM exchanged")
+
+
 @pytest.mark.real_tables
 @pytest.mark.parametrize("name", ["adult", "california_housing", "letter"])
 def test_default_model_of_real_table(name: str) -> None:

@@ -105,6 +105,32 @@ def test_effects_of_an_additive_label_are_its_terms() -> None:
     )
 
 
+@pytest.mark.parametrize(
+    ("person", "named"),
+    [
+        # Each has a handful of rows.
+        ("'person' || i % 300", set()),
+        # Most have one row, so the few with more are individuals too.
+        ("'person' || CASE WHEN i % 10 = 0 THEN i % 20 ELSE i END", set()),
+        # Each has a dozen rows, but a small share.
+        ("'person' || i % 250 FROM generate_series(1, 2) twice", set()),
+        # Common values beside rare ones.
+        ("CASE WHEN i > 9 THEN 'town' || i % 2 ELSE 'person' || i / 3 END", {"town0", "town1"}),
+    ],
+)
+def test_individuals_are_not_named(person: str, named: set[str]) -> None:
+    database.run(f"""
+        DROP TABLE IF EXISTS people;
+        CREATE TABLE people AS
+        SELECT who, hashtext(who) % 100 AS y
+        FROM generate_series(1, 1500) i, LATERAL (SELECT {person}) p (who);
+    """)
+    train("people", "y", features=["who"])
+    page = report("people")
+    assert "who" in cards(page)
+    assert set(re.findall(r"(?:person|town)\d+", " ".join(page.itertext()))) == named
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_names_and_values_stay_text(classes: int) -> None:
     names = {role: f"{role}{MARKUP}" for role in ("source", "number", "kind", "label", "weight")}

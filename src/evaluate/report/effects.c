@@ -4,6 +4,7 @@
 #include "evaluate/report/dependence.h"
 #include "evaluate/report/html.h"
 #include "evaluate/report/plot.h"
+#include "evaluate/report/privacy.h"
 #include "evaluate/report/sections.h"
 #include "model/feature.h"
 #include "predict/explain.h"
@@ -25,6 +26,7 @@
 typedef struct Effects {
     StringInfo page;
     const Model *model;
+    const KnownCategories *known;
     const Reservoir *rows;  /* NULL if none were explained */
     double **contributions; /* of each of the rows */
 } Effects;
@@ -196,36 +198,57 @@ static const char *draw_number_effect(const Effects *effects, int32 column, int3
     return psprintf("When missing: %s.", html_number(moves[NUMBER_STEPS]));
 }
 
-/* The commonest categories where the model knows which they are; then "missing", if it occurs. */
-static int32 choose_categories(const Model *model, int32 column, const Dictionary *dictionary,
-                               FieldValue *values)
+/* The values that may be named; then "missing", if it occurs. */
+static int32 choose_categories(const Effects *effects, int32 column, FieldValue *values)
 {
-    int32 count = 0;
+    int32 count = nameable_categories(effects->model, column, &effects->known[column], values,
+                                      MOST_CATEGORIES);
 
-    if (model->profiles != NULL) {
-        const ColumnProfile *profile = &model->profiles[column];
-        const Ranked *ranked = ranking_of(profile->shares, profile->edge_count);
-
-        for (; count < Min(profile->edge_count, MOST_CATEGORIES); count++)
-            values[count] = profile->edges[ranked[count].index];
-    } else {
-        for (; count < Min(dictionary->count, MOST_CATEGORIES); count++)
-            values[count].key = dictionary->keys[count];
-    }
-    if (has_missing(model, column))
+    if (has_missing(effects->model, column))
         values[count++].key = CATEGORY_MISSING;
     return count;
 }
 
-static void add_category_name(StringInfo page, const Dictionary *dictionary, uint64 key)
+static void add_category_name(StringInfo page, const KnownCategories *known, uint64 key)
 {
-    const int32 code =
-        key != CATEGORY_MISSING ? dictionary_code(dictionary, key) : dictionary->count;
-
-    if (code < dictionary->count)
-        html_name_cell(page, html_text(dictionary->texts[code]));
+    if (key != CATEGORY_MISSING)
+        html_name_cell(page, html_text(category_text(known, key)));
     else
         appendStringInfoString(page, "<td class=\"name\"><em>missing</em></td>");
+}
+
+/* For a column none of whose values is named: the spread of their effects, from a sample. */
+static const char *draw_unnamed_effect(const Effects *effects, int32 column, int32 field)
+{
+    const Dictionary *dictionary = largest_dictionary(&effects->known[column]);
+    const int32 count = Min(dictionary->count, NUMBER_STEPS);
+    FieldValue values[NUMBER_STEPS];
+    int32 outputs[COLOUR_COUNT];
+    Series lines[COLOUR_COUNT] = {0};
+    const Axis x = {"percentile of values", 0, 100, TICKS_PLAIN};
+    Axis y = {NULL, 0, 0, TICKS_PLAIN};
+
+    /* Keys are hashes, so the first are a random sample. */
+    for (int32 i = 0; i < count; i++)
+        values[i].key = dictionary->keys[i];
+
+    const double *moves = field_dependence(effects->model, field, values, count);
+    const int shown = choose_outputs(effects, moves, count, outputs);
+    for (int line = 0; line < shown; line++) {
+        const Ranked *ranked = ranking_of(moves + (size_t)outputs[line] * count, count);
+
+        for (int32 i = 0; i < count; i++)
+            series_add(&lines[line], 100 * (i + 0.5) / count, ranked[count - 1 - i].by);
+        series_include(&lines[line], NULL, &y);
+    }
+
+    const Plot plot = plot_open(effects->page, "Effect on the raw score", x, axis_padded(y));
+    plot_guide(&plot, (PlotPoint){x.low, 0}, (PlotPoint){x.high, 0});
+    for (int line = 0; line < shown; line++)
+        plot_draw(&plot, &lines[line], count > 1 ? MARK_LINE : MARK_BOLD_DOTS, line);
+    plot_close(&plot);
+    return psprintf("%s values, which are not named, since they could be individuals.",
+                    html_count(dictionary->count));
 }
 
 static double share_along(Axis axis, double value)
@@ -254,11 +277,16 @@ static void add_class_bars(StringInfo page, Axis axis, const double *moves, int3
 static const char *draw_category_effect(const Effects *effects, int32 column, int32 field)
 {
     const Model *model = effects->model;
-    const Dictionary *dictionary = dictionary_of_field(model, field);
+    const Dictionary *dictionary = largest_dictionary(&effects->known[column]);
     StringInfo page = effects->page;
     FieldValue values[MOST_CATEGORIES + 1];
     int32 outputs[COLOUR_COUNT] = {0};
-    const int32 count = choose_categories(model, column, dictionary, values);
+    const int32 count = choose_categories(effects, column, values);
+    const int32 named = count - has_missing(model, column);
+
+    if (named == 0 && dictionary->count > 0)
+        return draw_unnamed_effect(effects, column, field);
+
     const double *moves = field_dependence(model, field, values, count);
     const int shown = choose_outputs(effects, moves, count, outputs);
     const Ranked *order = ranking_of(moves + (size_t)outputs[0] * count, count);
@@ -273,7 +301,7 @@ static const char *draw_category_effect(const Effects *effects, int32 column, in
     appendStringInfoString(page, "<table>\n");
     for (const Ranked *row = order; row < order + count; row++) {
         appendStringInfoString(page, "<tr>");
-        add_category_name(page, dictionary, values[row->index].key);
+        add_category_name(page, &effects->known[column], values[row->index].key);
         if (shown > 1) {
             add_class_bars(page, axis, moves + row->index, count, outputs, shown);
         } else {
@@ -289,11 +317,11 @@ static const char *draw_category_effect(const Effects *effects, int32 column, in
     if (shown > 1)
         appendStringInfo(caption, "Bars run from %s to %s. ", html_number(range.low),
                          html_number(range.high));
-    if (dictionary->count > MOST_CATEGORIES)
+    if (dictionary->count > named)
         appendStringInfo(caption,
                          model->profiles != NULL ? "The %d commonest of %s values."
                                                  : "%d of %s values.",
-                         MOST_CATEGORIES, html_count(dictionary->count));
+                         named, html_count(dictionary->count));
     return caption->len > 0 ? caption->data : NULL;
 }
 
@@ -356,7 +384,7 @@ void add_effects(StringInfo page, CachedModel *cached, const SourceSummary *summ
 {
     const Model *model = cached_model(cached);
     const Ranked *fields = ranking_of(field_gains(model), model->field_count);
-    Effects effects = {page, model, NULL, NULL};
+    Effects effects = {page, model, known_categories(model), NULL, NULL};
 
     if (model->field_count == 0 || fields[0].by < 0)
         return;

@@ -51,6 +51,27 @@ static void add_role(StringInfo page, const char *words, const char *column)
         appendStringInfo(page, ", %s <b>%s</b>", words, html_text(column));
 }
 
+static const char *split_markup(const Diagnosis *diagnosis)
+{
+    const char *by = diagnosis->split_by != NULL ? html_text(diagnosis->split_by) : NULL;
+
+    if (diagnosis->split_latest != NULL)
+        return psprintf("the latest rows by <b>%s</b>%s", html_text(diagnosis->split_latest),
+                        by != NULL ? psprintf(", with values of <b>%s</b> that it had not seen", by)
+                                   : "");
+    return by != NULL ? psprintf("rows with values of <b>%s</b> that it had not seen", by)
+                      : "rows at random";
+}
+
+/* A finding's message is written as a warning's is, with no capital and no full stop. */
+static const char *sentence_markup(const char *message)
+{
+    char *markup = psprintf("%s.", html_text(message));
+
+    markup[0] = (char)pg_ascii_toupper(markup[0]);
+    return markup;
+}
+
 static void add_header(StringInfo page, const Model *model)
 {
     const Validation *validation = &model->validation;
@@ -77,8 +98,35 @@ static void add_header(StringInfo page, const Model *model)
         html_tile(page, "Held-out rows", html_count((double)validation->rows));
         html_tile(page, psprintf("Held-out %s", metric_table[validation->metric].name),
                   html_number(validation->score));
+        if (model->diagnosis.has_baseline)
+            html_tile(page, psprintf("A constant's %s", metric_table[validation->metric].name),
+                      html_number(model->diagnosis.baseline));
     }
     appendStringInfoString(page, "</dl>\n");
+    if (validation->method != NULL && model->diagnosis.has_baseline)
+        appendStringInfo(page, "<p class=\"note below\">Training held out %s.</p>\n",
+                         split_markup(&model->diagnosis));
+}
+
+/* Those that ask the user to act come first. */
+static void add_findings(StringInfo page, const Diagnosis *diagnosis)
+{
+    if (diagnosis->finding_count == 0)
+        return;
+    html_heading(page, "Findings", "What training noticed about the rows.");
+    appendStringInfoString(page, "<ul class=\"findings\">\n");
+    for (int pass = 0; pass < 2; pass++) {
+        for (int32 i = 0; i < diagnosis->finding_count; i++) {
+            const Finding *finding = &diagnosis->findings[i];
+
+            if (pass == 0 && finding->remedy != NULL)
+                appendStringInfo(page, "<li class=\"act\"><p>%s</p><p class=\"note\">%s</p></li>\n",
+                                 sentence_markup(finding->message), html_text(finding->remedy));
+            else if (pass == 1 && finding->remedy == NULL)
+                appendStringInfo(page, "<li><p>%s</p></li>\n", sentence_markup(finding->message));
+        }
+    }
+    appendStringInfoString(page, "</ul>\n");
 }
 
 static void add_quality(StringInfo page, const Model *model, SourceSummary *summary)
@@ -270,6 +318,7 @@ Datum bonsai_report(PG_FUNCTION_ARGS)
     StringInfo page = makeStringInfo();
 
     add_header(page, model);
+    add_findings(page, &model->diagnosis);
     if (summary != NULL)
         add_quality(page, model, summary);
     html_heading(page, "Training", NULL);

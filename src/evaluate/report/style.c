@@ -20,6 +20,11 @@ const char report_style[] =
     "h3{margin:0 0 8px;font-size:14px;font-weight:600}h3 small{color:var(--soft);font:inherit}\n"
     ".brand{margin:0;color:var(--c0);font-size:13px;font-weight:600}\n"
     ".note{margin:2px 0 0;max-width:820px;color:var(--soft)}.note b{color:var(--ink)}\n"
+    ".note.below{margin-top:10px}\n"
+    ".findings{display:grid;gap:8px;margin:14px 0 0;padding:0;list-style:none}\n"
+    ".findings li{padding:10px 14px;background:var(--card);border:1px solid var(--rule);"
+    "border-left:4px solid var(--c5);border-radius:6px}\n"
+    ".findings .act{border-left-color:var(--c1)}.findings p{margin:0;max-width:none}\n"
 
     ".tiles,.cards{display:grid;gap:12px;margin:14px 0 0}\n"
     ".tiles{grid-template-columns:repeat(auto-fit,minmax(112px,1fr))}\n"
