@@ -58,14 +58,14 @@ SELECT leak($$set_config('leak.row' || i, 'x', true)$$, false) >= 8 AS is_seen;
 
 -- The groups of a hash aggregate share its memory, and spill the rest of their rows.
 CREATE TABLE wide AS
-    SELECT i, i % 60 AS segment, i % 3001 AS q, (hashint4(i) % 1000)::float8 AS a,
-           (hashint4(-i) % 1000)::float8 AS b, abs(hashint4(i) % 1000) / 400 + i % 2 AS grade
-    FROM generate_series(1, 60000) i;
+    SELECT i, i % 14 AS segment, i % 3001 AS q, abs(hashint4(i) % 80)::float8 AS a,
+           abs(hashint4(-i) % 80)::float8 AS b, abs(hashint4(i) % 1000) / 400 + i % 2 AS grade
+    FROM generate_series(1, 120000) i;
 CREATE VIEW sample AS SELECT *, grade > 1 AS y FROM wide WHERE i < 2000;
 CREATE TABLE judged (kind, m) AS VALUES
     ('ranking', bonsai_train('sample', 'grade',
                              '{"features": ["a", "b"], "group": "q", "n_estimators": 10}')),
-    ('binary', bonsai_train('sample', 'y', '{"features": ["a", "b"], "n_estimators": 10}'));
+    ('binary', bonsai_train('sample', 'y', '{"features": ["a", "b"], "n_estimators": 40}'));
 CREATE FUNCTION by_segment(call text, wanted text)
 RETURNS TABLE (segment int, score numeric, grown numeric) LANGUAGE plpgsql AS $$
 BEGIN
@@ -83,13 +83,19 @@ SET enable_hashagg = off;
 CREATE TABLE sorted AS SELECT kind, s.* FROM judged, by_segment('bonsai_evaluate($1, w)', kind) s;
 RESET enable_hashagg;
 SET enable_sort = off;
-SET work_mem = '128kB';
+SET work_mem = '1MB';
+SET hash_mem_multiplier = 1;
 CREATE TABLE hashed AS SELECT kind, call, s.* FROM ways, by_segment(call, kind) s;
+-- Groups that are never finished leave no temporary file, which would be a warning.
+SET client_min_messages = warning;
+SELECT kind, e ? 'rows' AS is_judged FROM judged, LATERAL (
+    SELECT bonsai_evaluate(m, w) FROM (SELECT *, grade > 1 AS y FROM wide) w GROUP BY segment LIMIT 1) s (e);
+SET client_min_messages = error;
 RESET enable_sort;
 RESET work_mem;
--- In memory, the rows alone would take 1.4 MB.
+RESET hash_mem_multiplier;
 SELECT kind, call, count(*) FILTER (WHERE hashed.score = sorted.score) AS as_sorted,
-       max(hashed.grown) < 900000 AS is_bounded
+       max(hashed.grown) < 2000000 AS is_bounded
 FROM hashed JOIN sorted USING (kind, segment) GROUP BY 1, 2 ORDER BY kind, length(call);
 
 SELECT bonsai_drop('score_memory');
