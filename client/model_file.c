@@ -36,6 +36,7 @@ static const struct {
     {MAGIC("binf"), "in XGBoost's old binary format", SAVE_AGAIN},
     {MAGIC("booster[0]"), "a dump of XGBoost's trees, which lacks the rest of the model",
      SAVE_AGAIN},
+    {MAGIC("{\"name\": \"tree\""), "what LightGBM's dump_model returns", SAVE_AGAIN},
     {MAGIC("version https://git-lfs"), "a pointer to a file in Git LFS", "run \"git lfs pull\""},
 };
 

@@ -114,7 +114,7 @@ is(sql(q{SELECT bonsai_predict(bonsai_model('light'), '{"a": 6}'::jsonb)}), 7, '
 like(bonsai('import', 'bad', write_text('bad', $_->[0])), qr/^1\|\|bonsai: .*$_->[1]/, "refused: $_->[1]")
   for [ '', 'is not a model' ], [ "{L\0\0", 'UBJSON ends too soon' ], [ '{"learner": ', 'XGBoost' ],
   [ "\1\0", 'is not a model' ], [ "BONSAI\1\0", 'model' ], [ "\x80\4\x95\0", 'Python pickle' ],
-  [ "\x1f\x8b\x08\0", 'gzip' ], [ "\xff\xfe{\0", 'UTF-16' ];
+  [ "\x1f\x8b\x08\0", 'gzip' ], [ "\xff\xfe{\0", 'UTF-16' ], [ '{"name": "tree"}', 'dump_model' ];
 
 my $mark = "\xef\xbb\xbf";
 is(bonsai('import', 'marked', write_text('marked', $mark . $_)), '0||', 'a byte order mark is skipped')
