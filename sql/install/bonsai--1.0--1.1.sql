@@ -241,6 +241,11 @@ COMMENT ON FUNCTION bonsai_from_lightgbm(text, text, json) IS
 ALTER TABLE bonsai_registry.names
     ADD survey jsonb, ADD witness integer, ADD former_survey jsonb, ADD former_witness integer;
 ALTER TABLE bonsai_registry.versions ADD baseline float8;
+
+-- A survey is mostly hashes, which do not compress.
+ALTER TABLE bonsai_registry.names ALTER survey SET STORAGE EXTERNAL;
+ALTER TABLE bonsai_registry.versions ALTER scores SET STORAGE EXTERNAL;
+
 ALTER TABLE bonsai_registry.runs ADD baseline float8;
 CREATE INDEX ON bonsai_registry.runs (id);
 

@@ -122,6 +122,16 @@ static const char *find_doubled_table(const Evidence *evidence)
     return "nearly every row is in the source twice; check that no load ran twice";
 }
 
+/* Some columns are filled in only later, so added rows are held to those of the last time. */
+static bool added_rows_lack_values(const Evidence *evidence, const ColumnHistory *column)
+{
+    double usual = column->earlier->null_rate > 0 ? 1 : 0;
+
+    if (column->added_earlier != NULL)
+        usual = fmax(column->added_earlier->null_rate, column->earlier->null_rate);
+    return column->added != NULL && column->added->null_rate - usual > 2 * evidence->tolerance;
+}
+
 static const char *find_lost_values(const Evidence *evidence, const ColumnHistory *column)
 {
     const double now = column->now->null_rate;
@@ -129,20 +139,14 @@ static const char *find_lost_values(const Evidence *evidence, const ColumnHistor
     const double error = 0.7 / sqrt(fmin(evidence->now->all.rows, evidence->earlier->all.rows));
     const double known_rows = (1 - earlier) * evidence->earlier->all.rows;
 
-    /* Some columns are filled in only later, so added rows are held to those of the last time. */
-    const bool was_filled =
-        column->added_earlier != NULL ? column->added_earlier->null_rate < 0.5 : earlier == 0;
-
     if (now - earlier > fmax(evidence->tolerance, SIGNIFICANT * error) ||
         (now == 1 && known_rows >= FEWEST_ADDED_ROWS && evidence->tolerance < 1))
         return psprintf("column \"%s\" is NULL in %.0f%% of the rows, where it was in %.0f%%; "
                         "check what fills it",
                         column->name, 100 * now, 100 * earlier);
-    if (evidence->tolerance >= 1)
-        return NULL;
-    if (column->added != NULL && column->added->null_rate == 1 && earlier < 0.5 && was_filled)
-        return psprintf("column \"%s\" is NULL in all the new rows; check what fills it",
-                        column->name);
+    if (added_rows_lack_values(evidence, column))
+        return psprintf("column \"%s\" is NULL in %.0f%% of the new rows; check what fills it",
+                        column->name, 100 * column->added->null_rate);
     if (column->now->varies == 0 && now < 1 &&
         column->earlier->minority > evidence->tolerance / 2 + 2 * evidence->turnover)
         return psprintf("column \"%s\" has the same value in every row; check what fills it",

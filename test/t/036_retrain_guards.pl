@@ -1,4 +1,5 @@
-# Each kind of broken load, for each objective and each way of holding rows out.
+# Each kind of broken load, for each objective and each way of holding rows out. BONSAI_SEED draws
+# another table.
 use strict;
 use warnings;
 
