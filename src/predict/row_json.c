@@ -36,7 +36,8 @@ struct JsonState {
     JsonKeys *keys;
     int32 wanted_count;
     WantedColumn *wanted;
-    Member *members; /* for each of the shape's columns */
+    Member *members;  /* for each of the shape's columns */
+    bool was_inexact; /* the last object lacked an exact key, so the next probably will */
 };
 
 static void add_parse_context(void *unused)
@@ -85,7 +86,7 @@ static JsonState *json_state_create(const RowShape *shape)
 /* False as soon as one is absent. */
 static bool find_exact_keys(JsonState *state, Jsonb *object)
 {
-    if (JB_ROOT_COUNT(object) < (uint32)state->wanted_count)
+    if (state->was_inexact || JB_ROOT_COUNT(object) < (uint32)state->wanted_count)
         return false;
     for (int32 i = 0; i < state->wanted_count; i++) {
         const WantedColumn *wanted = &state->wanted[i];
@@ -206,11 +207,13 @@ void json_read(const RowShape *shape, JsonState **state, Jsonb *object, FieldVal
         *state = json_state_create(shape);
     if (!find_exact_keys(*state, object))
         warn_of_keys(shape, *state, match_all_keys(shape, *state, object));
+    (*state)->was_inexact = false;
     for (int32 i = 0; i < (*state)->wanted_count; i++) {
         const int32 index = (*state)->wanted[i].index;
         const ModelColumn *column = &shape->columns[index].column;
         const Member *member = &(*state)->members[(*state)->wanted[i].member];
 
+        (*state)->was_inexact |= member->kind != KEY_EXACT;
         if (!has_value(member) && column->is_optional)
             row_column_set_absent(column, fields);
         else if (!has_value(member) || member->value.type == jbvNull)
