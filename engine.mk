@@ -9,7 +9,8 @@ ENGINE_CXX ?= $(CXX)
 ENGINE_BUILD = $(BUILD)/engine$(if $(SANITIZE),-sanitized)
 
 # Distributions give every package -O2, at which the trainer's loops are not vectorised.
-ENGINE_OPTIMISE = -O3 -g $(filter-out -O2,$(GIVEN_CFLAGS))
+ENGINE_OPTIMISE = -O3 -g $(filter-out -O2,$(GIVEN_CFLAGS)) \
+	$(if $(filter -m%,$(ENGINE_CC) $(GIVEN_CFLAGS)),-DBUILDER_CHOSE_INSTRUCTIONS)
 ENGINE_ARITHMETIC = $(EXACT_ARITHMETIC) -fno-trapping-math -fno-math-errno -fno-strict-aliasing
 ENGINE_SANITIZE = $(if $(SANITIZE),-O1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 ENGINE_COMMON = -I$(srcdir)/src -I$(srcdir)/kernels $(GIVEN_CPPFLAGS) -D_GNU_SOURCE \

@@ -20,13 +20,15 @@ static inline int64_t part_start(int64_t count, int64_t part, int64_t parts)
 
 /*
  * Compiles a function a second time for AVX2, and picks the version when the program starts. The
- * target adds to the builder's -march. An "arch=" would replace it, and GCC then refuses to inline.
+ * whole of x86-64-v3 is a little faster than AVX2 alone. But GCC 11 cannot pick it, and it replaces
+ * the builder's own choice of instructions, after which GCC refuses to inline.
  */
-#if defined(__x86_64__) && !defined(__AVX2__) && !defined(__clang__) && \
-    !defined(__SANITIZE_THREAD__)
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
+#if !defined(__x86_64__) || defined(__AVX2__) || defined(__clang__) || defined(__SANITIZE_THREAD__)
 #define VECTORISED
+#elif __GNUC__ >= 12 && !defined(BUILDER_CHOSE_INSTRUCTIONS)
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
 #endif
 
 #endif
