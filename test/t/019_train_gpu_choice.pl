@@ -151,7 +151,7 @@ sub check_waiting
 
 sub check_startup
 {
-    my $built = qr/and bonsai was built with \d+\.\d+/;
+    my $built = qr/and bonsai was built with CUDA \d+\.\d+/;
 
     for (
         [ BONSAI_TEST_OLD_DRIVER => 11040, qr/is insufficient.*the driver is for CUDA 11\.4, $built/ ],

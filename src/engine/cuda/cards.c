@@ -98,6 +98,17 @@ static void close_contexts(uint64_t cards)
     contexts &= ~cards;
 }
 
+static void describe_failure(DeviceList *list, cudaError_t status, int driver)
+{
+    char version[32] = "of unknown version";
+
+    if (driver > 0)
+        snprintf(version, sizeof version, "for CUDA %d.%d", VERSION_PARTS(driver));
+    snprintf(list->problem, sizeof list->problem,
+             "CUDA could not start: %s (the driver is %s, and bonsai was built with CUDA %d.%d)",
+             cudaGetErrorString(status), version, VERSION_PARTS(CUDART_VERSION));
+}
+
 void cuda_list_devices(DeviceList *list, uint64_t tried)
 {
     int count = 0;
@@ -113,10 +124,7 @@ void cuda_list_devices(DeviceList *list, uint64_t tried)
         return;
     }
     if (status != cudaSuccess) {
-        snprintf(list->problem, sizeof list->problem,
-                 "CUDA could not start: %s (the driver is for CUDA %d.%d, and bonsai was built "
-                 "with %d.%d)",
-                 cudaGetErrorString(status), VERSION_PARTS(driver), VERSION_PARTS(CUDART_VERSION));
+        describe_failure(list, status, driver);
         return;
     }
 
