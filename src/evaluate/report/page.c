@@ -108,7 +108,7 @@ static void add_header(StringInfo page, const Model *model)
                          split_markup(&model->diagnosis));
 }
 
-/* Those that ask the user to act come first. */
+/* Those with a remedy come first. */
 static void add_findings(StringInfo page, const Diagnosis *diagnosis)
 {
     if (diagnosis->finding_count == 0)
