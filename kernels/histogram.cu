@@ -30,6 +30,7 @@ constexpr int32_t DIRECT_ROWS = 48;
 /* A stretch of one leaf's rows, and one strip. */
 struct Stretch {
     const ShardView *shard;
+    const Bins *bins; /* the shared ones or the fit's, whichever hold the strip */
     int32_t output;
     int32_t entry;
     int32_t strip;
@@ -63,14 +64,14 @@ static __device__ __forceinline__ void add_directly(const Stretch &stretch, int3
 {
     const ShardView *shard = stretch.shard;
     const Sums sums = row_sums(shard, stretch.output, row.row, row.gradient);
-    const uint8_t *bins = row_bins_at(feature_row_bins(shard, first), row.row);
+    const uint8_t *bins = stretch.bins->rows + (int64_t)row.row * stretch.bins->row_stride;
 
     ROLLED
     for (int32_t feature = first; feature < LESSER(first + PART, shard->data.feature_count);
          feature++) {
         int64_t *cell = shard->tree.fresh +
                         feature_words(shard, stretch.entry, &shard->data.features[feature]) +
-                        (int64_t)bins[feature - first] * shard->data.cell_words;
+                        (int64_t)bins[feature - stretch.bins->first_in_row] * shard->data.cell_words;
         shared_add(&cell[WORD_GRADIENT], sums.gradient);
         shared_add(&cell[WORD_COUNT], 1);
         if (shard->data.cell_words == 3)
@@ -124,8 +125,7 @@ static __device__ __forceinline__ void count_rows(const Stretch &stretch)
     constexpr int LANES = WIDTH / PART;
     constexpr int ROWS = THREADS / LANES;
     constexpr int TURN = ROWS * ROWS_IN_FLIGHT;
-    const RowBins strip = feature_row_bins(stretch.shard, stretch.strip * WIDTH);
-    const RowBins parts = {strip.first + own_part<WIDTH>(), strip.stride};
+    const RowBins parts = {stretch.bins->rows + (stretch.strip * WIDTH - stretch.bins->first_in_row) + own_part<WIDTH>(), (uint32_t)stretch.bins->row_stride};
     int32_t index = stretch.first + (int)(threadIdx.x / LANES);
     ListedRow next[ROWS_IN_FLIGHT];
 
@@ -213,7 +213,7 @@ static __device__ __forceinline__ int32_t allowance(int32_t rows)
 
 template <int WIDTH, int WORDS, bool ROOT>
 static __global__ void __launch_bounds__(THREADS, 1)
-    build_histograms(ARGUMENT ShardView shard, int32_t output, int32_t step)
+    build_histograms(ARGUMENT ShardView shard, ARGUMENT Bins bins, int32_t output, int32_t step)
 {
     const int32_t entries = ROOT ? 1 : shard.tree.plan->build_count;
     const int32_t *lengths = step_list_lengths(&shard, step);
@@ -233,19 +233,20 @@ static __global__ void __launch_bounds__(THREADS, 1)
         dynamic_shared[cell] = 0;
     __syncthreads();
 
-    const int64_t work = strip_work * CEIL_DIV(shard.data.feature_count, WIDTH);
+    const int64_t work = strip_work * (bins.row_stride / WIDTH);
     const int64_t share = GREATER(CEIL_DIV(work, gridDim.x), 2 * FLUSH_ROWS);
     const int64_t begin = share * blockIdx.x;
     const int64_t end = LESSER(begin + share, work);
     int32_t strip = (int32_t)(begin / strip_work);
     int32_t entry = 0;
+    int64_t at = strip * strip_work;
 
-    for (int64_t at = strip * strip_work; at < end && begin < end;) {
+    for (strip += bins.first_in_row / WIDTH; at < end && begin < end;) {
         const int32_t rows = ROOT ? shard.data.rows : lengths[entry];
         at += allowance(rows);
         if (at + rows > begin && at < end)
             count_stretch<WIDTH, WORDS, ROOT>(
-                {&shard, output, entry, strip, shard.fit.gradients + output_start(&shard, output),
+                {&shard, &bins, output, entry, strip, shard.fit.gradients + output_start(&shard, output),
                  ROOT ? nullptr : shard.tree.listed + shard.tree.batch[entry].list_start,
                  (int32_t)GREATER(begin - at, 0), (int32_t)LESSER(end - at, rows)});
         at += rows;
@@ -288,8 +289,11 @@ void gpu_build_histograms(Device *device, const ShardView *shard, int32_t output
     const LaunchShape shape = {dim3(device->multiprocessors), THREADS,
                                cell_bytes(width, shard->data.cell_words)};
 
-    launch(device, pick(shard->data.cell_words, step.index == 0), shape, *shard, output,
-           step.index);
+    const Bins *const parts[] = {&shard->data.bins, &shard->fit.bins};
+
+    for (const Bins *bins : parts)
+        if (bins->row_features > 0)
+            launch(device, pick(shard->data.cell_words, step.index == 0), shape, *shard, *bins, output, step.index);
 }
 
 /* A thread writes 32 bytes of a row, a whole sector, or all of a row that is shorter. */

@@ -46,17 +46,21 @@ static __device__ __forceinline__ uint64_t load_leaves(const ShardView &shard, i
     return *(const uint64_t *)(shard.tree.leaf_of_row + first);
 }
 
-/* BY_ROW costs a whole sector for each row, but far less than reading columns from the host. */
-template <bool BY_ROW>
+/* Where bins are read. By row costs a whole sector for each, but far less than the host's columns. */
+enum Source { SHARED_COLUMNS, ANY_COLUMNS, BY_ROW };
+
+template <Source SOURCE>
 static __device__ __forceinline__ uint32_t load_bin(const ShardView &shard, int32_t feature,
                                                     uint32_t row)
 {
-    return __ldg(BY_ROW ? row_bins_at(feature_row_bins(&shard, feature), row)
+    if (SOURCE == SHARED_COLUMNS)
+        return __ldg(shard.data.bins.columns + (int64_t)feature * shard.data.rows + row);
+    return __ldg(SOURCE == BY_ROW ? row_bins_at(feature_row_bins(&shard, feature), row)
                         : feature_column_bins(&shard, feature) + row);
 }
 
 /* `gradients` is null if no list is wanted. */
-template <bool BY_ROW>
+template <Source SOURCE>
 static __device__ __forceinline__ void load_rows(const ShardView &shard, const Route *routes,
                                                  const uint32_t *gradients, Rows &rows)
 {
@@ -68,7 +72,7 @@ static __device__ __forceinline__ void load_rows(const ShardView &shard, const R
         const bool split = rows.first + i < (uint32_t)shard.data.rows && head.entry >= 0;
 
         rows.entries[i] = split ? head.entry : -1;
-        rows.bins[i] = split ? load_bin<BY_ROW>(shard, head.feature, rows.first + i) : 0;
+        rows.bins[i] = split ? load_bin<SOURCE>(shard, head.feature, rows.first + i) : 0;
         any_split |= split;
     }
     if (gradients && any_split)
@@ -113,7 +117,7 @@ static __device__ __forceinline__ void list_rows(const ShardView &shard, const i
                 (int32_t)(rows.first + i), rows.gradients.of[i]};
 }
 
-template <bool CACHED, bool BY_ROW>
+template <bool CACHED, Source SOURCE>
 static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
     route_rows(ARGUMENT ShardView shard, int32_t output, int32_t step)
 {
@@ -152,7 +156,7 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
         for (int group = 0; group < GROUPS; group++) {
             groups[group].first = tile + group * GROUP_STRIDE + own;
             memcpy(&groups[group].leaves, &next[group], sizeof(uint64_t));
-            load_rows<BY_ROW>(shard, routes, gradients, groups[group]);
+            load_rows<SOURCE>(shard, routes, gradients, groups[group]);
             next[group] = load_leaves(shard, step, groups[group].first + leap);
         }
         UNROLLED
@@ -179,6 +183,11 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
     }
 }
 
+template <Source SOURCE> static auto routing_kernel(bool cached)
+{
+    return cached ? route_rows<true, SOURCE> : route_rows<false, SOURCE>;
+}
+
 void gpu_route_rows(Device *device, const ShardView *shard, int32_t output, GrowStep step)
 {
     const bool cached = step.max_leaves <= CACHED_LEAVES;
@@ -187,13 +196,11 @@ void gpu_route_rows(Device *device, const ShardView *shard, int32_t output, Grow
         dim3(LESSER(CEIL_DIV(shard->data.rows, TILE), device->multiprocessors * BLOCKS_EACH)),
         THREADS, lists + (cached ? step.max_leaves * sizeof(Route) : 0)};
 
-    const auto by_column = cached ? route_rows<true, false> : route_rows<false, false>;
-    const auto by_row = cached ? route_rows<true, true> : route_rows<false, true>;
-
     const Bins &shared = shard->data.bins;
     const Bins &own = shard->fit.bins;
     const bool rows_are_nearer = (shared.columns_on_host || own.columns_on_host) &&
                                  !shared.rows_on_host && !own.rows_on_host;
+    const auto pick = rows_are_nearer ? routing_kernel<BY_ROW> : own.column_count > 0 ? routing_kernel<ANY_COLUMNS> : routing_kernel<SHARED_COLUMNS>;
 
-    launch(device, rows_are_nearer ? by_row : by_column, shape, *shard, output, step.index);
+    launch(device, pick(cached), shape, *shard, output, step.index);
 }
