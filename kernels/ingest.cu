@@ -46,7 +46,7 @@ static __global__ void find_distinct(RawRows rows, ARGUMENT DistinctTable distin
 {
     FOR_EACH (row, rows.count)
         for (int32_t field = 0; field < distinct.field_count; field++)
-            distinct_insert(&distinct, field, raw_row(rows, row));
+            distinct_insert(&distinct, field, rows, row);
 }
 
 void gpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct)

@@ -108,7 +108,7 @@ static __global__ void rank_queries(ARGUMENT ShardView shard, ARGUMENT RoundPara
         find_top_rows(shard, query);
         if (lane == 0)
             judge_query(&shard, &params, &query, discounts, &stats);
-        if (row_is_held_out(&shard, query.rows[0]))
+        if (row_side(&shard, query.rows[0]) != SIDE_TRAINING)
             continue;
         if (lane < query.top_size)
             rank_row(&shard, &query, discounts, query.top[lane]);

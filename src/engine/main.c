@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/boost/trainer.h"
 #include "engine/protocol/wire.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
 #include "engine/support/text.h"
+#include "engine/train/trainer.h"
 
 static RingHeader *ring;
 static int64_t ring_bytes;

@@ -30,7 +30,8 @@ typedef enum Draw {
     DRAW_ROUND,
     DRAW_TREE,
     DRAW_DROP,
-    DRAW_FOLDS
+    DRAW_FOLDS,
+    DRAW_PROBE
 } Draw;
 
 PORTABLE uint64_t draw_seed(int64_t seed, Draw purpose)

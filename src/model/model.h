@@ -122,7 +122,7 @@ typedef struct Finding {
     const char *kind;   /* "copies", "leak", ...; a text, so that later releases can add kinds */
     const char *column; /* or NULL */
     const char *message;
-    const char *remedy; /* full sentences; NULL unless the user should act */
+    const char *remedy; /* in full sentences; or NULL */
 } Finding;
 
 /* What says how far to trust a model. A zeroed one says nothing, as in an imported model. */

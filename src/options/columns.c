@@ -243,3 +243,42 @@ char *read_validation(Options *options, const Setting *setting)
         refuse_setting(setting, VALIDATION_FORMS);
     return *hold_out == HOLD_OUT_FRACTION ? fraction : canonical_object(members);
 }
+
+#define SPLIT_FORMS "\"auto\", \"random\", {\"by\": ...}, {\"latest\": ...} or an object with both"
+
+static char *read_split_column(Options *options, const Setting *setting, const JsonMember *member)
+{
+    const bool is_by = word_in_list(member->key, "by");
+    const int column = is_by || word_in_list(member->key, "latest")
+                           ? column_named(options, setting, member->value)
+                           : UNSET;
+
+    if (column == UNSET)
+        refuse_setting(setting, SPLIT_FORMS);
+    if (column == options->roles[ROLE_LABEL])
+        refuse_setting(setting, "made of other columns than the label");
+    options->roles[is_by ? ROLE_SPLIT_BY : ROLE_SPLIT_LATEST] = column;
+    return canonical_member(is_by ? "by" : "latest", canonical_string(name_of(options, column)));
+}
+
+/* The default is not recorded, so that naming it changes no byte of the model. */
+char *read_split(Options *options, const Setting *setting)
+{
+    const char *word = value_text(setting->value);
+    List *members = NIL;
+    ListCell *cell;
+
+    if (word != NULL && word_in_list(word, "auto"))
+        return NULL;
+    if (word != NULL && word_in_list(word, "random")) {
+        options->parameters.split = SPLIT_RANDOM;
+        return canonical_string("random");
+    }
+    if (value_is_object(setting->value))
+        foreach (cell, value_members(setting->value))
+            members = lappend(members, read_split_column(options, setting, lfirst(cell)));
+    if (members == NIL)
+        refuse_setting(setting, SPLIT_FORMS);
+    options->parameters.split = SPLIT_BY_COLUMNS;
+    return canonical_object(members);
+}

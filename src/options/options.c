@@ -108,6 +108,7 @@ Options *options_read(Jsonb *json, const Source *source, int label, const char *
         .constraints = palloc0(source->column_count * sizeof(ColumnConstraint)),
         .devices = {.device = UNSET, .reduce = REDUCE_AUTO, .threads = UNSET, .shards = UNSET},
         .scan_workers = UNSET,
+        .optional_feature = UNSET,
     };
     for (int role = 0; role < ROLE_COUNT; role++)
         options->roles[role] = role == ROLE_LABEL ? label : UNSET;

@@ -10,7 +10,7 @@ OptionReader read_integer, read_real, read_seed, read_choice, read_objective, re
 
 /* columns.c */
 OptionReader read_label, read_column, read_columns, read_categorical, read_monotone,
-    read_interactions, read_validation;
+    read_interactions, read_validation, read_split;
 
 /* classes.c */
 OptionReader read_positive_class, read_class_weight, read_classes;

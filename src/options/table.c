@@ -83,6 +83,7 @@ static const Option option_table[] = {
 
     /* Validation */
     {"validation", "validation_fraction", read_validation, .flags = NOT_INHERITED},
+    {"split", "", .read = read_split},
     {"metric", "eval_metric metrics metric_types", .read = read_metric},
 
     NUMERIC_PARAMETERS(NUMERIC_OPTION)};

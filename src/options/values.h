@@ -20,6 +20,9 @@ typedef struct Options {
     List *exclude;
     List *categorical;
 
+    /* A time column that becomes the last feature, and that a scored row may lack; or UNSET. */
+    int32 optional_feature;
+
     ColumnConstraint *constraints; /* one for each column of the source */
     bool has_interactions;
 

@@ -104,6 +104,7 @@ ModelColumn input_model_column(const Input *input)
         .kind = input->kind,
         .single_precision = input->single_precision,
         .blank_padded = input->blank_padded,
+        .is_optional = input->is_optional,
         .first_field = input->first_field,
         .field_count = input->field_count,
     };

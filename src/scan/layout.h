@@ -30,6 +30,7 @@ typedef struct Input {
     ColumnKind kind;
     bool single_precision;
     bool blank_padded;
+    bool is_optional;
     bool fits_float;
     int32 field_count;
 

@@ -38,6 +38,7 @@ static Model make_template(const JobRequest *job)
     template.weight = role_name(layout, ROLE_WEIGHT);
     template.offset = role_name(layout, ROLE_OFFSET);
     template.group = role_name(layout, ROLE_GROUP);
+    template.diagnosis = (Diagnosis){0};
     template.timezone = layout->timezone;
     template.given_options = options_canonical(job->options);
     return template;
@@ -61,7 +62,7 @@ static JobHeader make_header(const JobRequest *job, const Model *template)
     const Options *options = job->options;
     const RowLayout *layout = job->layout;
 
-    return (JobHeader){
+    JobHeader header = {
         .parameters = options->parameters,
         .execution = job->execution,
         .row_bytes = layout->row_bytes,
@@ -76,6 +77,11 @@ static JobHeader make_header(const JobRequest *job, const Model *template)
         .positive_class = options->positive_class,
         .expected_classes = options->expected_classes,
     };
+
+    for (Role role = ROLE_LABEL; role < ROLE_COUNT; role++)
+        if (role_name(layout, role) != NULL)
+            strlcpy(header.role_names[role], role_name(layout, role), ROLE_NAME_BYTES);
+    return header;
 }
 
 void job_send(const JobRequest *job, EngineLink *engine)

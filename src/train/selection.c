@@ -24,6 +24,9 @@ static const RoleRule role_rules[] = {
     [ROLE_WEIGHT] = {"the weight", KIND(NUMBER), "a number", false},
     [ROLE_OFFSET] = {"the offset", KIND(NUMBER), "a number", false},
     [ROLE_GROUP] = {"the group", SCALARS, "text", true},
+    [ROLE_SPLIT_BY] = {"the key of the split", SCALARS, "text", true},
+    [ROLE_SPLIT_LATEST] = {"the time of the split", KIND(NUMBER) | MOMENTS,
+                           "a timestamp or a number", false},
 };
 static const RoleRule hold_out_rules[] = {
     [HOLD_OUT_COLUMN] = {"the validation column", KIND(NUMBER), "a boolean", false},
@@ -53,9 +56,10 @@ int select_label(const Source *source, const char *name, const char *wanted_by)
     return label;
 }
 
+/* The columns of "split" stay features, and the engine decides what is learnt from them. */
 static bool has_role(const Options *options, int column)
 {
-    for (int role = 0; role < ROLE_COUNT; role++)
+    for (int role = 0; role <= ROLE_HOLD_OUT; role++)
         if (options->roles[role] == column)
             return true;
     return false;
@@ -85,7 +89,7 @@ static List *default_features(const Options *options)
 
     for (int column = 0; column < source->column_count; column++) {
         if (has_role(options, column) || list_member_int(options->exclude, column) ||
-            left_out(&source->columns[column]))
+            column == options->optional_feature || left_out(&source->columns[column]))
             continue;
 
         /* A model knows its columns by name, so this refuses a name that a query repeats. */
@@ -147,7 +151,7 @@ static List *choose_features(const Options *options, const Model *base)
                         errmsg("column \"%s\" cannot be both the label and a feature",
                                options->source->columns[label].name),
                         errhint("Take it out of option \"features\".")));
-    if (features == NIL)
+    if (features == NIL && options->optional_feature == UNSET)
         ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                         errmsg("no column is left to be a feature"),
                         errhint("The source needs a column beside the label. Option \"features\" "
@@ -253,14 +257,45 @@ static const char *choose_timezone(const Options *options, const Model *base)
     return options->timezone != NULL ? options->timezone : kept;
 }
 
+static bool is_usable_time(const Options *options, int index)
+{
+    const SourceColumn *column = &options->source->columns[index];
+
+    return column->type != NULL && (MOMENTS & 1 << column->type->kind) && !column->hidden &&
+           !list_member_int(options->exclude, index);
+}
+
+/* Time columns that would not be features, but have something to tell. */
+static void choose_time_columns(Options *options, const Model *base)
+{
+    if (options->parameters.hold_out == HOLD_OUT_LATEST)
+        options->optional_feature = options->roles[ROLE_HOLD_OUT];
+    if (options->optional_feature != UNSET && (base != NULL || options->features != NIL ||
+                                               !is_usable_time(options, options->optional_feature)))
+        options->optional_feature = UNSET;
+
+    /* A day that is the primary key still says in which order the rows came. */
+    for (int column = 0; column < options->source->column_count; column++)
+        if (options->parameters.split == SPLIT_AUTO &&
+            options->source->columns[column].identifies != NULL && is_usable_time(options, column))
+            options->roles[ROLE_SPLIT_LATEST] = column;
+}
+
 RowLayout *select_inputs(Options *options, const Model *base)
 {
     ListCell *cell;
 
     if (base != NULL)
         check_objective_parameter(&options->parameters, base);
+    choose_time_columns(options, base);
+    foreach (cell, options->features)
+        options->constraints[lfirst_int(cell)].is_named = true;
     options->features = choose_features(options, base);
     options_read_feature_settings(options);
+
+    /* It comes after the options that count features by position, as release 1.0 did without it. */
+    if (options->optional_feature != UNSET)
+        options->features = lappend_int(options->features, options->optional_feature);
 
     RowLayout *layout = palloc0(layout_size(list_length(options->features) + ROLE_COUNT));
     strlcpy(layout->timezone, choose_timezone(options, base), sizeof(layout->timezone));
@@ -271,6 +306,7 @@ RowLayout *select_inputs(Options *options, const Model *base)
             shape_base_feature(input, &base->columns[foreach_current_index(cell)]);
         else
             shape_new_feature(input, options);
+        input->is_optional = lfirst_int(cell) == options->optional_feature;
         check_monotone(input, options);
     }
     add_roles(layout, options);

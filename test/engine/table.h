@@ -2,7 +2,7 @@
 #ifndef BONSAI_TEST_TABLE_H
 #define BONSAI_TEST_TABLE_H
 
-#include "engine/boost/trainer.h"
+#include "engine/train/trainer.h"
 
 typedef struct Table {
     int32_t rows;

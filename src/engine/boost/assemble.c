@@ -1,6 +1,8 @@
 #include "engine/boost/assemble.h"
 
 #include "engine/data/arena.h"
+#include "engine/support/memory.h"
+#include "model/predict.h"
 
 static ModelNode convert_split(const Dataset *data, const Fit *fit, const GrownNode *grown)
 {
@@ -72,6 +74,52 @@ static void add_trees(Dataset *data, const Fit *fit)
         model->trees[model->tree_count++] = convert_tree(data, fit, &fit->trees[i]);
 }
 
+/* Whether a split sends any category another way than the rare ones. It may test only for NULL. */
+static bool parts_categories(const Model *model, const ModelNode *split)
+{
+    const ModelFeature *feature = &model->features[split->feature];
+    const int32_t rare = model->dictionaries[feature->dictionary].count;
+    const int32_t way = split_child(model, split, coded_feature_value(feature, rare));
+
+    for (int32_t code = 0; code < rare; code++)
+        if (split_child(model, split, coded_feature_value(feature, code)) != way)
+            return true;
+    return false;
+}
+
+#define FOR_CODED_SPLITS(node, model)                                                           \
+    for (ModelTree *tree = (model)->trees; tree < (model)->trees + (model)->tree_count; tree++) \
+        for (ModelNode *node = tree->nodes; node < tree->nodes + tree->node_count; node++)      \
+            if (node->feature != NODE_LEAF && feature_is_coded(&(model)->features[node->feature]))
+
+/* A column's values may be private, so they are kept only if some tree tells them apart. */
+static void empty_unused_dictionaries(const Dataset *data)
+{
+    Model *model = data->model;
+    bool *is_used = ALLOCATE(bool, model->dictionary_count);
+
+    memset(is_used, true, (size_t)data->first_dictionary);
+    FOR_CODED_SPLITS (node, model) {
+        const int32_t dictionary = model->features[node->feature].dictionary;
+        is_used[dictionary] = is_used[dictionary] || parts_categories(model, node);
+    }
+
+    /* The code of the rare values, which is the last, becomes the only one. */
+    FOR_CODED_SPLITS (node, model) {
+        const int32_t dictionary = model->features[node->feature].dictionary;
+        if (!is_used[dictionary] && node->set)
+            node->set[0] = set_has(node->set, (uint32_t)model->dictionaries[dictionary].count);
+    }
+    for (ModelFeature *feature = model->features; feature < model->features + model->feature_count;
+         feature++)
+        if (feature->statistics && !is_used[feature->dictionary])
+            feature->statistics += model->dictionaries[feature->dictionary].count;
+    for (int32_t i = 0; i < model->dictionary_count; i++)
+        if (!is_used[i])
+            model->dictionaries[i].count = 0;
+    memory_release(is_used);
+}
+
 static double *extend_history(Model *model, const double *earlier, const double *added,
                               int32_t count)
 {
@@ -91,6 +139,7 @@ void assemble_model(Dataset *data, const TuningResult *tuned)
 
     add_statistics(data, tuned->fit);
     add_trees(data, tuned->fit);
+    empty_unused_dictionaries(data);
     model->training_history =
         extend_history(model, model->training_history, tuned->fit->history[SIDE_TRAINING],
                        tuned->fit->best_rounds);

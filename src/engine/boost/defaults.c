@@ -1,5 +1,8 @@
 #include "engine/boost/defaults.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "engine/objective/base_score.h"
 #include "engine/support/exact_sum.h"
 #include "engine/support/log.h"
@@ -23,6 +26,10 @@ void check_parameters(const Parameters *given)
         (given->max_depth == 0 || given->max_depth > MAX_OBLIVIOUS_DEPTH))
         fail(FAILURE_LIMIT, "Lower \"max_depth\", or choose another grower.",
              "grower \"oblivious\" needs a \"max_depth\" from 1 to %d", MAX_OBLIVIOUS_DEPTH);
+    if (given->max_leaves == 1)
+        log_message(LOG_LEVEL_WARNING,
+                    "option \"max_leaves\" is 1, but a tree has at least 2 leaves, so 2 are used",
+                    "Set it to 2 or more, or to 0 for no limit.");
     if (given->sampling != SAMPLING_GOSS)
         return;
     if (given->subsample != UNSET && given->subsample < 1.0)
@@ -72,18 +79,50 @@ int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES])
 
 static double weight_term(const void *context, int64_t row)
 {
-    return row_weight(context, row);
+    const Dataset *data = context;
+    return trains(data->validation, row) ? row_weight(data, row) : 0.0;
+}
+
+static double label_term(const void *context, int64_t row)
+{
+    return weight_term(context, row) * ((const Dataset *)context)->labels[row];
+}
+
+static double positive_term(const void *context, int64_t row)
+{
+    return label_term(context, row) > 0.0;
+}
+
+double find_hessian_unit(const Dataset *data)
+{
+    const Model *model = data->model;
+    const bool has_zeros = objective_table[model->objective].labels == LABEL_NOT_NEGATIVE;
+
+    if (!data->weights && !has_zeros)
+        return 1.0;
+
+    const double weight = exact_sum(weight_term, data, data->rows);
+    if (!has_zeros)
+        return weight / (double)data->training_rows;
+
+    /* Zeros tell little, so the rows' hessians at their mean are shared among the other rows. */
+    const double mean = GREATER(exact_sum(label_term, data, data->rows) / weight, 1e-24);
+    const Loss loss = loss_of(model->objective, METRIC_DEVIANCE, model->objective_parameter);
+    return weight * objective_derivatives(loss, mean, portable_log(mean)).hessian /
+           GREATER(exact_sum(positive_term, data, data->rows), 1.0);
+}
+
+/* To three digits, which is as much as a default means, and is easier to read. */
+static double penalty(const Dataset *data, double rows)
+{
+    char digits[32];
+
+    snprintf(digits, sizeof digits, "%.3g", LESSER(rows * data->hessian_unit, LARGEST_OPTION));
+    return strtod(digits, NULL);
 }
 
 static void apply_shape(const Dataset *data, const TreeShape *shape, Parameters *p)
 {
-    /* Regularisation is in units of weight, which must not matter as long as nobody chose it. */
-    const double unit = data->weights
-                            ? 1.0 / scale_within(exact_sum(weight_term, data, data->rows) /
-                                                     (double)data->rows / sqrt(2.0),
-                                                 0)
-                            : 1.0;
-
     /* A quantile of a handful of rows is poor, and nothing shrinks it. */
     if (objective_table[data->model->objective].leaves != LEAF_NEWTON)
         DEFAULT(p->min_samples_leaf, usual_leaf_rows(data));
@@ -93,10 +132,10 @@ static void apply_shape(const Dataset *data, const TreeShape *shape, Parameters 
     DEFAULT(p->max_leaves, shape->max_leaves);
     DEFAULT(p->min_samples_leaf, shape->min_samples_leaf);
     DEFAULT(p->random_thresholds, shape->random_thresholds);
-    DEFAULT(p->subsample, shape->subsample);
+    if (p->sampling != SAMPLING_GOSS)
+        DEFAULT(p->subsample, shape->subsample);
     DEFAULT(p->colsample_bynode, 0.6);
-    DEFAULT(p->reg_lambda, (data->model->output_count > 1 ? 1.0 : 3.0) * unit);
-    DEFAULT(p->min_child_weight, 1e-3 * unit);
+    DEFAULT(p->reg_lambda, penalty(data, data->model->output_count > 1 ? 1.0 : 3.0));
 }
 
 Parameters default_parameters(const Dataset *data, const TreeShape *shape)
@@ -112,6 +151,8 @@ Parameters default_parameters(const Dataset *data, const TreeShape *shape)
     DEFAULT(p->max_depth, p->grower == GROWER_LEAFWISE ? 0 : 6);
     DEFAULT(p->max_leaves, p->grower == GROWER_LEAFWISE && p->max_depth == 0 ? 31 : 0);
     DEFAULT(p->min_samples_leaf, usual_leaf_rows(data));
+    DEFAULT(p->reg_lambda, penalty(data, 1.0));
+    DEFAULT(p->min_child_weight, penalty(data, 1e-3));
     /* Under a log link, a Newton step from far below the label overshoots without bound. */
     DEFAULT(p->max_delta_step, objective->link == LINK_EXP ? 2.0 : 0.0);
     DEFAULT(p->sampling, SAMPLING_UNIFORM);
@@ -119,7 +160,7 @@ Parameters default_parameters(const Dataset *data, const TreeShape *shape)
     return with_usual_numbers(parameters);
 }
 
-double objective_parameter(const Dataset *data, const uint8_t *mask)
+double objective_parameter(const Dataset *data)
 {
     const Objective objective = data->model->objective;
     const double given = data->job->header.parameters.objective_parameters[objective];
@@ -130,7 +171,7 @@ double objective_parameter(const Dataset *data, const uint8_t *mask)
     if (given != UNSET || usual != LABEL_DEVIATION)
         return given != UNSET ? given : usual;
 
-    const double median = label_quantile(data, mask, 0.5, NULL);
-    const double deviation = label_quantile(data, mask, 0.5, &median);
+    const double median = label_quantile(data, NULL, 0.5, NULL);
+    const double deviation = label_quantile(data, NULL, 0.5, &median);
     return deviation > 0.0 ? deviation : 1.0;
 }

@@ -4,7 +4,7 @@
 
 #include "engine/data/dataset.h"
 
-/* From this size on, a table is not searched for the best shape of tree, nor refitted. */
+/* From this size on, a table is not searched for the best shape of tree. */
 #define LARGE_TABLE_ROWS (1 << 20)
 
 /* Refuses parameters that contradict each other. */
@@ -34,6 +34,9 @@ int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES]);
 Parameters default_parameters(const Dataset *data, const TreeShape *shape);
 
 /* The value of the objective's ObjectiveParameter, or 0 if it has none. */
-double objective_parameter(const Dataset *data, const uint8_t *mask);
+double objective_parameter(const Dataset *data);
+
+/* For Dataset.hessian_unit. The objective's parameter must be set. */
+double find_hessian_unit(const Dataset *data);
 
 #endif

@@ -65,10 +65,10 @@ static void set_round_params(Booster *booster, const uint8_t *mask)
      */
     const FitStart *start = &booster->fit->start;
     booster->fit->start = find_fit_start(data, mask, params->losses);
-    for (int side = 0; side < SIDE_COUNT; side++)
+    for (int side = 0; side < SIDE_COUNT; side++) {
         params->loss_scales[side] = scale_within(start->losses[side], 52 - row_bits);
-    params->weight_scale =
-        scale_within(start->weights[SIDE_TRAINING] + start->weights[SIDE_HELD_OUT], 60);
+        params->weight_scales[side] = scale_within(start->weights[side], 60);
+    }
 }
 
 static void set_tree_params(Booster *booster)
@@ -78,7 +78,7 @@ static void set_tree_params(Booster *booster)
 
     *params = tree_params_from(booster->parameters);
     params->has_interactions = data->job->header.has_interactions;
-    params->draw_count = data->model->feature_count - data->first_model_feature;
+    params->draw_count = data->features[data->feature_count - 1].draw + 1;
     for (int32_t feature = 0; feature < data->feature_count; feature++)
         params->plain_gain &= data->features[feature].monotone == 0;
 
@@ -122,7 +122,7 @@ static void allocate_state(Booster *booster, DeviceShard *shard, ShardView *view
     state->gradients = group_allocate(group, buffers, shard, scores * (int64_t)sizeof(uint32_t));
     state->wide = group_allocate(group, buffers, shard, scores * (int64_t)sizeof(WideGradient));
     state->stats = group_allocate_zeroed(group, buffers, shard, sizeof(RoundStats));
-    state->held_out = group_upload_rows(group, buffers, shard, mask, 1);
+    state->sides = group_upload_rows(group, buffers, shard, mask, 1);
     state->identities = group_upload_rows(group, buffers, shard, identities, sizeof(uint64_t));
     if (data->queries.count > 0) {
         state->top_rows = group_allocate(group, buffers, shard, shard->data.rows * INT64_C(4));
@@ -292,8 +292,8 @@ static void boost(void *context)
     Fit *fit = booster->fit;
     bool goes_on = true;
 
-    fit->first_loss =
-        round_metric(stats, &booster->round, SIDE_TRAINING, fit->start.weights[SIDE_TRAINING]);
+    fit->first_score =
+        round_metric(stats, &booster->round, SIDE_HELD_OUT, fit->start.weights[SIDE_HELD_OUT]);
     adapt(booster, stats);
     for (int32_t round = 0; goes_on && round < parameters->n_estimators; round++) {
         booster->round.seed = hash_pair(draw_seed(parameters->seed, DRAW_ROUND), (uint64_t)round);

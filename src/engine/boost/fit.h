@@ -16,7 +16,7 @@ typedef struct Fit {
     double *history[SIDE_COUNT]; /* the metric after each round */
     int32_t rounds;              /* that were measured */
     int32_t best_rounds;         /* by the held-out metric; all of them without one */
-    double first_loss;           /* on the training rows, before any tree */
+    double first_score;          /* on the held-out rows, before any tree */
 } Fit;
 
 /*

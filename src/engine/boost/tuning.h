@@ -9,10 +9,11 @@ typedef struct TuningResult {
     Fit *fit; /* the model is its best_rounds first rounds */
     Validation validation;
     double *validation_history; /* for those rounds; NaN where nothing was held out */
+    double baseline;            /* a constant's score on the same rows */
+    int64_t class_rows[2];      /* of a binary label, among those rows */
 } TuningResult;
 
-/* `mask` is the hold-out that the caller asked for, or NULL. */
-TuningResult tuning_create(Dataset *data, const uint8_t *mask, Progress *progress);
+TuningResult tuning_create(const Dataset *data, Progress *progress);
 void tuning_destroy(TuningResult *tuned);
 
 #endif

@@ -46,7 +46,7 @@ VECTORISED static void rank_span(void *context, Span span)
         const QueryRows query = shard_query(&pass.shard, index);
         find_top_rows(&pass.shard, &query);
         judge_query(&pass.shard, &pass.params, &query, discounts, &stats);
-        if (row_is_held_out(&pass.shard, query.rows[0]))
+        if (row_side(&pass.shard, query.rows[0]) != SIDE_TRAINING)
             continue;
         for (int32_t i = 0; i < query.size; i++)
             rank_row(&pass.shard, &query, discounts, query.rows[i]);

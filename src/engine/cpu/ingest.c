@@ -33,7 +33,7 @@ void cpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct)
 #pragma omp parallel for num_threads(threads_for((int64_t)rows.count *distinct.field_count))
     for (int32_t row = 0; row < rows.count; row++)
         for (int32_t field = 0; field < distinct.field_count; field++)
-            distinct_insert(&distinct, field, raw_row(rows, row));
+            distinct_insert(&distinct, field, rows, row);
 }
 
 /* bin_of, with all the searches taking each step together: alone, each waits for its last load. */

@@ -88,6 +88,11 @@ static void stand_by(int32_t thread)
 
 void thread_pool_drive(void (*lead)(void *context), void *context)
 {
+    /* Where several fits run side by side, each has just its own thread. */
+    if (omp_in_parallel()) {
+        lead(context);
+        return;
+    }
     pool.unclaimed = 0;
 #pragma omp parallel
     if (omp_get_thread_num() == 0) {

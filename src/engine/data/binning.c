@@ -1,6 +1,6 @@
 /*
  * Numbers are cut at the quantiles of a sample of the rows, on the host, and the shards then bin
- * every row by those cuts. Categories are counted over all the rows; see categories.c.
+ * every row by those cuts. Categories are counted over all the training rows; see categories.c.
  */
 #include "engine/data/binning.h"
 
@@ -84,7 +84,7 @@ static void add_rare_numbers(const Dataset *data, FieldCuts *cuts, int32_t max_b
         if (cuts[field].few_distinct)
             fields[count++] = data->job->fields[field];
     if (count > 0)
-        store_distinct_values(data->store, fields, count, max_bin, found);
+        store_distinct_values(data->store, fields, count, max_bin, data->validation, found);
 
     for (int32_t field = 0, i = 0; field < field_count; field++) {
         if (!cuts[field].few_distinct)
@@ -113,6 +113,8 @@ static void add_numbers(Dataset *data, const FieldCuts *cuts)
             continue;
 
         const int32_t feature = add_model_feature(data, FEATURE_NUMBER, field, -1);
+        if (data->set_aside[field])
+            continue;
         for (int32_t first = 0; first == 0 || first < cuts[field].count; first += MAX_CUTS) {
             BinRule *rule = &data->rules[data->rule_count++];
             rule->kind = FEATURE_NUMBER;
@@ -126,17 +128,19 @@ static void add_numbers(Dataset *data, const FieldCuts *cuts)
 static void cut_numbers(Dataset *data, int32_t max_bin)
 {
     const int32_t field_count = data->job->header.field_count;
-    const RawRows sample = store_gather(data->store, data->sample, data->sample_count);
+    const RawRows sample = data->raw_sample;
     FieldCuts *cuts = ALLOCATE(FieldCuts, field_count);
 
 #pragma omp parallel for schedule(dynamic) \
     num_threads(threads_for((int64_t)sample.count *field_count * 10))
     for (int32_t field = 0; field < field_count; field++)
-        if (data->job->fields[field].type != FIELD_KEY)
+        if (data->job->fields[field].type == FIELD_FLOAT ||
+            data->job->fields[field].type == FIELD_DOUBLE)
             cuts[field] = cut_field(data, sample, field, max_bin);
     memory_release(sample.bytes);
+    data->raw_sample.bytes = NULL;
 
-    if (data->sample_count < data->rows)
+    if (data->sample_count < data->training_rows)
         add_rare_numbers(data, cuts, max_bin);
     add_numbers(data, cuts);
     for (int32_t field = 0; field < field_count; field++)
@@ -198,16 +202,25 @@ static void upload_shared_sets(Dataset *data)
     }
 }
 
-void build_features(Dataset *data, int32_t max_bin, int32_t cell_words)
+void find_features(Dataset *data, int32_t max_bin)
 {
     Model *model = data->model;
 
-    data->first_model_feature = model->feature_count;
+    data->first_dictionary = model->dictionary_count;
     model->profiles = KEEP(model, ColumnProfile, model->column_count);
     LENGTHEN(model, model->features, model->feature_count,
              model->field_count + (int64_t)model->column_count * MAX_CATEGORY_FEATURES);
     cut_numbers(data, max_bin);
     read_categories(data);
+    INVARIANT(data->feature_count > 0);
+}
+
+void bin_rows(Dataset *data, const Parameters *parameters)
+{
+    /* A hessian needs its own word in every histogram cell, unless it is 1 for every row. */
+    const bool counts_suffice = objective_table[data->model->objective].unit_hessian &&
+                                !data->weights && parameters->sampling != SAMPLING_GOSS;
+    const int32_t cell_words = counts_suffice ? 2 : 3;
 
     data->shared_feature_count = count_shared_features(data);
     FOR_SHARDS (shard, data->group)
@@ -231,4 +244,33 @@ void transpose_shared_bins(Dataset *data)
         if (view.data.bins.row_features > 0)
             data->group->backend->transpose_bins(shard->device, &view, &view.data.bins);
     }
+}
+
+void dataset_release(Dataset *data)
+{
+    void *arrays[] = {data->identities,
+                      data->labels,
+                      data->weights,
+                      data->base_margin,
+                      data->base_margin == data->offsets ? NULL : data->offsets,
+                      data->queries.starts,
+                      data->queries.rows,
+                      data->validation,
+                      data->sample,
+                      data->raw_sample.bytes,
+                      data->split.groups == data->split.copies ? NULL : data->split.groups,
+                      data->split.copies,
+                      data->split.times,
+                      data->set_aside,
+                      data->features,
+                      data->meanings,
+                      data->rules};
+
+    if (data->store)
+        store_destroy(data->store);
+    group_release(data->group, &data->on_shards);
+    group_destroy(data->group);
+    release_categories(data);
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
+        memory_release(arrays[i]);
 }

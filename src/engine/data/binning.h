@@ -4,10 +4,18 @@
 
 #include "engine/data/dataset.h"
 
-/* Fills in the dataset's features and each shard's columns; the raw rows are gone afterwards. */
-void build_features(Dataset *data, int32_t max_bin, int32_t cell_words);
+/* Fills in the dataset's features, and the model's. The texts are not needed afterwards. */
+void find_features(Dataset *data, int32_t max_bin);
+
+/* Fills in each shard's columns. The raw rows are gone afterwards. */
+void bin_rows(Dataset *data, const Parameters *parameters);
 
 /* Starts making the copy of the shared bins by row. Nothing that fits share changes after it. */
 void transpose_shared_bins(Dataset *data);
+
+/*
+ * Releases all that the dataset holds, with its group. The job, model and texts are the caller's.
+ */
+void dataset_release(Dataset *data);
 
 #endif

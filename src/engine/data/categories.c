@@ -1,13 +1,12 @@
 /*
- * Rows hold the 64-bit keys of their categories. The keys are counted over all the rows, and those
- * that are frequent enough go into the model's dictionary, sorted by key so that the order of the
- * scan plays no part. Each row then gets its category's code, from which all of the column's
+ * Rows hold the 64-bit keys of their categories. The keys are counted over the training rows, and
+ * those that are frequent enough go into the model's dictionary, sorted by key so that the order of
+ * the scan plays no part. Each row then gets its category's code, from which all of the column's
  * features are looked up.
  */
 #include "engine/data/categories.h"
 
 #include "engine/data/arena.h"
-#include "engine/data/cuts.h"
 #include "engine/data/features.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
@@ -30,31 +29,37 @@ typedef struct Counted {
     int32_t kept_count;
 } Counted;
 
-/* Fills `numbers` with each row's category, or texts->count if it has none, and counts them. */
-static int64_t *count_categories(const Dataset *data, int32_t field, int32_t *numbers)
+int64_t *count_codes(const Dataset *data, const int32_t *codes, int64_t code_count,
+                     const uint8_t *mask)
 {
-    const Texts *texts = &data->texts[field];
-    const int64_t cells = texts->count + INT64_C(1);
-    const int64_t stride = ROUND_UP(cells, 8);
-    const int parts = (int)LESSER(threads_for(data->rows), data->rows / cells + 1);
-    uint64_t *keys = store_field_bits(data->store, data->job->fields[field]);
+    const int64_t stride = ROUND_UP(code_count, 8);
+    const int parts = (int)LESSER(threads_for(data->rows), data->rows / code_count + 1);
     int64_t *counts = ALLOCATE(int64_t, parts * stride);
-
-#pragma omp parallel for num_threads(threads_for(data->rows * 4))
-    for (int64_t row = 0; row < data->rows; row++)
-        numbers[row] = keys[row] == CATEGORY_MISSING ? texts->count : texts_find(texts, keys[row]);
-    memory_release(keys);
 
 #pragma omp parallel for num_threads(threads_for(data->rows))
     for (int part = 0; part < parts; part++) {
         const int64_t end = part_start(data->rows, part + 1, parts);
         for (int64_t row = part_start(data->rows, part, parts); row < end; row++)
-            counts[part * stride + numbers[row]]++;
+            counts[part * stride + codes[row]] += trains(mask, row);
     }
     for (int part = 1; part < parts; part++)
-        for (int64_t cell = 0; cell < cells; cell++)
-            counts[cell] += counts[part * stride + cell];
+        for (int64_t code = 0; code < code_count; code++)
+            counts[code] += counts[part * stride + code];
     return counts;
+}
+
+/* A new array of each row's category, or texts->count if it has none. */
+static int32_t *number_categories(const Dataset *data, int32_t field)
+{
+    const Texts *texts = &data->texts[field];
+    uint64_t *keys = store_field_bits(data->store, data->job->fields[field]);
+    int32_t *numbers = ALLOCATE(int32_t, data->rows);
+
+#pragma omp parallel for num_threads(threads_for(data->rows * 4))
+    for (int64_t row = 0; row < data->rows; row++)
+        numbers[row] = keys[row] == CATEGORY_MISSING ? texts->count : texts_find(texts, keys[row]);
+    memory_release(keys);
+    return numbers;
 }
 
 static void sort_by_key(const Texts *texts, int32_t *numbers, int32_t count, uint64_t *keys)
@@ -68,8 +73,13 @@ static void sort_by_key(const Texts *texts, int32_t *numbers, int32_t count, uin
 static void choose_kept(Counted *counted)
 {
     const Texts *texts = counted->texts;
-    const int64_t least_rows = texts->count > FEW_CATEGORIES ? 2 : 1;
+    int32_t seen = 0;
     int32_t count = 0;
+
+    for (int32_t number = 0; number < texts->count; number++)
+        seen += counted->rows[number] > 0;
+
+    const int64_t least_rows = seen > FEW_CATEGORIES ? LEAST_CATEGORY_ROWS : 1;
 
     counted->by_rows = ALLOCATE(int32_t, texts->count);
     for (int32_t number = 0; number < texts->count; number++)
@@ -118,11 +128,11 @@ static int32_t *make_dictionary(Model *model, const Counted *counted, Dictionary
 static void profile_categories(const Dataset *data, const Counted *counted, ColumnProfile *profile)
 {
     const int64_t missing = counted->rows[counted->texts->count];
-    const double present = (double)GREATER(data->rows - missing, 1);
-    int64_t rest = data->rows - missing;
+    const double present = (double)GREATER(data->training_rows - missing, 1);
+    int64_t rest = data->training_rows - missing;
     uint64_t keys[PROFILE_CATEGORIES];
 
-    profile->null_rate = (double)missing / (double)data->rows;
+    profile->null_rate = (double)missing / (double)data->training_rows;
     profile->edge_count = LESSER(counted->kept_count, PROFILE_CATEGORIES);
     profile->edges = KEEP(data->model, FieldValue, profile->edge_count);
     profile->shares = KEEP(data->model, double, profile->edge_count + 1);
@@ -155,30 +165,11 @@ static void add_set(Dataset *data, Categories *categories, const Counted *counte
     add_binned_feature(data, meaning_of(data, categories, feature), own_bins + 2);
 }
 
-static void add_frequency(Dataset *data, Categories *categories, const Counted *counted,
-                          const int32_t *codes, int32_t field, int32_t dictionary)
+static int32_t add_statistic(Dataset *data, const Categories *categories, int32_t field,
+                             int32_t dictionary, int32_t bins)
 {
     const int32_t feature = add_model_feature(data, FEATURE_STATISTIC, field, dictionary);
-    BinRule rule;
-
-    categories->frequencies = ALLOCATE(double, categories->code_count);
-    categories->frequencies[categories->code_count - 1] = 1.0;
-    for (int32_t i = 0; i < counted->kept_count; i++)
-        categories->frequencies[codes[counted->by_rows[i]]] =
-            (double)counted->rows[counted->by_rows[i]];
-    cut_frequencies(data, categories, &rule);
-    categories->frequency_feature =
-        add_binned_feature(data, meaning_of(data, categories, feature), rule_bins(&rule));
-}
-
-static void add_means(Dataset *data, Categories *categories, int32_t field, int32_t dictionary)
-{
-    categories->mean_rules = ALLOCATE(BinRule, data->model->output_count);
-    categories->first_mean = data->feature_count;
-    for (int32_t output = 0; output < data->model->output_count; output++) {
-        const int32_t feature = add_model_feature(data, FEATURE_STATISTIC, field, dictionary);
-        add_binned_feature(data, meaning_of(data, categories, feature), MEAN_BINS + 1);
-    }
+    return add_binned_feature(data, meaning_of(data, categories, feature), bins + 1);
 }
 
 static void read_column(Dataset *data, int32_t column, Categories *categories)
@@ -188,10 +179,14 @@ static void read_column(Dataset *data, int32_t column, Categories *categories)
     const int32_t dictionary = model->dictionary_count++;
     Counted counted = {.texts = &data->texts[field]};
 
-    categories->codes = ALLOCATE(int32_t, data->rows);
-    counted.rows = count_categories(data, field, categories->codes);
+    categories->codes = number_categories(data, field);
+    counted.rows =
+        count_codes(data, categories->codes, counted.texts->count + INT64_C(1), data->validation);
     choose_kept(&counted);
     profile_categories(data, &counted, &model->profiles[column]);
+
+    if (data->set_aside[field])
+        counted.kept_count = 0;
 
     int32_t *codes = make_dictionary(model, &counted, &model->dictionaries[dictionary]);
     categories->code_count = counted.kept_count + 1;
@@ -202,17 +197,21 @@ static void read_column(Dataset *data, int32_t column, Categories *categories)
     const bool many = counted.kept_count > FEW_CATEGORIES;
     const bool has_statistics = many && model->output_count <= MAX_STATISTICS;
     categories->frequency_feature = categories->first_mean = -1;
-    if (!has_statistics)
+    if (data->set_aside[field])
+        add_model_feature(data, FEATURE_CATEGORY, field, dictionary);
+    else if (!has_statistics)
         add_set(data, categories, &counted, codes, field, dictionary);
     if (many)
-        add_frequency(data, categories, &counted, codes, field, dictionary);
+        categories->frequency_feature =
+            add_statistic(data, categories, field, dictionary, FREQUENCY_BINS);
     if (has_statistics)
-        add_means(data, categories, field, dictionary);
+        categories->first_mean = data->feature_count;
+    for (int32_t output = 0; has_statistics && output < model->output_count; output++)
+        add_statistic(data, categories, field, dictionary, MEAN_BINS);
 
     memory_release(codes);
     memory_release(counted.by_rows);
     memory_release(counted.rows);
-    texts_clear(&data->texts[field]);
 }
 
 void read_categories(Dataset *data)
@@ -222,7 +221,7 @@ void read_categories(Dataset *data)
     data->categories = ALLOCATE(Categories, model->column_count);
     LENGTHEN(model, model->dictionaries, model->dictionary_count, model->column_count);
     for (int32_t column = 0; column < model->column_count; column++)
-        if (model->columns[column].kind == COLUMN_CATEGORY)
+        if (data->job->fields[model->columns[column].first_field].type == FIELD_KEY)
             read_column(data, column, &data->categories[data->category_count++]);
 }
 
@@ -231,26 +230,8 @@ void release_categories(Dataset *data)
     for (int32_t i = 0; i < data->category_count; i++) {
         memory_release(data->categories[i].codes);
         memory_release(data->categories[i].set_bins);
-        memory_release(data->categories[i].frequencies);
-        memory_release(data->categories[i].mean_rules);
     }
     memory_release(data->categories);
-}
-
-void cut_frequencies(const Dataset *data, const Categories *categories, BinRule *rule)
-{
-    uint64_t *sorted = ALLOCATE(uint64_t, data->sample_count);
-    double cuts[BIN_LIMIT];
-    int32_t count = 0;
-
-    for (int32_t i = 0; i < data->sample_count; i++) {
-        const int32_t code = categories->codes[data->sample[i]];
-        if (code < categories->code_count)
-            sorted[count++] = ordered_bits(double_bits(categories->frequencies[code]));
-    }
-    sort_keys(sorted, NULL, count);
-    set_cuts(rule, cuts, find_cuts(sorted, count, FREQUENCY_BINS, cuts));
-    memory_release(sorted);
 }
 
 uint8_t *bins_by_code(const Dataset *data, const Categories *categories, const uint8_t *bin_of_code)

@@ -13,6 +13,9 @@
 #define MAX_STATISTICS 32
 #define MAX_CATEGORY_FEATURES (MAX_STATISTICS + 2)
 
+/* Among many values, those with fewer rows are pooled as rare. */
+#define LEAST_CATEGORY_ROWS 2
+
 #define FREQUENCY_BINS 32
 #define MEAN_BINS 64
 
@@ -23,16 +26,15 @@ typedef struct Categories {
     uint8_t *set_bins;         /* [code], if the column is split by sets */
     int32_t frequency_feature; /* binned features, or -1 */
     int32_t first_mean;        /* one for each output */
-
-    double *frequencies; /* [code] */
-    BinRule *mean_rules; /* [output] */
 } Categories;
 
 /* Gives the model its dictionaries, and adds the features. */
 void read_categories(Dataset *data);
 void release_categories(Dataset *data);
 
-void cut_frequencies(const Dataset *data, const Categories *categories, BinRule *rule);
+/* A new array of how many of the mask's training rows have each code. */
+int64_t *count_codes(const Dataset *data, const int32_t *codes, int64_t code_count,
+                     const uint8_t *mask);
 
 /* A new array with the bin of each row's category. */
 uint8_t *bins_by_code(const Dataset *data, const Categories *categories,

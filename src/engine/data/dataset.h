@@ -37,6 +37,21 @@ typedef struct BinMeaning {
     int32_t categories;  /* otherwise, its column's index in Dataset.categories */
 } BinMeaning;
 
+/*
+ * How new rows will differ from these, and so how hold-outs are drawn. A zeroed one is at random.
+ */
+typedef struct RowSplit {
+    uint64_t *groups; /* [row]: rows with equal values stay on one side; or NULL */
+    uint64_t
+        *copies;   /* [row]: equal for copies; or NULL. It is `groups` too, unless there is a key */
+    double *times; /* [row]: the latest rows are held out; or NULL */
+
+    /* The columns. Groups that have none are those of copies. */
+    const char *by;
+    const char *latest;
+    bool keeps_key; /* `by` is a feature all the same */
+} RowSplit;
+
 typedef struct Dataset {
     const Job *job;
     Model *model;
@@ -51,12 +66,22 @@ typedef struct Dataset {
     double *labels;      /* a class's index, for classification */
     double *weights;     /* with the classes' weights; or NULL */
     double *base_margin; /* [output][row]: offsets and a continued model's scores; or NULL */
+    double *offsets;     /* or NULL */
+    double hessian_unit; /* the scale of one row's hessian, in which default penalties are given */
     bool continues;
     Queries queries;
 
-    /* The rows with the smallest identities: all of them, in a small table. */
+    /* The mask of option "validation", or NULL. Its held-out rows reach nothing that is learnt. */
+    uint8_t *validation;
+    int64_t training_rows; /* the others */
+
+    /* The training rows with the smallest identities: all of them, in a small table. */
     int32_t sample_count;
-    int32_t *sample;
+    int32_t *sample;    /* ascending */
+    RawRows raw_sample; /* until the cuts are found */
+
+    RowSplit split;
+    bool *set_aside; /* [field]: it gets no bins, so no tree can test it */
 
     int32_t feature_count;
     int32_t shared_feature_count; /* each fit has its own bins for the rest */
@@ -64,7 +89,7 @@ typedef struct Dataset {
     BinMeaning *meanings;
     BinRule *rules; /* of the numeric features, which come first */
     int32_t rule_count;
-    int32_t first_model_feature; /* those before it belong to a continued model */
+    int32_t first_dictionary; /* those before it belong to a continued model */
     struct Categories *categories;
     int32_t category_count;
 } Dataset;
@@ -74,10 +99,15 @@ static inline double row_weight(const Dataset *data, int64_t row)
     return data->weights ? data->weights[row] : 1.0;
 }
 
-/* A mask has a byte for each row, which is 1 if it is held out. NULL holds out none. */
-static inline bool is_held_out(const uint8_t *mask, int64_t row)
+/* A mask has each row's Side in a byte. With NULL, every row trains. */
+static inline Side side_of(const uint8_t *mask, int64_t row)
 {
-    return mask && mask[row];
+    return mask ? (Side)mask[row] : SIDE_TRAINING;
+}
+
+static inline bool trains(const uint8_t *mask, int64_t row)
+{
+    return side_of(mask, row) == SIDE_TRAINING;
 }
 
 #endif

@@ -32,7 +32,9 @@ int32_t add_binned_feature(Dataset *data, BinMeaning meaning, int32_t bins)
         .bins = bins,
         .first_cell = previous ? previous->first_cell + ROUND_UP(previous->bins, 4) : 0,
         .column = column,
-        .draw = meaning.model_feature - data->first_model_feature,
+        .draw = previous ? previous->draw +
+                               (data->meanings[index - 1].model_feature != meaning.model_feature)
+                         : 0,
         .interaction_groups = constraint->interaction_groups,
         .monotone = (int8_t)constraint->monotone,
         .is_set = feature_tests_set(&model->features[meaning.model_feature]),

@@ -8,6 +8,9 @@
 /* In a larger table, chance alone spreads even a rare class well enough. */
 #define STRATIFIED_ROWS 262144
 
+/* A fit on fewer of the rows says little of one on them all. */
+#define LEAST_EARLIER_SHARE 0.3
+
 static float place_of(uint64_t seed, uint64_t value)
 {
     return (float)(hash_pair(seed, hash_mix(value)) >> 40) * 0x1p-24F;
@@ -61,11 +64,53 @@ static void place_by_value(const Dataset *data, uint64_t seed, const uint64_t *v
         places[row] = place_of(seed, values[row]);
 }
 
+/* Like spread_evenly, but a group takes room by its size. Its first row says which class it is. */
+static void spread_groups(const Dataset *data, uint64_t seed, float *places)
+{
+    const int32_t count = (int32_t)data->rows;
+    uint64_t *keys = memcpy(ALLOCATE(uint64_t, count), data->identities, count * sizeof *keys);
+    int32_t *order = ALLOCATE(int32_t, count);
+    int32_t *strata = ALLOCATE(int32_t, count);
+    int32_t sizes[MAX_CLASSES] = {0};
+    int32_t placed[MAX_CLASSES] = {0};
+
+    for (int32_t i = 0; i < count; i++)
+        order[i] = i;
+    sort_keys(keys, order, count);
+    for (int32_t i = 0; i < count; i++)
+        keys[i] = hash_pair(seed, data->split.groups[order[i]]);
+    sort_keys(keys, order, count);
+
+    for (int32_t i = 0; i < count; i++) {
+        if (data->model->class_count > 0)
+            strata[i] =
+                i > 0 && keys[i] == keys[i - 1] ? strata[i - 1] : (int)data->labels[order[i]];
+        sizes[strata[i]]++;
+    }
+    for (int32_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && keys[end] == keys[first])
+            end++;
+
+        const int32_t stratum = strata[first];
+        const double place = (placed[stratum] + (end - first) / 2.0) / sizes[stratum];
+        for (int32_t i = first; i < end; i++)
+            places[order[i]] = (float)LESSER(place, 1.0 - 0x1p-24);
+        placed[stratum] += end - first;
+    }
+    memory_release(strata);
+    memory_release(order);
+    memory_release(keys);
+}
+
 float *draw_places(const Dataset *data, uint64_t seed)
 {
     float *places = ALLOCATE(float, data->rows);
 
-    if (data->queries.count > 0)
+    if (data->split.groups && data->rows <= STRATIFIED_ROWS)
+        spread_groups(data, seed, places);
+    else if (data->split.groups)
+        place_by_value(data, seed, data->split.groups, places);
+    else if (data->queries.count > 0)
         place_queries(data, seed, places);
     else if (data->rows <= STRATIFIED_ROWS)
         spread_evenly(seed, data->identities, data->model->class_count > 0 ? data->labels : NULL,
@@ -75,37 +120,62 @@ float *draw_places(const Dataset *data, uint64_t seed)
     return places;
 }
 
-uint8_t *hold_out_between(const Dataset *data, const float *places, double from, double to)
+/*
+ * A query is ranked as a whole, so it is held out if any of its rows is, and trains only if all do.
+ */
+static void keep_queries_whole(const Queries *queries, uint8_t *mask)
 {
+    for (int32_t query = 0; query < queries->count; query++) {
+        uint8_t side = SIDE_TRAINING;
+
+        for (int32_t i = queries->starts[query]; i < queries->starts[query + 1]; i++)
+            if (side != SIDE_HELD_OUT && mask[queries->rows[i]] != SIDE_TRAINING)
+                side = mask[queries->rows[i]];
+        for (int32_t i = queries->starts[query]; i < queries->starts[query + 1]; i++)
+            mask[queries->rows[i]] = side;
+    }
+}
+
+uint8_t *fold_mask(const Dataset *data, const float *places, Fold fold)
+{
+    const double *times = data->split.times;
     uint8_t *mask = ALLOCATE(uint8_t, data->rows);
 
 #pragma omp parallel for num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++)
-        mask[row] = places[row] >= from && places[row] < to;
+        mask[row] = fold_side(fold, places ? places[row] : 0.0, times ? times[row] : NAN);
+    keep_queries_whole(&data->queries, mask);
     return mask;
 }
 
-/* Rows with equal values stay together, so the boundary is the nearer end of a run of them. */
-static double earliest_held_out(const Dataset *data, const double *values, double fraction)
+int32_t time_windows(const double *times, const int32_t *rows, int32_t row_count, double share,
+                     int32_t count, Fold *folds)
 {
-    uint64_t *keys = ALLOCATE(uint64_t, data->sample_count);
-    int32_t count = 0;
-    double earliest = NAN;
-    double least_miss = INFINITY;
+    uint64_t *keys = ALLOCATE(uint64_t, row_count);
+    int32_t end = 0;
+    int32_t found = 0;
 
-    for (int32_t i = 0; i < data->sample_count; i++)
-        if (!isnan(values[data->sample[i]]))
-            keys[count++] = ordered_bits(double_bits(values[data->sample[i]]));
-    sort_keys(keys, NULL, count);
-    for (int32_t i = 1; i < count; i++) {
-        const double miss = fabs(count - i - fraction * data->sample_count);
-        if (keys[i] != keys[i - 1] && miss < least_miss) {
-            least_miss = miss;
-            earliest = ordered_number(keys[i]);
-        }
+    for (int32_t i = 0; i < row_count; i++)
+        if (!isnan(times[rows[i]]))
+            keys[end++] = ordered_bits(double_bits(times[rows[i]]));
+    sort_keys(keys, NULL, end);
+
+    /* A window begins where the time changes, as near as can be to its share. */
+    for (; found < count; found++) {
+        int32_t best = 0;
+
+        for (int32_t i = 1; i < end; i++)
+            if (keys[i] != keys[i - 1] && (best == 0 || fabs(end - i - share * row_count) <
+                                                            fabs(end - best - share * row_count)))
+                best = i;
+        if (best == 0 || (found > 0 && best < LEAST_EARLIER_SHARE * row_count))
+            break;
+        folds[found] = (Fold){0.0, 0.0, ordered_number(keys[best]),
+                              found > 0 ? folds[found - 1].earliest : NAN};
+        end = best;
     }
     memory_release(keys);
-    return earliest;
+    return found;
 }
 
 static uint8_t *hold_out_by_number(const Dataset *data, const Parameters *given)
@@ -113,12 +183,16 @@ static uint8_t *hold_out_by_number(const Dataset *data, const Parameters *given)
     double *values = store_numbers(data->store, role_field(data->job, ROLE_HOLD_OUT));
     uint8_t *mask = ALLOCATE(uint8_t, data->rows);
     const bool latest = given->hold_out == HOLD_OUT_LATEST;
-    const double earliest = latest ? earliest_held_out(data, values, given->hold_out_fraction) : 0;
+    Fold window = {.earliest = NAN};
 
+    if (latest)
+        time_windows(values, data->sample, data->sample_count, given->hold_out_fraction, 1,
+                     &window);
 #pragma omp parallel for num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++)
-        mask[row] = latest ? values[row] >= earliest : fabs(values[row]) > 0.0;
+        mask[row] = latest ? values[row] >= window.earliest : fabs(values[row]) > 0.0;
     memory_release(values);
+    keep_queries_whole(&data->queries, mask);
     return mask;
 }
 
@@ -136,21 +210,18 @@ static uint8_t *hold_out_by_chance(const Dataset *data, const Parameters *given)
         places = draw_places(data, seed);
     }
 
-    uint8_t *mask = hold_out_between(data, places, 0.0, given->hold_out_fraction);
+    uint8_t *mask = fold_mask(data, places, (Fold){0.0, given->hold_out_fraction, NAN, NAN});
     memory_release(places);
     return mask;
 }
 
-/* A query is ranked as a whole, so it is held out if any of its rows is. */
-static void keep_queries_whole(const Queries *queries, uint8_t *mask)
+unsigned sides_with_weight(const Dataset *data, const uint8_t *mask)
 {
-    for (int32_t query = 0; query < queries->count; query++) {
-        uint8_t held = 0;
-        for (int32_t i = queries->starts[query]; i < queries->starts[query + 1]; i++)
-            held |= mask[queries->rows[i]];
-        for (int32_t i = queries->starts[query]; i < queries->starts[query + 1]; i++)
-            mask[queries->rows[i]] = held;
-    }
+    unsigned sides = 0;
+
+    for (int64_t row = 0; row < data->rows && sides != BOTH_SIDES; row++)
+        sides |= (unsigned)(row_weight(data, row) > 0.0) << mask[row] & BOTH_SIDES;
+    return sides;
 }
 
 uint8_t *requested_hold_out(const Dataset *data)
@@ -159,12 +230,9 @@ uint8_t *requested_hold_out(const Dataset *data)
     uint8_t *mask = given->hold_out == HOLD_OUT_COLUMN || given->hold_out == HOLD_OUT_LATEST
                         ? hold_out_by_number(data, given)
                         : hold_out_by_chance(data, given);
-    int sides = 0;
+    const unsigned sides = sides_with_weight(data, mask);
 
-    keep_queries_whole(&data->queries, mask);
-    for (int64_t row = 0; row < data->rows && sides != 3; row++)
-        sides |= (row_weight(data, row) > 0.0) << mask[row];
-    if (sides != 3)
+    if (sides != BOTH_SIDES)
         fail(FAILURE_DATA, "Change \"validation\" so that there are rows on both sides.",
              "option \"validation\" leaves no rows to %s", sides & 1 ? "validate on" : "train on");
     return mask;

@@ -4,8 +4,14 @@
  * Training rows are dealt at random into a sequence of blocks, and a row sees only the blocks
  * before its own. Leaving out just the row, or its fold, would not do: the mean of the rest then
  * moves against the row's label, and trees find that. Held-out rows and the model see every block.
+ * Copies of a row, and the rows of one entity, share a block, since they share their label too.
+ *
+ * A fit's statistics are what they would be if it had never seen the rows that it holds out. So it
+ * counts the categories afresh, and pools those that are rare among its own rows.
  */
 #include "engine/data/statistics.h"
+
+#include <limits.h>
 
 #include "engine/data/cuts.h"
 #include "engine/support/exact_sum.h"
@@ -33,6 +39,11 @@ struct StatisticLearner {
     double weight_scale;
     double target_scale;
     double mean_weight;
+
+    /* Of the column that was last asked for. Both are [code]. */
+    const Categories *categories;
+    int64_t *counts;
+    int32_t *pooled; /* the code itself, or that of the rare values */
 };
 
 static double target_of(const Dataset *data, int32_t output, int64_t row)
@@ -43,7 +54,7 @@ static double target_of(const Dataset *data, int32_t output, int64_t row)
 static double training_weight(const void *context, int64_t row)
 {
     const StatisticLearner *learner = context;
-    return is_held_out(learner->mask, row) ? 0.0 : row_weight(learner->data, row);
+    return trains(learner->mask, row) ? row_weight(learner->data, row) : 0.0;
 }
 
 static double training_row(const void *context, int64_t row)
@@ -60,6 +71,9 @@ static double target_size(const void *context, int64_t row)
 
 StatisticLearner *statistic_learner_create(const Dataset *data, const uint8_t *mask, uint64_t seed)
 {
+    /* A key that is kept would learn nothing if all of its rows shared a block. */
+    const uint64_t *groups = data->split.keeps_key ? data->split.copies : data->split.groups;
+    const uint64_t *units = groups ? groups : data->identities;
     StatisticLearner *learner = ALLOCATE(StatisticLearner, 1);
 
     *learner =
@@ -72,14 +86,15 @@ StatisticLearner *statistic_learner_create(const Dataset *data, const uint8_t *m
 
 #pragma omp parallel for num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++)
-        learner->blocks[row] = is_held_out(mask, row)
-                                   ? MOST_BLOCKS
-                                   : hash_pair(seed, data->identities[row]) % MOST_BLOCKS;
+        learner->blocks[row] =
+            trains(mask, row) ? hash_pair(seed, units[row]) % MOST_BLOCKS : MOST_BLOCKS;
     return learner;
 }
 
 void statistic_learner_destroy(StatisticLearner *learner)
 {
+    memory_release(learner->pooled);
+    memory_release(learner->counts);
     memory_release(learner->blocks);
     memory_release(learner);
 }
@@ -87,6 +102,7 @@ void statistic_learner_destroy(StatisticLearner *learner)
 /* A cell for each code and block, and one more block for the held-out rows. */
 typedef struct Table {
     const Categories *categories;
+    const int32_t *pooled;
     const uint8_t *blocks;
     int block_shift;
     int64_t width;
@@ -95,7 +111,8 @@ typedef struct Table {
 
 static inline int64_t cell_of(Table table, int64_t row)
 {
-    return table.categories->codes[row] * table.width + (table.blocks[row] >> table.block_shift);
+    return table.pooled[table.categories->codes[row]] * table.width +
+           (table.blocks[row] >> table.block_shift);
 }
 
 static Total *sum_cells(const StatisticLearner *learner, Table table, int32_t output)
@@ -158,26 +175,29 @@ static double *running_means(const StatisticLearner *learner, Table table, const
     return means;
 }
 
-static void cut_means(const Dataset *data, Table table, const double *means, BinRule *rule)
+/* `values` has one for each cell. */
+static void cut_statistic(const StatisticLearner *learner, Table table, const double *values,
+                          int32_t bins, BinRule *rule)
 {
+    const Dataset *data = learner->data;
     uint64_t *sorted = ALLOCATE(uint64_t, data->sample_count);
     double cuts[BIN_LIMIT];
     int32_t count = 0;
 
     for (int32_t i = 0; i < data->sample_count; i++) {
-        const double mean = means[cell_of(table, data->sample[i])];
-        if (!isnan(mean))
-            sorted[count++] = ordered_bits(double_bits(mean + 0.0));
+        const double value = values[cell_of(table, data->sample[i])];
+        if (!isnan(value) && trains(learner->mask, data->sample[i]))
+            sorted[count++] = ordered_bits(double_bits(value + 0.0));
     }
     sort_keys(sorted, NULL, count);
-    count = find_cuts(sorted, count, MEAN_BINS, cuts);
+    count = find_cuts(sorted, count, bins, cuts);
     memory_release(sorted);
     set_cuts(rule, cuts, count);
 }
 
 static Table table_for(const StatisticLearner *learner, const Categories *categories)
 {
-    Table table = {.categories = categories, .blocks = learner->blocks};
+    Table table = {.categories = categories, .pooled = learner->pooled, .blocks = learner->blocks};
     const int64_t codes = categories->code_count + 1;
 
     while (MOST_BLOCKS >> table.block_shift > LEAST_BLOCKS &&
@@ -193,18 +213,15 @@ static uint8_t *learn_mean(const StatisticLearner *learner, const Categories *ca
 {
     const Dataset *data = learner->data;
     const Table table = table_for(learner, categories);
-    BinRule *rule = &categories->mean_rules[output];
+    BinRule *rule = &statistic->rule;
     Total *totals = sum_cells(learner, table, output);
     double *means = running_means(learner, table, totals);
     uint8_t *cell_bins = ALLOCATE(uint8_t, table.cells);
     uint8_t *bins = ALLOCATE(uint8_t, data->rows);
 
-    /* The job's first fit fixes the cuts. */
-    if (!isinf(rule->cuts[BIN_LIMIT - 2]))
-        cut_means(data, table, means, rule);
-    statistic->rule = *rule;
+    cut_statistic(learner, table, means, MEAN_BINS, rule);
     for (int32_t code = 0; code < categories->code_count; code++)
-        statistic->values[code] = means[(code + 1) * table.width - 1];
+        statistic->values[code] = means[(table.pooled[code] + 1) * table.width - 1];
 
 #pragma omp parallel num_threads(threads_for(data->rows))
     {
@@ -221,29 +238,51 @@ static uint8_t *learn_mean(const StatisticLearner *learner, const Categories *ca
     return bins;
 }
 
-static uint8_t *learn_frequency(const Dataset *data, const Categories *categories,
-                                Statistic *statistic)
+static uint8_t *learn_frequency(const StatisticLearner *learner, Statistic *statistic)
 {
+    const Categories *categories = learner->categories;
+    const int32_t rare = categories->code_count - 1;
+    const Table one_block = {categories, learner->pooled, learner->blocks, CHAR_BIT, 1, rare + 2};
     const ModelFeature feature = {.kind = FEATURE_STATISTIC, .statistics = statistic->values};
     uint8_t *bin_of_code = ALLOCATE(uint8_t, categories->code_count + 1);
 
-    memcpy(statistic->values, categories->frequencies, categories->code_count * sizeof(double));
-    cut_frequencies(data, categories, &statistic->rule);
-    for (int32_t code = 0; code < categories->code_count; code++)
+    for (int32_t code = 0; code <= rare; code++)
+        statistic->values[code] =
+            learner->pooled[code] == rare ? 1.0 : (double)learner->counts[code];
+    statistic->values[categories->code_count] = NAN;
+    cut_statistic(learner, one_block, statistic->values, FREQUENCY_BINS, &statistic->rule);
+    for (int32_t code = 0; code <= rare; code++)
         bin_of_code[code] = bin_of(statistic->rule.cuts, coded_feature_value(&feature, code));
 
-    uint8_t *bins = bins_by_code(data, categories, bin_of_code);
+    uint8_t *bins = bins_by_code(learner->data, categories, bin_of_code);
     memory_release(bin_of_code);
     return bins;
 }
 
-uint8_t *learn_statistic(const StatisticLearner *learner, int32_t feature, Statistic *statistic)
+static void count_column(StatisticLearner *learner, const Categories *categories)
+{
+    const int32_t codes = categories->code_count + 1;
+
+    memory_release(learner->counts);
+    learner->categories = categories;
+    learner->counts = count_codes(learner->data, categories->codes, codes, learner->mask);
+    RESERVE(learner->pooled, codes);
+    for (int32_t code = 0; code < codes; code++)
+        learner->pooled[code] =
+            learner->counts[code] < LEAST_CATEGORY_ROWS && code < categories->code_count
+                ? categories->code_count - 1
+                : code;
+}
+
+uint8_t *learn_statistic(StatisticLearner *learner, int32_t feature, Statistic *statistic)
 {
     const Dataset *data = learner->data;
     const Categories *categories = &data->categories[data->meanings[feature].categories];
 
-    statistic->values = ALLOCATE(double, categories->code_count);
+    if (learner->categories != categories)
+        count_column(learner, categories);
+    statistic->values = ALLOCATE(double, categories->code_count + 1);
     return feature == categories->frequency_feature
-               ? learn_frequency(data, categories, statistic)
+               ? learn_frequency(learner, statistic)
                : learn_mean(learner, categories, feature - categories->first_mean, statistic);
 }

@@ -16,6 +16,6 @@ StatisticLearner *statistic_learner_create(const Dataset *data, const uint8_t *m
 void statistic_learner_destroy(StatisticLearner *learner);
 
 /* Fills in the statistic that a binned feature stands for, and returns a new array of its bins. */
-uint8_t *learn_statistic(const StatisticLearner *learner, int32_t feature, Statistic *statistic);
+uint8_t *learn_statistic(StatisticLearner *learner, int32_t feature, Statistic *statistic);
 
 #endif

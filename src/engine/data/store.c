@@ -256,7 +256,7 @@ static void merge_distinct(DistinctValues *found, const uint64_t *table,
 }
 
 void store_distinct_values(Store *store, const Field *fields, int32_t field_count, int32_t limit,
-                           DistinctValues *found)
+                           const uint8_t *skipped, DistinctValues *found)
 {
     DeviceGroup *group = store->pages.group;
     DistinctTable distinct = {.field_count = field_count, .capacity = 4, .limit = limit};
@@ -272,9 +272,13 @@ void store_distinct_values(Store *store, const Field *fields, int32_t field_coun
         distinct.fields =
             group_upload(group, &buffers, shard, fields, field_count * (int64_t)sizeof(Field));
         distinct.tables = group_allocate_zeroed(group, &buffers, shard, bytes);
-        FOR_PAGES (page, page_list_of(&store->pages, shard))
+        const uint8_t *shard_skipped = group_upload_rows(group, &buffers, shard, skipped, 1);
+
+        FOR_PAGES (page, page_list_of(&store->pages, shard)) {
+            distinct.skipped = shard_skipped ? shard_skipped + page->first_row : NULL;
             group->backend->find_distinct(shard->device, pages_fetch(&store->pages, shard, page),
                                           distinct);
+        }
         group->backend->copy(shard->device, tables, distinct.tables, bytes);
         group_release(group, &buffers);
 

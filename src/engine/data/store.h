@@ -45,8 +45,9 @@ typedef struct DistinctValues {
     int32_t count;
 } DistinctValues;
 
+/* Leaves out the rows whose byte in `skipped` is not zero, unless that is NULL. */
 void store_distinct_values(Store *store, const Field *fields, int32_t field_count, int32_t limit,
-                           DistinctValues *found);
+                           const uint8_t *skipped, DistinctValues *found);
 
 /*
  * Gives each shard room for the columns of its shared bins, and fills the first

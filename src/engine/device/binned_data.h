@@ -21,7 +21,7 @@ typedef struct BinnedFeature {
     int32_t bins;       /* with the missing bin */
     int32_t first_cell; /* in a leaf's histogram; a multiple of 4 */
     int32_t column;     /* for interaction constraints */
-    int32_t draw;       /* for column sampling: the index of its model feature */
+    int32_t draw;       /* for column sampling: it counts the model's features, from 0 */
     uint64_t interaction_groups;
     int8_t monotone;
     bool is_set; /* the bins are categories, with no order */

@@ -100,17 +100,19 @@ PORTABLE uint8_t bin_of(const double *cuts, double number)
 typedef struct DistinctTable {
     const Field *fields;
     uint64_t *tables; /* ordered_bits of the numbers; 0, which no number has, marks a free slot */
+    const uint8_t *skipped; /* nonzero for each row that is to be left out; or NULL */
     int32_t field_count;
     int32_t capacity;
     int32_t limit;
 } DistinctTable;
 
-PORTABLE void distinct_insert(const DistinctTable *distinct, int32_t index, const uint8_t *row)
+PORTABLE void distinct_insert(const DistinctTable *distinct, int32_t index, RawRows rows,
+                              int64_t row)
 {
     uint64_t *table = distinct->tables + (int64_t)index * (distinct->capacity + 1);
     uint64_t *used = table + distinct->capacity;
-    const uint64_t bits = field_bits(row, distinct->fields[index]);
-    if (bits == CANONICAL_NAN)
+    const uint64_t bits = field_bits(raw_row(rows, row), distinct->fields[index]);
+    if (bits == CANONICAL_NAN || (distinct->skipped && distinct->skipped[row]))
         return;
 
     const uint64_t key = ordered_bits(bits);

@@ -20,10 +20,12 @@ typedef struct LossSum {
     int64_t fraction; /* in units of 2^-31 */
 } LossSum;
 
+/* What a fit does with a row. */
 typedef enum Side {
     SIDE_TRAINING,
     SIDE_HELD_OUT,
-    SIDE_COUNT
+    SIDE_COUNT,
+    SIDE_UNUSED = SIDE_COUNT /* neither learnt from nor judged, as rows later than those held out */
 } Side;
 
 /* What a pass over the rows measures. All of it adds up across shards. */
@@ -35,7 +37,7 @@ typedef struct RoundStats {
 
 typedef struct FitState {
     Bins bins;            /* of the features that BinnedData leaves to each fit */
-    uint8_t *held_out;    /* or NULL */
+    uint8_t *sides;       /* each row's Side; NULL if they all train */
     uint64_t *identities; /* NULL unless rows are sampled */
 
     /* Each is [output][row]; see output_start. */

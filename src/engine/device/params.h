@@ -17,7 +17,7 @@ typedef struct RoundParams {
     double gradient_scale;
     double hessian_scale;
     double loss_scales[SIDE_COUNT];
-    double weight_scale;
+    double weight_scales[SIDE_COUNT];
     double sum_limit; /* the largest term that a 64-bit sum over all rows can take */
 
     /* Row sampling. GOSS keeps the large gradients, and weighs up a sample of the others. */

@@ -30,7 +30,7 @@ typedef struct Rows {
 static double one_term(const void *context, int64_t row)
 {
     const Rows *rows = context;
-    return is_held_out(rows->mask, row) == (rows->side == SIDE_HELD_OUT);
+    return side_of(rows->mask, row) == rows->side;
 }
 
 static double weight_term(const void *context, int64_t row)
@@ -81,7 +81,7 @@ double label_quantile(const Dataset *data, const uint8_t *mask, double alpha, co
     for (int32_t i = 0; i < data->sample_count; i++) {
         const int32_t row = data->sample[i];
         const double label = data->labels[row] - (data->base_margin ? data->base_margin[row] : 0.0);
-        if (!is_held_out(mask, row) && row_weight(data, row) > 0.0)
+        if (trains(mask, row) && row_weight(data, row) > 0.0)
             keys[count++] = ordered_bits(double_bits(centre ? fabs(label - *centre) : label));
     }
     sort_keys(keys, NULL, count);
@@ -144,8 +144,11 @@ FitStart find_fit_start(const Dataset *data, const uint8_t *mask, const Loss los
     const Queries *queries = &data->queries;
     FitStart start = {0};
 
-    for (int32_t query = 0; query < queries->count; query++)
-        start.weights[is_held_out(mask, queries->rows[queries->starts[query]])]++;
+    for (int32_t query = 0; query < queries->count; query++) {
+        const Side side = side_of(mask, queries->rows[queries->starts[query]]);
+        if (side != SIDE_UNUSED)
+            start.weights[side]++;
+    }
 
     for (int side = 0; side < (mask ? SIDE_COUNT : 1); side++) {
         Rows rows = {data, mask, (Side)side, losses[side], 0.0};

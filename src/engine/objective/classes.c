@@ -58,7 +58,7 @@ static void list_numbers(const Dataset *data, Classes *classes, int32_t limit)
 {
     DistinctValues distinct;
 
-    store_distinct_values(data->store, &classes->field, 1, limit, &distinct);
+    store_distinct_values(data->store, &classes->field, 1, limit, NULL, &distinct);
     classes->count = distinct.count;
     for (int32_t i = 0; i < distinct.count; i++)
         classes->items[i] =
@@ -196,34 +196,48 @@ static void index_labels(Dataset *data, Classes *classes)
     memory_release(values);
 }
 
+static void multiply_weights(Dataset *data, const double *class_weights)
+{
+    double *combined = data->weights ? data->weights : ALLOCATE(double, data->rows);
+
+#pragma omp parallel for num_threads(threads_for(data->rows))
+    for (int64_t row = 0; row < data->rows; row++)
+        combined[row] = row_weight(data, row) * class_weights[(int)data->labels[row]];
+    data->weights = combined;
+}
+
 static void weigh_classes(Dataset *data, const Classes *classes)
 {
     const JobHeader *header = &data->job->header;
     const double positive_weight = header->parameters.scale_pos_weight;
     const bool weighs_positive = positive_weight != UNSET && positive_weight != 1.0;
-    int64_t counts[MAX_CLASSES] = {0};
     double weights[MAX_CLASSES];
 
-    if (!header->balance_classes && header->class_weight_count == 0 && !weighs_positive)
+    if (header->class_weight_count == 0 && !weighs_positive)
         return;
-    for (int64_t row = 0; row < data->rows; row++)
-        counts[(int)data->labels[row]]++;
     for (int32_t i = 0; i < MAX_CLASSES; i++)
-        weights[i] = header->balance_classes && counts[i] > 0
-                         ? (double)data->rows / (double)(counts[i] * classes->count)
-                         : 1.0;
+        weights[i] = 1.0;
     for (int32_t i = 0; i < header->class_weight_count; i++) {
         const ClassWeight *given = &data->job->class_weights[i];
         weights[find_class(data, classes, given->name, "class_weight")->index] *= given->weight;
     }
     if (weighs_positive)
         weights[1] *= positive_weight;
+    multiply_weights(data, weights);
+}
 
-    double *combined = data->weights ? data->weights : ALLOCATE(double, data->rows);
-#pragma omp parallel for num_threads(threads_for(data->rows))
+void balance_classes(Dataset *data)
+{
+    int64_t counts[MAX_CLASSES] = {0};
+    double weights[MAX_CLASSES];
+
     for (int64_t row = 0; row < data->rows; row++)
-        combined[row] = row_weight(data, row) * weights[(int)data->labels[row]];
-    data->weights = combined;
+        counts[(int)data->labels[row]] += trains(data->validation, row);
+    for (int32_t i = 0; i < MAX_CLASSES; i++)
+        weights[i] = counts[i] > 0 ? (double)data->training_rows /
+                                         (double)(counts[i] * data->model->class_count)
+                                   : 1.0;
+    multiply_weights(data, weights);
 }
 
 bool read_classes(Dataset *data)

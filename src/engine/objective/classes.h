@@ -11,4 +11,7 @@
  */
 bool read_classes(Dataset *data);
 
+/* Gives each class an equal share of the training rows' count, for "class_weight": "balanced". */
+void balance_classes(Dataset *data);
+
 #endif

@@ -61,9 +61,9 @@ PORTABLE void add_loss(LossSum *sum, const RoundParams *params, Side side, doubl
     sum->fraction += (int64_t)((scaled - (double)whole) * 0x1p31);
 }
 
-PORTABLE int64_t fixed_weight(const RoundParams *params, double weight)
+PORTABLE int64_t fixed_weight(const RoundParams *params, Side side, double weight)
 {
-    return (int64_t)(weight * params->weight_scale);
+    return (int64_t)(weight * params->weight_scales[side]);
 }
 
 /*
@@ -111,9 +111,9 @@ PORTABLE double shard_weight(const ShardView *shard, int32_t row)
     return shard->data.weights ? shard->data.weights[row] : 1.0;
 }
 
-PORTABLE bool row_is_held_out(const ShardView *shard, int32_t row)
+PORTABLE Side row_side(const ShardView *shard, int32_t row)
 {
-    return shard->fit.held_out && shard->fit.held_out[row];
+    return shard->fit.sides ? (Side)shard->fit.sides[row] : SIDE_TRAINING;
 }
 
 /*
@@ -135,7 +135,11 @@ PORTABLE void judge_multiclass_row(const ShardView *shard, const RoundParams *pa
     const double logloss =
         portable_log(total_share) + (top_score - scores[output_start(shard, label)]);
 
-    if (!row_is_held_out(shard, row)) {
+    const Side side = row_side(shard, row);
+
+    if (side == SIDE_UNUSED)
+        return;
+    if (side == SIDE_TRAINING) {
         add_loss(&stats->training, params, SIDE_TRAINING, weight * logloss);
     } else if (params->losses[SIDE_HELD_OUT].metric == METRIC_ERROR) {
         int64_t likeliest = 0;
@@ -151,7 +155,7 @@ PORTABLE void store_class_gradient(const ShardView *shard, const RoundParams *pa
                                    int32_t output, double inverse_total, ThreadStats *stats)
 {
     const int64_t index = output_start(shard, output) + row;
-    if (row_is_held_out(shard, row)) {
+    if (row_side(shard, row) != SIDE_TRAINING) {
         shard->fit.gradients[index] = GRADIENT_SKIPPED;
         return;
     }
@@ -192,7 +196,8 @@ PORTABLE void judge_held_out_row(const ShardView *shard, const RoundParams *para
     if (metric == METRIC_AUC) {
         const double place = (score / (4.0 + fabs(score)) + 1.0) * (AUC_BUCKETS / 2.0);
         const int32_t bucket = (int32_t)clamp(place, 0.0, AUC_BUCKETS - 1);
-        shared_add(&shard->fit.stats->auc[bucket][label > 0.0], fixed_weight(params, weight));
+        shared_add(&shard->fit.stats->auc[bucket][label > 0.0],
+                   fixed_weight(params, SIDE_HELD_OUT, weight));
         return;
     }
     if (metric != params->losses[SIDE_TRAINING].metric)
@@ -204,8 +209,11 @@ PORTABLE void judge_held_out_row(const ShardView *shard, const RoundParams *para
 PORTABLE void record_row(const ShardView *shard, const RoundParams *params, int32_t row,
                          Derivatives exact, double loss, ThreadStats *stats)
 {
-    if (row_is_held_out(shard, row)) {
-        judge_held_out_row(shard, params, row, loss, stats);
+    const Side side = row_side(shard, row);
+
+    if (side != SIDE_TRAINING) {
+        if (side == SIDE_HELD_OUT)
+            judge_held_out_row(shard, params, row, loss, stats);
         shard->fit.gradients[row] = GRADIENT_SKIPPED;
         return;
     }

@@ -44,6 +44,8 @@ void find_queries(Dataset *data)
     uint64_t *groups = store_field_bits(data->store, role_field(data->job, ROLE_GROUP));
     Queries *queries = &data->queries;
 
+    memory_release(queries->rows);
+    queries->count = 0;
     queries->rows = ALLOCATE(int32_t, data->rows);
     FOR_SHARDS (shard, data->group)
         sort_shard(data, groups, shard);

@@ -35,9 +35,11 @@ PORTABLE void judge_query(const ShardView *shard, const RoundParams *params, con
         dcg += relevance_gain(shard->data.labels[query->top[rank]]) * discounts[rank];
 
     const double ndcg = query->ideal_dcg[1] > 0.0 ? dcg / query->ideal_dcg[1] : 1.0;
-    if (row_is_held_out(shard, query->rows[0]))
+    const Side side = row_side(shard, query->rows[0]);
+
+    if (side == SIDE_HELD_OUT)
         add_loss(&stats->held_out, params, SIDE_HELD_OUT, ndcg);
-    else
+    else if (side == SIDE_TRAINING)
         add_loss(&stats->training, params, SIDE_TRAINING, ndcg);
 }
 

@@ -166,7 +166,7 @@ static void read_base_margin(Dataset *data)
     const Field offset = role_field(data->job, ROLE_OFFSET);
 
     if (offset.type != FIELD_ABSENT) {
-        data->base_margin = store_numbers(data->store, offset);
+        data->base_margin = data->offsets = store_numbers(data->store, offset);
         check_finite(data->base_margin, data->rows, "offset", data->model->offset, "a NULL or NaN",
                      MAX_LABEL);
     }
@@ -176,8 +176,9 @@ static void read_base_margin(Dataset *data)
     const int64_t batch = LESSER(SCORED_BYTES / data->job->header.row_bytes, data->rows);
     int32_t *picks = ALLOCATE(int32_t, batch);
 
-    if (!data->base_margin)
-        data->base_margin = ALLOCATE(double, data->rows * data->model->output_count);
+    data->base_margin = ALLOCATE(double, data->rows * data->model->output_count);
+    if (data->offsets)
+        memcpy(data->base_margin, data->offsets, (size_t)data->rows * sizeof(double));
     for (int64_t first = 0; first < data->rows; first += batch) {
         const int32_t count = (int32_t)LESSER(batch, data->rows - first);
         for (int32_t i = 0; i < count; i++)

@@ -11,6 +11,7 @@
 
 #define MAX_SHARDS 64
 #define MAX_THREADS 1024
+#define ROLE_NAME_BYTES 256
 
 typedef enum Reduce {
     REDUCE_AUTO,
@@ -54,14 +55,17 @@ typedef enum Role {
     ROLE_LABEL,  /* a key for a text label; rows with a NULL label are not sent */
     ROLE_WEIGHT, /* the engine checks the values of labels, weights and offsets */
     ROLE_OFFSET,
-    ROLE_GROUP,    /* any type: only equality matters */
-    ROLE_HOLD_OUT, /* HOLD_OUT_BY: any type; otherwise a number */
+    ROLE_GROUP,        /* any type: only equality matters */
+    ROLE_HOLD_OUT,     /* HOLD_OUT_BY: any type; otherwise a number */
+    ROLE_SPLIT_BY,     /* any type */
+    ROLE_SPLIT_LATEST, /* a number */
     ROLE_COUNT
 } Role;
 
 typedef struct ColumnConstraint {
     int32_t monotone; /* -1, 0 or 1, for each of the column's fields; never on a category */
     uint64_t interaction_groups; /* a bit for each list that names the column */
+    bool is_named;               /* by option "features", so it is never set aside */
 } ColumnConstraint;
 
 /*
@@ -98,6 +102,7 @@ typedef struct JobHeader {
     int32_t column_count;
     int32_t class_weight_count;
     int64_t model_bytes;
+    char role_names[ROLE_COUNT][ROLE_NAME_BYTES]; /* of their columns, in UTF-8 */
     bool boolean_label;
     bool has_interactions;
     bool balance_classes;

@@ -39,6 +39,12 @@ typedef enum HoldOut {
     HOLD_OUT_LATEST    /* the fraction of rows with the greatest hold-out field */
 } HoldOut;
 
+typedef enum SplitChoice {
+    SPLIT_AUTO, /* ROLE_SPLIT_LATEST, if it is there, is only a candidate */
+    SPLIT_RANDOM,
+    SPLIT_BY_COLUMNS /* those of ROLE_SPLIT_BY and ROLE_SPLIT_LATEST */
+} SplitChoice;
+
 typedef enum OptionFlag {
     ABOVE_MINIMUM = 1 << 0, /* the bound itself is not allowed */
     BELOW_MAXIMUM = 1 << 1,
@@ -72,11 +78,11 @@ typedef enum OptionFlag {
     X(int32_t, min_samples_leaf, 0, MAX_ROWS, UNSET, DESCRIBED, \
       "min_data_in_leaf min_data_per_leaf min_data min_child_samples") \
     X(int32_t, random_thresholds, 0, MAX_BIN, 0, DESCRIBED, "") \
-    X(double, min_child_weight, 0, LARGEST_OPTION, 1e-3, DESCRIBED, \
+    X(double, min_child_weight, 0, LARGEST_OPTION, UNSET, DESCRIBED, \
       "min_sum_hessian_in_leaf min_sum_hessian_per_leaf min_sum_hessian min_hessian") \
     X(double, min_split_gain, 0, LARGEST_OPTION, 0, DESCRIBED, \
       "gamma min_split_loss min_gain_to_split") \
-    X(double, reg_lambda, 0, LARGEST_OPTION, 1, DESCRIBED, \
+    X(double, reg_lambda, 0, LARGEST_OPTION, UNSET, DESCRIBED, \
       "lambda lambda_l2 l2_regularization l2_leaf_reg") \
     X(double, reg_alpha, 0, LARGEST_OPTION, 0, DESCRIBED, "alpha lambda_l1 l1_regularization") \
     X(double, max_delta_step, 0, LARGEST_OPTION, UNSET, DESCRIBED, \
@@ -95,13 +101,14 @@ typedef enum OptionFlag {
     X(int32_t, ndcg_at, 1, MAX_NDCG_AT, 10, 0, "eval_at ndcg_eval_at ndcg_eval")
 /* clang-format on */
 
-/* Each member but the seed may be UNSET. */
+/* Each member but the seed and the split may be UNSET. */
 typedef struct Parameters {
     int32_t objective; /* Objective */
     int32_t metric;    /* Metric */
     int32_t grower;    /* Grower */
     int32_t sampling;  /* Sampling */
     int32_t hold_out;  /* HoldOut */
+    int32_t split;     /* SplitChoice */
     double hold_out_fraction;
     double objective_parameters[OBJECTIVE_COUNT]; /* by the objective that each belongs to */
     int64_t seed;

@@ -36,20 +36,9 @@ static void format_text(char *text, size_t size, const char *format, va_list arg
     text[end > 0 ? end - 1 : 0] = '\0';
 }
 
-void log_message(LogLevel kind, const char *format, ...)
+void log_message(LogLevel kind, const char *text, const char *hint)
 {
-    char text[2048];
-    va_list arguments;
-
-    va_start(arguments, format);
-    format_text(text, sizeof text, format, arguments);
-    va_end(arguments);
-    current.log_message(kind, text, NULL);
-}
-
-void log_warning(const char *text, const char *hint)
-{
-    current.log_message(LOG_LEVEL_WARNING, text, hint);
+    current.log_message(kind, text, hint);
 }
 
 void fail(FailureKind kind, const char *hint, const char *format, ...)

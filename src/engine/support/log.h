@@ -18,10 +18,8 @@ typedef struct LogSink {
 /* Until this is called, everything goes to the standard error stream. */
 void log_set_sink(LogSink sink);
 
-void log_message(LogLevel kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-/* A warning, with what to do about it in full sentences. */
-void log_warning(const char *text, const char *hint);
+/* The hint, in full sentences, may be NULL. */
+void log_message(LogLevel kind, const char *text, const char *hint);
 
 /* Ends the process, which frees all that the job holds. The hint may be NULL. */
 _Noreturn void fail(FailureKind kind, const char *hint, const char *format, ...)

@@ -32,14 +32,16 @@ PORTABLE void count_residual(const ShardView *shard, const RoundParams *params, 
         /* Only the leaf's total matters; using every digit spreads the contention. */
         const double delta = params->losses[SIDE_TRAINING].parameter;
         const double trust = delta / GREATER(fabs(residual), delta);
-        shared_add(&digits[row % RENEWAL_DIGITS], fixed_weight(params, weight * trust));
+        shared_add(&digits[row % RENEWAL_DIGITS],
+                   fixed_weight(params, SIDE_TRAINING, weight * trust));
         return;
     }
 
     const uint32_t bits = float_bits((float)residual);
     const uint64_t key = bits >> 31 ? ~bits : bits | 0x80000000U;
     if (pass == 0 || key >> (32 - 8 * pass) == shard->tree.selections[leaf].prefix)
-        shared_add(&digits[key >> (24 - 8 * pass) & 0xff], fixed_weight(params, weight));
+        shared_add(&digits[key >> (24 - 8 * pass) & 0xff],
+                   fixed_weight(params, SIDE_TRAINING, weight));
 }
 
 PORTABLE void renew_leaf(const ShardView *shard, const RoundParams *params, const TreeParams *tree,
@@ -54,7 +56,8 @@ PORTABLE void renew_leaf(const ShardView *shard, const RoundParams *params, cons
     if (params->leaf_rule == LEAF_REWEIGHTED) {
         const double pull = -grad_stats_of(tree, shard->tree.leaves[leaf].sums).gradient;
         set_leaf_weight(shard, tree, leaf,
-                        total > 0 ? pull * params->weight_scale / (double)total : 0.0);
+                        total > 0 ? pull * params->weight_scales[SIDE_TRAINING] / (double)total
+                                  : 0.0);
         return;
     }
 

@@ -1,27 +1,29 @@
 /*
  * A job goes through the phases of progress.h in order. While reading, rows only pile up on the
- * shards. Binning then reads the label, gives each row its identity, and replaces the raw rows with
- * bins. Boosting runs the fits that tuning.c asks for, and the last of them becomes the model.
+ * shards. Binning then reads the label, gives each row its identity, finds out how hold-outs are to
+ * be drawn, and replaces the raw rows with bins. Boosting runs the fits that tuning.c asks for, and
+ * the last of them becomes the model.
  */
-#include "engine/boost/trainer.h"
+#include "engine/train/trainer.h"
 
 #include <inttypes.h>
 #include <omp.h>
 
 #include "engine/boost/assemble.h"
 #include "engine/boost/defaults.h"
-#include "engine/boost/summary.h"
 #include "engine/data/binning.h"
 #include "engine/data/budget.h"
-#include "engine/data/categories.h"
 #include "engine/data/hold_out.h"
 #include "engine/data/identity.h"
+#include "engine/diagnose/diagnose.h"
+#include "engine/objective/classes.h"
 #include "engine/objective/queries.h"
 #include "engine/objective/target.h"
 #include "engine/support/clock.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
 #include "engine/support/text.h"
+#include "engine/train/summary.h"
 
 struct Trainer {
     Dataset data;
@@ -60,6 +62,7 @@ Trainer *trainer_create(const Job *job, Progress *progress)
     data->model = job->model;
     data->continues = job->model->output_count > 0;
     data->texts = ALLOCATE(Texts, job->header.field_count + ROLE_COUNT);
+    data->set_aside = ALLOCATE(bool, job->header.field_count);
     data->group = group_create(execution);
     data->store = store_create(data->group, job->header.row_bytes, role_field(job, ROLE_GROUP),
                                &execution->temp_space);
@@ -68,24 +71,21 @@ Trainer *trainer_create(const Job *job, Progress *progress)
     return trainer;
 }
 
+static void clear_texts(Dataset *data)
+{
+    for (int32_t field = 0; field < data->job->header.field_count + ROLE_COUNT; field++)
+        texts_clear(&data->texts[field]);
+}
+
 void trainer_destroy(Trainer *trainer)
 {
     Dataset *data = &trainer->data;
-    void *arrays[] = {data->identities,     data->labels,       data->weights, data->base_margin,
-                      data->queries.starts, data->queries.rows, data->sample,  data->features,
-                      data->meanings,       data->rules,        data->texts};
 
-    if (data->store)
-        store_destroy(data->store);
-    group_release(data->group, &data->on_shards);
     if (trainer->pinned)
         data->group->backend->unpin(data->group->shards[0].device, trainer->pinned);
-    group_destroy(data->group);
-    release_categories(data);
-    for (int32_t field = 0; field < data->job->header.field_count + ROLE_COUNT; field++)
-        texts_clear(&data->texts[field]);
-    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
-        memory_release(arrays[i]);
+    clear_texts(data);
+    memory_release(data->texts);
+    dataset_release(data);
     memory_release(trainer);
 }
 
@@ -117,48 +117,70 @@ void trainer_add_text(Trainer *trainer, int32_t field, uint64_t key, const char 
     texts_add(&trainer->data.texts[field], key, text, length);
 }
 
-/* A hessian needs its own word in every histogram cell, unless it is 1 for every row. */
-static int32_t cell_words(const Dataset *data, const Parameters *parameters)
+static void identify(Dataset *data)
 {
-    const bool counts_suffice = objective_table[data->model->objective].unit_hessian &&
-                                !data->weights && parameters->sampling != SAMPLING_GOSS;
-    return counts_suffice ? 2 : 3;
+    identify_rows(data);
+    if (data->model->objective == OBJECTIVE_LAMBDARANK)
+        find_queries(data);
+}
+
+/* From here on, the rows that option "validation" holds out reach nothing that is learnt. */
+static void hold_out_requested(Dataset *data, Findings *findings)
+{
+    if (data->job->header.parameters.hold_out == HOLD_OUT_FRACTION)
+        group_copies_early(data, findings);
+    data->validation = requested_hold_out(data);
+    for (int64_t row = 0; row < data->rows; row++)
+        data->training_rows -= !trains(data->validation, row);
+    if (identities_depend_on_validation(data))
+        identify(data);
+    draw_sample(data);
+}
+
+static void prepare_rows(Dataset *data, Findings *findings)
+{
+    store_leave_room(data->store, budget_for_preparing(data));
+    read_target(data);
+    identify(data);
+    draw_sample(data);
+    if (data->job->header.parameters.hold_out != UNSET)
+        hold_out_requested(data, findings);
+    if (data->job->header.balance_classes)
+        balance_classes(data);
+    data->model->objective_parameter = objective_parameter(data);
+    data->hessian_unit = find_hessian_unit(data);
+    diagnose(data, findings);
+
+    const Parameters usual = default_parameters(data, NULL);
+    find_features(data, usual.max_bin);
+    clear_texts(data);
+    bin_rows(data, &usual);
+    if (data->queries.count > 0)
+        upload_queries(data, usual.ndcg_at);
+    group_wait(data->group);
 }
 
 void trainer_train(Trainer *trainer)
 {
     Dataset *data = &trainer->data;
-    const Parameters *given = &data->job->header.parameters;
+    Findings findings = {.model = data->model};
 
     enter_phase(trainer, PHASE_BINNING);
-    data->rows = store_close(data->store);
+    data->rows = data->training_rows = store_close(data->store);
     if (data->rows == 0)
         fail(FAILURE_DATA, "Check the source's filters, and that the label is not always NULL.",
              "the source has no rows with a value in label column \"%s\"", data->model->label);
-
-    store_leave_room(data->store, budget_for_preparing(data));
-    read_target(data);
-    identify_rows(data);
-    if (data->model->objective == OBJECTIVE_LAMBDARANK)
-        find_queries(data);
-    uint8_t *mask = given->hold_out != UNSET ? requested_hold_out(data) : NULL;
-
-    const Parameters usual = default_parameters(data, NULL);
-    data->model->objective_parameter = objective_parameter(data, mask);
-    build_features(data, usual.max_bin, cell_words(data, &usual));
-    if (data->queries.count > 0)
-        upload_queries(data, usual.ndcg_at);
-    group_wait(data->group);
+    prepare_rows(data, &findings);
 
     enter_phase(trainer, PHASE_BOOSTING);
     transpose_shared_bins(data);
-    TuningResult tuned = tuning_create(data, mask, trainer->progress);
+    TuningResult tuned = tuning_create(data, trainer->progress);
 
     enter_phase(trainer, PHASE_RETURNING);
     assemble_model(data, &tuned);
-    summarise(data, &tuned);
+    summarise(data, &tuned, &findings);
     tuning_destroy(&tuned);
-    memory_release(mask);
+    findings_release(&findings);
     enter_phase(trainer, PHASE_RETURNING);
 }
 

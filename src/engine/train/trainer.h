@@ -1,8 +1,8 @@
 /*
  * A job from its first row to its model. This is all that the engine's main program and tests use.
  */
-#ifndef BONSAI_ENGINE_BOOST_TRAINER_H
-#define BONSAI_ENGINE_BOOST_TRAINER_H
+#ifndef BONSAI_ENGINE_TRAIN_TRAINER_H
+#define BONSAI_ENGINE_TRAIN_TRAINER_H
 
 #include "engine/data/dataset.h"
 #include "engine/protocol/progress.h"

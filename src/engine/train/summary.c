@@ -1,0 +1,173 @@
+#include "engine/train/summary.h"
+
+#include <inttypes.h>
+
+#include "engine/boost/defaults.h"
+#include "engine/data/arena.h"
+#include "engine/support/memory.h"
+#include "engine/support/text.h"
+
+/* With fewer rows of a class, a score is mostly luck. */
+#define LEAST_CLASS_ROWS 20
+
+/* Stopping at the best round gains about this many rows' worth of loss from noise alone. */
+#define LUCKY_ROWS 4.0
+#define LEAST_SKILL 0.002
+
+static const char *const grower_names[] = {
+    [GROWER_DEPTHWISE] = "depthwise",
+    [GROWER_OBLIVIOUS] = "oblivious",
+    [GROWER_LEAFWISE] = "leafwise",
+};
+
+static void append_choice(Text *json, const char *name, double value)
+{
+    text_append(json, ",\"%s\":", name);
+    text_append_number(json, value, false);
+}
+
+static void record_choices(Model *model, const TuningResult *tuned)
+{
+    const char *own_parameter = objective_table[model->objective].parameter.name;
+    Parameters p = tuned->parameters;
+    Text json = {0};
+
+    p.n_estimators = tuned->fit->best_rounds;
+    text_append(&json, "{\"grower\":\"%s\"", grower_names[p.grower]);
+#define APPEND(type, name, minimum, maximum, usual, flags, aliases) \
+    if ((flags)&DESCRIBED)                                          \
+        append_choice(&json, #name, p.name);
+    NUMERIC_PARAMETERS(APPEND)
+#undef APPEND
+    if (own_parameter)
+        append_choice(&json, own_parameter, model->objective_parameter);
+    text_append(&json, "}");
+    model->chosen_options = keep_text(model, json.chars);
+    memory_release(json.chars);
+}
+
+static void describe_device(Text *text, const Execution *execution)
+{
+    if (!execution->on_gpu) {
+        text_append(text, "the CPU");
+        return;
+    }
+    text_append(text, execution->shard_count > 1 ? "GPUs " : "GPU ");
+    for (int32_t i = 0; i < execution->shard_count; i++)
+        text_append(text, "%s%d", i > 0 ? ", " : "", execution->device_ids[i]);
+}
+
+static void announce(const Dataset *data, const TuningResult *tuned, const Findings *findings)
+{
+    const Model *model = data->model;
+    const Parameters *p = &tuned->parameters;
+    const Validation *validation = &model->validation;
+    Text text = {0};
+
+    text_append(&text, "trained objective \"%s\"", objective_table[model->objective].name);
+    if (model->objective == OBJECTIVE_BINARY)
+        text_append(&text, " with positive class \"%s\"", model->classes[1]);
+    if (model->objective == OBJECTIVE_MULTICLASS)
+        text_append(&text, " with %d classes", model->class_count);
+    text_append(&text, " on %" PRId64 " row%s and %d feature%s, using ", model->rows,
+                model->rows == 1 ? "" : "s", model->column_count,
+                model->column_count == 1 ? "" : "s");
+    describe_device(&text, &data->job->header.execution);
+
+    if (is_automatic(data))
+        text_append(&text, "; chose %d rounds of %s trees at learning rate %g",
+                    tuned->fit->best_rounds, grower_names[p->grower], p->learning_rate);
+    else if (tuned->fit->best_rounds != p->n_estimators)
+        text_append(&text, "; ended at round %d", tuned->fit->best_rounds);
+    if (validation->method)
+        text_append(&text, "; %s %.4g (a constant gets %.4g)",
+                    metric_table[validation->metric].name, validation->score, tuned->baseline);
+    if (validation->method && model->rows < data->rows)
+        text_append(&text, " on %" PRId64 " held-out rows", validation->rows);
+    else if (validation->method)
+        text_append(&text, " in validation, before the final fit");
+
+    const char *hint = NULL;
+    for (int32_t i = 0; i < findings->count; i++)
+        if (!findings->asks_to_act[i]) {
+            text_append(&text, "; %s", findings->items[i].message);
+            hint = hint ? hint : findings->items[i].remedy;
+        }
+    log_message(LOG_LEVEL_NOTICE, text.chars, hint);
+    memory_release(text.chars);
+
+    for (int32_t i = 0; i < findings->count; i++)
+        if (findings->asks_to_act[i])
+            log_message(LOG_LEVEL_WARNING, findings->items[i].message, findings->items[i].remedy);
+}
+
+static bool has_skill(const Validation *validation, const TuningResult *tuned)
+{
+    const double rarer = (double)LESSER(tuned->class_rows[0], tuned->class_rows[1]);
+
+    if (validation->metric == METRIC_AUC)
+        return validation->score > tuned->baseline + 0.75 / sqrt(rarer);
+
+    const bool rises = metric_table[validation->metric].higher_is_better;
+    const double loss = rises ? 1.0 - validation->score : validation->score;
+    const double constant = rises ? 1.0 - tuned->baseline : tuned->baseline;
+    return loss < constant * (1.0 - LEAST_SKILL - LUCKY_ROWS / (double)validation->rows);
+}
+
+static void judge_score(const Dataset *data, const TuningResult *tuned, Findings *findings)
+{
+    const Model *model = data->model;
+    const Validation *validation = &model->validation;
+    const int rarer = tuned->class_rows[1] <= tuned->class_rows[0];
+    const int64_t rows = tuned->class_rows[rarer];
+
+    if (tuned->class_rows[!rarer] > 0 && rows < LEAST_CLASS_ROWS)
+        findings_add(findings, ASKS_TO_ACT, "few_positives", model->label,
+                     findings_text(findings,
+                                   "only %" PRId64 " of the rows that were held out %s class "
+                                   "\"%s\", which is too few to judge the model by",
+                                   rows, rows == 1 ? "has" : "have", model->classes[rarer]),
+                     "Do not rely on its score. Train on more rows of that class, such as those of "
+                     "a longer period.");
+    else if (validation->method && !has_skill(validation, tuned))
+        findings_add(findings, ASKS_TO_ACT, "no_skill", NULL,
+                     findings_text(findings,
+                                   "the model is no better than a constant on held-out rows: %s is "
+                                   "%.4g, and a constant gets %.4g",
+                                   metric_table[validation->metric].name, validation->score,
+                                   tuned->baseline),
+                     "Do not rely on its predictions. Check the label, and add columns that bear "
+                     "on it, or more rows.");
+}
+
+/* The caller's own hold-out is what the score is of, whatever else was found. */
+static void record_diagnosis(const Dataset *data, const TuningResult *tuned,
+                             const Findings *findings)
+{
+    const JobHeader *header = &data->job->header;
+    const char *named = header->role_names[ROLE_HOLD_OUT];
+    Model *model = data->model;
+    const char *by = !data->validation                            ? data->split.by
+                     : header->parameters.hold_out == HOLD_OUT_BY ? named
+                                                                  : NULL;
+    const char *latest = !data->validation                                ? data->split.latest
+                         : header->parameters.hold_out == HOLD_OUT_LATEST ? named
+                                                                          : NULL;
+
+    model->diagnosis = (Diagnosis){
+        .has_baseline = model->validation.method != NULL,
+        .baseline = tuned->baseline,
+        .split_by = by ? keep_text(model, by) : NULL,
+        .split_latest = latest ? keep_text(model, latest) : NULL,
+        .finding_count = findings->count,
+        .findings = keep_longer(model, findings->items, findings->count, 0, sizeof(Finding)),
+    };
+}
+
+void summarise(Dataset *data, const TuningResult *tuned, Findings *findings)
+{
+    record_choices(data->model, tuned);
+    judge_score(data, tuned, findings);
+    record_diagnosis(data, tuned, findings);
+    announce(data, tuned, findings);
+}
