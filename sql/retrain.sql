@@ -151,7 +151,7 @@ SELECT same_trees(bonsai_model('by', 3), 'SELECT a, b, y FROM visits WHERE NOT i
 -- Early stopping takes its own rows from those that are left.
 SELECT outcome FROM run('stop', 40, '{"early_stopping_rounds": 2}');
 SELECT same_trees(bonsai_model('stop'), 'SELECT * FROM t WHERE bonsai_key_hash(ROW(id)) >= 0.2',
-                  '{"early_stopping_rounds": 2, "validation": {"by": "id", "fraction": 0.2}}');
+                  '{"early_stopping_rounds": 2, "validation": 0.2}');
 
 -- By the latest rows, the version that goes live is refitted on them too. Its score is from before.
 CREATE TABLE days AS SELECT day, a, b, y FROM visits WHERE day < date '2020-01-01' + 90;

@@ -146,5 +146,35 @@ SELECT features('shape');
 SELECT run('shape', '{"features": ["a", "c"], "monotone": {}}') !~ '^failed';
 SELECT features('shape');
 
+-- Where training finds entities or a time order, the primary key would flatter every challenger.
+CREATE TABLE visits AS
+SELECT i AS id, 'patient ' || i / 10 AS patient, u(i / 10, 1) AS height, u(i, 2) AS a,
+       u(i / 10, 3) < 0.2 + 0.6 * u(i, 2) AS y
+FROM generate_series(0, 3999) AS i;
+CREATE TABLE sales AS
+SELECT i AS id, timestamp '2024-01-01' + i * interval '1 hour' AS at, u(i, 1) AS a,
+       i / 400.0 + 3 * (i % 24 BETWEEN 9 AND 17)::int + 2 * u(i, 1) + u(i, 2) AS y
+FROM generate_series(0, 3999) AS i;
+CREATE VIEW keyless_sales AS SELECT at, a, y FROM sales;
+ALTER TABLE visits ADD PRIMARY KEY (id);
+ALTER TABLE sales ADD PRIMARY KEY (id);
+SELECT bonsai_save('rule: saved', bonsai_train('sales', 'y', '{"n_estimators": 30, "max_depth": 2,
+                                               "validation": {"latest": "at", "fraction": 0.1}}'));
+SELECT name, run(name, more::jsonb, source::regclass) ~ '^failed', run(name, '{}', source::regclass) ~ '^failed'
+FROM (VALUES ('rule: entities', 'visits', '{}'), ('rule: time', 'sales', '{}'),
+             ('rule: no key', 'keyless_sales', '{}'), ('rule: saved', 'sales', '{}'),
+             ('rule: given', 'sales', '{"validation": {"latest": "at", "fraction": 0.1}}'),
+             ('rule: by split', 'sales', '{"split": {"latest": "id"}}'),
+             ('rule: random', 'sales', '{"split": "random"}')) AS v (name, source, more);
+SELECT name, hold_out, about #> '{options,split}', about -> 'features'
+FROM bonsai_models, bonsai_describe(bonsai_model(name)) AS about WHERE name ~ '^rule' AND live ORDER BY name;
+
+-- The time column of option "validation" lends its calendar parts, and a row may lack it.
+SELECT (bonsai_evaluate(bonsai_model('rule: given'), s) -> 'rmse')::float8 < 1 FROM sales AS s;
+SELECT bonsai_predict(bonsai_model('rule: given'), s) > 0 FROM (SELECT 0.5 AS a) AS s;
+
+-- The key of the entities was set aside again, though the live version had it as a column.
+SELECT splits = 0 FROM bonsai_importance(bonsai_model('rule: entities')) WHERE feature = 'patient';
+
 SELECT count(bonsai_drop(name)) FROM (SELECT DISTINCT name FROM bonsai_runs) AS n;
 DROP SCHEMA unattended CASCADE;

@@ -17,12 +17,31 @@
     "objective positive_class classes class_weight scale_pos_weight weight offset group " \
     "metric ndcg_at validation split"
 
+static void inherit_split(Request *request, const Model *live)
+{
+    const char *split = meaning_given_option(live, "split");
+
+    if (split != NULL && request_options(request, "validation")->parameters.hold_out == UNSET)
+        request_default_option(request, "split", split);
+}
+
 Rule challenger_prepare(Request *request, const Incumbent *incumbent)
 {
     request_open_source(request);
-    if (incumbent->live != NULL)
-        meaning_inherit(request, incumbent->live->model);
-    return rule_choose(request, incumbent->stored_rule);
+    if (incumbent->live == NULL)
+        return rule_choose(request, incumbent->stored_rule);
+
+    /* A split chooses the first rule, and from then on belongs with that rule. */
+    const Model *live = incumbent->live->model;
+    meaning_inherit(request, live);
+    if (incumbent->stored_rule == NULL)
+        inherit_split(request, live);
+
+    Rule rule = rule_choose(request, incumbent->stored_rule);
+    if (incumbent_has_rule(incumbent, &rule, request->source))
+        inherit_split(request, live);
+    rule_follow_diagnosis(&rule, request->source, &live->diagnosis);
+    return rule;
 }
 
 static Options *training_options(const Request *given, const Incumbent *incumbent, const Rule *rule)
@@ -35,9 +54,7 @@ static Options *training_options(const Request *given, const Incumbent *incumben
     rule_set_inner_hold_out(rule, &request);
 
     Options *options = request_options(&request, NULL);
-    live_columns_choose(options, &request, incumbent);
-    if (options->features == NIL)
-        rule_leave_out_column(rule, options, live_columns_kept(&request, incumbent));
+    live_columns_choose(options, &request, incumbent, rule);
     return options;
 }
 

@@ -34,6 +34,9 @@
 /* A column's strength from which it all but gives the label away. */
 #define TELLING 0.95
 
+/* Divided by the rows, it is six standard errors of a useless column's strength. */
+#define STRENGTH_BY_CHANCE 40
+
 /* A survey has been borne out once this many runs in a row have found the source sound. */
 #define TRUSTED_AGE 3
 
@@ -175,11 +178,13 @@ static bool is_rescaled(const ColumnSummary *now, const ColumnSummary *earlier, 
            (grew ? spread > 2 : spread > 0 && spread < 1.0 / SEASONAL_FACTOR);
 }
 
+/* From a change that is smaller than miles to kilometres, to a season's where all rows are new. */
 static double whole_table_factor(const Evidence *evidence)
 {
-    const double still = 1 + 2 * evidence->tolerance;
+    const double usual = 1.4;
 
-    return still * pow(SEASONAL_FACTOR / 1.5, evidence->turnover);
+    return (1 + (usual - 1) * evidence->tolerance / DEFAULT_TOLERANCE) *
+           pow(SEASONAL_FACTOR / usual, evidence->turnover);
 }
 
 static const char *unit_in_words(const char *rows, const char *name, double factor)
@@ -234,6 +239,20 @@ static bool is_significant(Agreement agreement)
     return agreement.correlation > SIGNIFICANT * agreement.error;
 }
 
+/* The column that explains most, apart from `other`; NULL if none explains more than by chance. */
+static const ColumnSummary *strongest_column(const Summary *summary, const ColumnSummary *other)
+{
+    const ColumnSummary *strongest = NULL;
+    double most = STRENGTH_BY_CHANCE / summary->rows;
+
+    for (int i = 0; i < summary->column_count; i++)
+        if (&summary->columns[i] != other && summary->columns[i].strength > most) {
+            strongest = &summary->columns[i];
+            most = strongest->strength;
+        }
+    return strongest;
+}
+
 /* The share of what a column left unexplained that it now explains. */
 static double strength_gained(const ColumnSummary *now, const ColumnSummary *earlier, double rows)
 {
@@ -254,7 +273,7 @@ static bool leaks_in_all_rows(const Evidence *evidence, const ColumnHistory *col
 
     /* If the column was empty or the labels were noise, more strength is a repair. */
     if ((column->earlier->varies == 0 && column->earlier->null_rate == 1) ||
-        !is_significant(earlier->held_out))
+        (!is_significant(earlier->held_out) && strongest_column(&earlier->all, NULL) == NULL))
         return column->now->strength > TELLING && gained > evidence->tolerance;
     return gained > evidence->tolerance + (loss_fell ? 0 : evidence->turnover);
 }
@@ -313,22 +332,23 @@ static Agreement lower_of(Agreement a, Agreement b)
 static bool was_flattered(const Evidence *evidence)
 {
     const Survey *earlier = evidence->earlier;
+    const ColumnSummary *suspect = strongest_column(&earlier->all, NULL);
+    const ColumnSummary *second = strongest_column(&earlier->all, suspect);
+    const ColumnSummary *second_now =
+        second != NULL ? summary_column(&evidence->now->all, second) : NULL;
+    const bool was_telling = list_difference(earlier->leaks, evidence->now->leaks) != NIL ||
+                             (suspect != NULL && suspect->strength > TELLING);
 
     if (!is_significant(evidence->now->held_out))
         return false;
-    if (earlier->leaks != NIL || isnan(earlier->age))
-        return true;
-    for (int i = 0; i < earlier->all.column_count; i++) {
-        const ColumnSummary *had = &earlier->all.columns[i];
-        const ColumnSummary *has = summary_column(&evidence->now->all, had);
 
-        if (had->strength > TELLING)
-            return true;
-        if (has != NULL && earlier->age < TRUSTED_AGE && has->strength > 0.75 * had->strength &&
-            had->strength > 20 / earlier->all.rows)
-            return true;
-    }
-    return false;
+    /* A model without a survey says too little to be held against rows that can be learnt from. */
+    if (isnan(earlier->age))
+        return true;
+    if (second_now == NULL)
+        return was_telling;
+    return (was_telling || earlier->age < TRUSTED_AGE) &&
+           second_now->strength > 0.6 * second->strength;
 }
 
 /* The witness is a model that was good on the earlier rows. Its error is infinite if none could. */

@@ -18,7 +18,8 @@ static const char *name_of(const Incumbent *incumbent, int32 index)
     return utf8_string_to_server(incumbent->live->model->columns[index].name);
 }
 
-List *live_columns_kept(const Request *request, const Incumbent *incumbent)
+/* Those that the source still has. NIL if it has none, or if option "features" is given. */
+static List *kept_columns(const Request *request, const Incumbent *incumbent)
 {
     List *columns = NIL;
 
@@ -65,7 +66,7 @@ void live_columns_inherit_constraints(Request *request, const Incumbent *incumbe
 {
     static const char *const constraints[] = {"categorical", "monotone", "interactions"};
     const List *columns =
-        list_difference_int(list_concat(live_columns_kept(request, incumbent),
+        list_difference_int(list_concat(kept_columns(request, incumbent),
                                         request_options(request, "features")->features),
                             request_options(request, "exclude")->exclude);
 
@@ -80,38 +81,79 @@ void live_columns_inherit_constraints(Request *request, const Incumbent *incumbe
 }
 
 /* Whether leaving the others out gives these columns in this order. */
-static bool follow_from_source(const List *columns, const Source *source, const Model *live)
+static bool follow_from_source(const List *columns, const Source *source)
 {
     const ListCell *cell;
     int previous = -1;
 
     foreach (cell, columns) {
-        const SourceColumn *column = &source->columns[lfirst_int(cell)];
-        const ModelColumn *last = &live->columns[live->column_count - 1];
-        const bool was_moved_last =
-            last->is_optional && same_name(last->name, utf8_string_from_server(column->name));
-
-        if (column->identifies != NULL || (lfirst_int(cell) < previous && !was_moved_last))
+        if (source->columns[lfirst_int(cell)].identifies != NULL || lfirst_int(cell) < previous)
             return false;
         previous = lfirst_int(cell);
     }
     return true;
 }
 
-/* Training never sets aside a column that "features" names, so that is used only where it was. */
-void live_columns_choose(Options *options, const Request *request, const Incumbent *incumbent)
+static bool is_time(const Source *source, int column)
 {
-    List *kept = live_columns_kept(request, incumbent);
+    const ColumnType *type = source->columns[column].type;
 
+    return type != NULL && (type->kind == COLUMN_DATE || type->kind == COLUMN_TIMESTAMP ||
+                            type->kind == COLUMN_TIMESTAMPTZ);
+}
+
+/* The time column that the live version has last because it was validated by it; or UNSET. */
+static int optional_time(const Source *source, const Incumbent *incumbent, const List *kept)
+{
+    if (kept == NIL || !is_time(source, llast_int(kept)))
+        return UNSET;
+
+    const Model *live = incumbent->live->model;
+    const int32 last = live->column_count - 1;
+    return live->columns[last].is_optional &&
+                   usable_column(source, name_of(incumbent, last)) == llast_int(kept)
+               ? llast_int(kept)
+               : UNSET;
+}
+
+/*
+ * As in bonsai_train, the column of option "validation" is no feature, except that a time's
+ * calendar parts come last. A column of "split" is a feature like any other.
+ */
+static void place_rule_column(Options *options, const Rule *rule, const List *kept)
+{
+    const int column = list_length(rule->columns) == 1 ? linitial_int(rule->columns) : -1;
+
+    if (column < 0 || list_member_int(kept, column) || (rule->is_from_split && kept == NIL))
+        return;
+    if (rule->form == HOLD_OUT_LATEST && is_time(options->source, column) &&
+        options->optional_feature == UNSET)
+        options->optional_feature = column;
+    else
+        options->exclude = lappend_int(options->exclude, column);
+}
+
+void live_columns_choose(Options *options, const Request *request, const Incumbent *incumbent,
+                         const Rule *rule)
+{
+    const Source *source = request->source;
+    List *kept = kept_columns(request, incumbent);
+
+    if (options->features != NIL)
+        return;
+    options->optional_feature = optional_time(source, incumbent, kept);
+    place_rule_column(options, rule, kept);
     if (kept == NIL)
         return;
-    if (incumbent->survey->names_features == 1 ||
-        !follow_from_source(kept, request->source, incumbent->live->model)) {
+
+    /* Training never sets aside a column that "features" names, so that is the last resort. */
+    const List *ordinary = list_delete_int(list_copy(kept), options->optional_feature);
+    if (incumbent->survey->names_features == 1 || !follow_from_source(ordinary, source)) {
         options->features = kept;
         return;
     }
-    for (int column = 0; column < request->source->column_count; column++)
-        if (!list_member_int(kept, column))
+    for (int column = 0; column < source->column_count; column++)
+        if (!list_member_int(kept, column) && column != options->optional_feature)
             options->exclude = list_append_unique_int(options->exclude, column);
 }
 
@@ -128,7 +170,7 @@ const char *live_columns_report(const Request *request, const Incumbent *incumbe
                                 const Rule *rule)
 {
     const Source *source = request->source;
-    const List *kept = live_columns_kept(request, incumbent);
+    const List *kept = kept_columns(request, incumbent);
     const Options *options = request_options(request, NULL);
     StringInfoData words;
 

@@ -7,14 +7,13 @@
 
 #include "registry/incumbent.h"
 
-/* Those that the source still has. NIL if it has none, or if option "features" is given. */
-List *live_columns_kept(const Request *request, const Incumbent *incumbent);
-
 /* Fills in the options that name features, as far as the challenger will have those. */
 void live_columns_inherit_constraints(Request *request, const Incumbent *incumbent);
 
-/* Makes the options choose the columns that live_columns_kept gives, if there are any. */
-void live_columns_choose(Options *options, const Request *request, const Incumbent *incumbent);
+/* Makes the options choose the columns, unless they have "features". There may be no live version.
+ */
+void live_columns_choose(Options *options, const Request *request, const Incumbent *incumbent,
+                         const Rule *rule);
 
 /* Tells the caller of columns that are new or gone. Returns the same for the run's reason. */
 const char *live_columns_report(const Request *request, const Incumbent *incumbent,

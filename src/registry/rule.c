@@ -65,42 +65,67 @@ static void read_stored_rule(Rule *rule, const Source *source, Jsonb *stored)
     }
 }
 
+/* Time comes first: it is how the next rows differ even where entities come back. */
+static bool take_split(Rule *rule, int by, int latest)
+{
+    if (by < 0 && latest < 0)
+        return false;
+    rule->form = latest >= 0 ? HOLD_OUT_LATEST : HOLD_OUT_BY;
+    rule->columns = list_make1_int(latest >= 0 ? latest : by);
+    rule->entity = by;
+    rule->is_guess = false;
+    rule->is_from_split = true;
+    return true;
+}
+
 Rule rule_choose(const Request *request, Jsonb *stored)
 {
     const Options *given = request_options(request, "validation");
+    const Options *split = request_options(request, "split");
+    const int32 group = request_options(request, "group")->roles[ROLE_GROUP];
     const int32 form = given->parameters.hold_out;
-    Rule rule = {.form = HOLD_OUT_FRACTION, .fraction = DEFAULT_FRACTION, .boundary = NAN};
+    Rule rule = {.form = HOLD_OUT_BY, .fraction = DEFAULT_FRACTION, .entity = -1, .boundary = NAN};
 
     if (given->parameters.hold_out_fraction != UNSET)
         rule.fraction = given->parameters.hold_out_fraction;
     if (form != UNSET && form != HOLD_OUT_FRACTION) {
         rule.form = form;
         rule.columns = list_make1_int(given->roles[ROLE_HOLD_OUT]);
-    } else if (form == UNSET && stored != NULL)
+    } else if (form == UNSET && stored != NULL) {
         read_stored_rule(&rule, request->source, stored);
-    else {
+    } else if (group != UNSET) {
         /* A query is ranked as a whole, so its rows must stay together. */
-        const int32 group = request_options(request, "group")->roles[ROLE_GROUP];
-
-        rule.columns = group != UNSET ? list_make1_int(group) : rule_primary_key(request->source);
-        rule.form = rule.columns != NIL ? HOLD_OUT_BY : HOLD_OUT_FRACTION;
-        rule.is_guess = form == UNSET && group == UNSET;
+        rule.columns = list_make1_int(group);
+    } else if (!take_split(&rule, split->roles[ROLE_SPLIT_BY], split->roles[ROLE_SPLIT_LATEST])) {
+        rule.columns = rule_primary_key(request->source);
+        if (rule.columns == NIL)
+            rule.form = HOLD_OUT_FRACTION;
+        rule.is_guess = form == UNSET && split->parameters.split == SPLIT_AUTO;
     }
     return rule;
 }
 
+/* A training that was told to validate at random does so, and has only a finding to show. */
+static int diagnosed_column(const Source *source, const Diagnosis *diagnosis, const char *name,
+                            const char *finding)
+{
+    for (int32 i = 0; name == NULL && i < diagnosis->finding_count; i++)
+        if (strcmp(diagnosis->findings[i].kind, finding) == 0)
+            name = diagnosis->findings[i].column;
+    return name != NULL ? source_find_column(source, utf8_string_to_server(name)) : -1;
+}
+
 bool rule_follow_diagnosis(Rule *rule, const Source *source, const Diagnosis *diagnosis)
 {
-    const char *name =
-        diagnosis->split_latest != NULL ? diagnosis->split_latest : diagnosis->split_by;
-    const int column = name != NULL ? source_find_column(source, utf8_string_to_server(name)) : -1;
-
-    if (!rule->is_guess || column < 0)
+    if (!rule->is_guess ||
+        !take_split(rule, diagnosed_column(source, diagnosis, diagnosis->split_by, "entities"),
+                    diagnosed_column(source, diagnosis, diagnosis->split_latest, "time")))
         return false;
-    rule->form = diagnosis->split_latest != NULL ? HOLD_OUT_LATEST : HOLD_OUT_BY;
-    rule->columns = list_make1_int(column);
-    rule->is_guess = false;
-    rule->is_found = true;
+    ereport(NOTICE, (errmsg(rule->form == HOLD_OUT_LATEST
+                                ? "challengers will be compared on the latest rows by \"%s\""
+                                : "challengers will be compared on new values of \"%s\"",
+                            source->columns[linitial_int(rule->columns)].name),
+                     errhint("Option \"validation\" chooses other rows.")));
     return true;
 }
 
@@ -227,31 +252,46 @@ const char *rule_held_out_condition(const Rule *rule, const Request *request)
     return psprintf("%s OPERATOR(pg_catalog.<>) %s", number, literal(0));
 }
 
-/* Early stopping must not see the held-out rows either, so it gets its own, drawn alike. */
-static const char *inner_validation(const Rule *rule, const Request *request)
+static char *split_member(const Source *source, HoldOut form, int column)
 {
-    const bool same_form = rule->form != HOLD_OUT_COLUMN && list_length(rule->columns) == 1;
+    return canonical_member(form_keys[form], canonical_string(source->columns[column].name));
+}
 
-    if (rule_has_key(rule) &&
-        request_options(request, "early_stopping_rounds")->parameters.early_stopping_rounds <= 0)
+/* NULL where the rule says nothing of how new rows differ, so that training finds out. */
+static const char *split_json(const Rule *rule, const Request *request)
+{
+    const Source *source = request->source;
+
+    if (rule->form == HOLD_OUT_COLUMN || list_length(rule->columns) != 1 ||
+        (rule->form == HOLD_OUT_BY &&
+         (equal(rule->columns, rule_primary_key(source)) ||
+          linitial_int(rule->columns) == request_options(request, "group")->roles[ROLE_GROUP])))
         return NULL;
-    return same_form ? rule_json(rule, request->source) : canonical_number(rule->fraction);
+
+    List *members = list_make1(split_member(source, rule->form, linitial_int(rule->columns)));
+    if (rule->form == HOLD_OUT_LATEST && rule->entity >= 0)
+        members = lappend(members, split_member(source, HOLD_OUT_BY, rule->entity));
+    return utf8_string_to_server(canonical_object(members));
 }
 
 void rule_set_inner_hold_out(const Rule *rule, Request *request)
 {
-    const char *validation = inner_validation(rule, request);
+    const char *split = split_json(rule, request);
+    const bool was_given = request_options(request, "validation")->parameters.hold_out != UNSET;
 
     request_remove_option(request, "validation");
-    if (validation != NULL)
-        request_default_option(request, "validation", validation);
-}
+    if (split != NULL)
+        request_default_option(request, "split", split);
 
-/* As in bonsai_train, only option "features" makes a feature of the validation's column. */
-void rule_leave_out_column(const Rule *rule, Options *options, const List *kept)
-{
-    if (list_length(rule->columns) == 1 && !rule->is_found)
-        options->exclude = list_concat(options->exclude, list_difference_int(rule->columns, kept));
+    /*
+     * Given its rounds, training holds nothing out unless it is asked to. But early stopping needs
+     * rows, and without a key so does the score.
+     */
+    const Parameters *given = &request_options(request, NULL)->parameters;
+    const bool judges_itself = given->n_estimators == UNSET || given->split == SPLIT_BY_COLUMNS;
+    if (rule_has_key(rule) ? given->early_stopping_rounds > 0 && !judges_itself
+                           : was_given || !judges_itself)
+        request_default_option(request, "validation", canonical_number(rule->fraction));
 }
 
 Node *rule_training_filter(const Rule *rule, const Request *request)

@@ -9,8 +9,9 @@ typedef struct Rule {
     HoldOut form;
     List *columns;
     double fraction;
-    bool is_guess; /* nothing chose it, so what training finds may replace it */
-    bool is_found; /* training found it, and its column is a feature as it was there */
+    bool is_guess;      /* nothing chose it, so what training finds may replace it */
+    bool is_from_split; /* by that option or by a finding, and not by option "validation" */
+    int entity;         /* if so, the column that the split is by; else -1 */
 
     /* Set by rule_find_boundary for HOLD_OUT_LATEST. */
     double boundary; /* the least value that is held out; NaN under other rules */
@@ -21,7 +22,7 @@ typedef struct Rule {
 /* NIL if there is none, or if the caller may not read it. */
 List *rule_primary_key(const Source *source);
 
-/* By option "validation", else the `stored` rule if that is not NULL, else the source's key. */
+/* By option "validation", else the `stored` rule if any, else by "split" or the source's key. */
 Rule rule_choose(const Request *request, Jsonb *stored);
 
 /* Replaces a guess, and returns true, if training found that new rows differ by time or entity. */
@@ -41,9 +42,6 @@ void rule_find_boundary(Rule *rule, const Request *request, double unseen);
 
 /* Has training draw its own hold-outs as the rule does. */
 void rule_set_inner_hold_out(const Rule *rule, Request *request);
-
-/* Keeps the rule's column from being a feature by default, unless it is one of `kept`. */
-void rule_leave_out_column(const Rule *rule, Options *options, const List *kept);
 
 /* For Source.filter: the rows that are not held out. NULL without a key. */
 Node *rule_training_filter(const Rule *rule, const Request *request);

@@ -16,7 +16,7 @@ $node->safe_psql(
     BEGIN
         CALL load_sales(today, fault);
         RETURN bonsai_retrain(name, 'sales', 'y', options || '{"n_estimators": 15, "max_depth": 3,
-            "learning_rate": 0.3, "features": ["price", "warmth", "region", "noise"]}');
+            "learning_rate": 0.3, "threads": 1, "features": ["price", "warmth", "region", "noise"]}');
     END $$});
 
 my %rules = (

@@ -9,7 +9,7 @@ use Exporter 'import';
 our @EXPORT = qw(create_world);
 
 # The table `world` has every day's rows, with a label for each objective. The table `faults` has
-# statements that break a copy named `sales`, whose label is `y` and whose newest day is $1.
+# statements that break a copy named `sales`, whose label is `y` and whose newest rows are after day $1.
 sub create_world
 {
     my ($node, %size) = @_;
@@ -52,24 +52,24 @@ sub create_world
             FROM sales$$),
         ('the newest rows doubled', NULL, 'ran twice', $$
             INSERT INTO sales SELECT -id, day, is_test, basket, price, warmth, region, noise, y
-            FROM sales WHERE day = $1$$),
+            FROM sales WHERE day > $1$$),
         ('a feature in cents', NULL, '"price" are about', 'UPDATE sales SET price = price * 100'),
         ('a feature in Fahrenheit', NULL, '"warmth" are about',
          'UPDATE sales SET warmth = 32 + 1.8 * warmth'),
         ('an unimportant feature in other units', NULL, '"noise" are about',
          'UPDATE sales SET noise = noise / 2.2'),
         ('the newest rows in cents', NULL, '"price" are about',
-         'UPDATE sales SET price = price * 100 WHERE day = $1'),
+         'UPDATE sales SET price = price * 100 WHERE day > $1'),
         ('the label in thousands', 'amount', '"y" are about', 'UPDATE sales SET y = y / 1000'),
         ('the newest labels in cents', 'amount', '"y" are about',
-         'UPDATE sales SET y = y * 100 WHERE day = $1'),
+         'UPDATE sales SET y = y * 100 WHERE day > $1'),
         ('the newest labels shuffled', 'amount', 'in the new rows', $$
             UPDATE sales AS s SET y = other.y
-            FROM (SELECT id, lag(y, 1, y) OVER (ORDER BY u(id, 9)) AS y FROM sales WHERE day = $1) AS other
+            FROM (SELECT id, lag(y, 1, y) OVER (ORDER BY u(id, 9)) AS y FROM sales WHERE day > $1) AS other
             WHERE other.id = s.id$$),
         ('a column gone NULL', NULL, '"region" is NULL', 'UPDATE sales SET region = NULL'),
         ('the newest rows without a column', NULL, '"warmth" is NULL',
-         'UPDATE sales SET warmth = NULL WHERE day = $1'),
+         'UPDATE sales SET warmth = NULL WHERE day > $1'),
         ('a leak through NULL', NULL, '"noise" has begun to give', $$
             UPDATE sales SET noise = NULL
             WHERE y >= (SELECT percentile_disc(0.7) WITHIN GROUP (ORDER BY y) FROM sales)$$),
@@ -92,12 +92,13 @@ sub create_world
         END $$;
 
         -- Reloads the table up to the day, and breaks it if a fault is named.
-        CREATE PROCEDURE load_sales(today date, wanted text DEFAULT NULL) LANGUAGE plpgsql AS $$
+        CREATE PROCEDURE load_sales(today date, wanted text DEFAULT NULL, new_days int DEFAULT 1)
+        LANGUAGE plpgsql AS $$
         BEGIN
             TRUNCATE sales;
             INSERT INTO sales SELECT * FROM truth WHERE day <= today;
             IF wanted IS NOT NULL THEN
-                EXECUTE (SELECT statement FROM faults WHERE fault = wanted) USING today;
+                EXECUTE (SELECT statement FROM faults WHERE fault = wanted) USING today - new_days;
             END IF;
         END $$});
     return;
