@@ -84,6 +84,21 @@ SELECT bonsai_evaluate(m, r) = wanted AS named, bonsai_evaluate(m, ROW(a, b, y))
 FROM models, lacking r, (SELECT bonsai_evaluate(m, n) FROM models, nulled n) w (wanted)
 GROUP BY wanted;
 
+-- A source may lack them too, or have them where the caller may not read.
+SELECT ARRAY(SELECT t FROM bonsai_thresholds(m, 'lacking') t)
+       = ARRAY(SELECT t FROM bonsai_thresholds(m, 'nulled') t) AS thresholds,
+       replace(bonsai_report(m, 'lacking'), 'lacking', 'nulled') = bonsai_report(m, 'nulled') AS report
+FROM models;
+CREATE ROLE regress_scorer;
+GRANT USAGE ON SCHEMA score_optional TO regress_scorer;
+GRANT SELECT ON models TO regress_scorer;
+GRANT SELECT (a, b, pair) ON whole TO regress_scorer;
+SET ROLE regress_scorer;
+SELECT feature, null_rate_now FROM models, bonsai_drift(m, 'whole');
+RESET ROLE;
+DROP OWNED BY regress_scorer;
+DROP ROLE regress_scorer;
+
 -- The workers of a parallel query warn once between them.
 CREATE TABLE tall WITH (parallel_workers = 2) AS
     SELECT lacking.* FROM lacking, generate_series(1, 5000);
@@ -104,6 +119,24 @@ SELECT bonsai_describe(x) -> 'features' AS features,
        bool_and(bonsai_predict_raw(x, ARRAY[a, b]) = score(a, NULL, NULL, b)) AS as_with_nulls
 FROM exported, lacking GROUP BY x;
 SELECT tree, node, feature, cover FROM exported, bonsai_trees(x);
+
+-- Training makes the time column of "latest" optional, unless "features" names it.
+SET client_min_messages = error;
+CREATE TABLE sales AS
+    SELECT date '2024-01-01' + i / 4 AS day, i % 4 AS shop, i % 4 + 10 * (i / 4 % 7 / 5) AS y
+    FROM generate_series(0, 1999) i;
+CREATE TABLE trained AS
+    SELECT bonsai_train('sales', 'y', options) AS m,
+           bonsai_train('sales', 'y', options || '{"features": ["shop", "day"]}') AS named
+    FROM CAST('{"validation": {"fraction": 0.2, "latest": "day"}, "n_estimators": 20}' AS jsonb) options;
+SET client_min_messages = warning;
+SELECT bonsai_describe(m) -> 'optional_features' AS optional,
+       bonsai_describe(named) -> 'optional_features' AS if_named,
+       bonsai_to_xgboost(named)::jsonb #> '{learner, feature_names}' AS exported_if_named
+FROM trained;
+SELECT bool_and(bonsai_predict(m, ARRAY[shop]) = bonsai_predict(m, ROW(shop, NULL))) AS as_with_null,
+       bool_or(bonsai_predict(m, ARRAY[shop]) <> bonsai_predict(m, sales)) AS day_matters
+FROM trained, sales;
 
 SET client_min_messages = error;
 DROP SCHEMA score_optional CASCADE;

@@ -37,6 +37,9 @@ SELECT bonsai_predict(spend, r) AS record, bonsai_predict(spend, to_jsonb(r)) AS
        (SELECT value FROM bonsai_explain(spend, to_jsonb(r)) LIMIT 1) AS explained
 FROM models, (VALUES (180), (20)) AS r ("Monthly spend");
 
+CREATE VIEW spending AS SELECT 180 AS "Monthly spend";
+SELECT feature, null_rate_now FROM models, bonsai_drift(spend, 'spending');
+
 -- None of these is worth a warning.
 SELECT why, round(bonsai_predict(ages, input)) AS prediction,
        bonsai_predict(ages, input) = bonsai_predict(ages, meant) AS as_meant

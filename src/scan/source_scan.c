@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "columns/column_name.h"
 #include "scan/snapshot.h"
 #include "scan/source_scan.h"
 
@@ -44,6 +45,26 @@ static List *add_wanted(List *columns, const Source *source, const char *name, c
                                   source_require_column(source, utf8_string_to_server(name), role));
 }
 
+/* The row reader chooses among columns that could stand for it, and warns if there is none. */
+static List *add_feature(List *columns, const Source *source, const ModelColumn *feature)
+{
+    const char *name = utf8_string_to_server(feature->name);
+    const int named = source_find_column(source, name);
+    bool is_found = false;
+
+    for (int i = 0; i < source->column_count; i++) {
+        if ((named >= 0 ? i == named
+                        : names_match(source->columns[i].name, name, MATCH_UNDERSCORES)) &&
+            !(feature->is_optional && source->columns[i].hidden)) {
+            columns = list_append_unique_int(columns, i);
+            is_found = true;
+        }
+    }
+    if (is_found || feature->is_optional)
+        return columns;
+    return add_wanted(columns, source, feature->name, "the model as a feature");
+}
+
 static char *select_text(const Source *source, const Model *model, RowRequest request)
 {
     const RangeVar *relation = castNode(RangeVar, source->from);
@@ -52,7 +73,7 @@ static char *select_text(const Source *source, const Model *model, RowRequest re
     StringInfoData text;
 
     for (int32 i = 0; i < model->column_count; i++)
-        columns = add_wanted(columns, source, model->columns[i].name, "the model as a feature");
+        columns = add_feature(columns, source, &model->columns[i]);
     columns = add_wanted(columns, source, model->offset, "the model as its offset");
     columns = add_wanted(columns, source, request.label, "the model as its label");
     columns = add_wanted(columns, source, request.weight, "the model as its weight");

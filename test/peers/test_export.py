@@ -110,6 +110,22 @@ def test_sets_statistics_and_calendar_parts() -> None:
     check_export(features)
 
 
+def test_an_optional_column_is_left_out() -> None:
+    at = pd.Timestamp(2023, 1, 1) + pd.to_timedelta(FEATURES.index * 5, "h")
+    label = support.synthetic_label(FEATURES, "value") + (at.hour > 11)
+    latest = {"validation": {"fraction": 0.2, "latest": "at"}}
+    train(FEATURES.assign(at=at), label, FEW_ROUNDS | latest)
+    assert "at:hour" in split_parts()
+    check_export(FEATURES)
+
+
+def test_a_column_that_no_tree_tests() -> None:
+    features = FEATURES.assign(mail=[f"user{i // 2}@example.org" for i in FEATURES.index])
+    train(features, features["count"], {"n_estimators": 3, "max_depth": 1, "split": "random"})
+    assert split_parts() == {"count:"}
+    check_export(features)
+
+
 @pytest.mark.filterwarnings("error")
 def test_categories_load_without_a_warning() -> None:
     train(FEATURES, support.synthetic_label(FEATURES, "value"), FEW_ROUNDS)

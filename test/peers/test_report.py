@@ -9,7 +9,14 @@ import pytest
 
 pytest.importorskip("pandas")
 
-from exchange_support import import_model, store_model, synthetic_features, synthetic_label, upload
+from exchange_support import (
+    describe,
+    import_model,
+    store_model,
+    synthetic_features,
+    synthetic_label,
+    upload,
+)
 
 from bench import database
 from bench.database import identifier, literal
@@ -129,6 +136,20 @@ def test_individuals_are_not_named(person: str, named: set[str]) -> None:
     page = report("people")
     assert "who" in cards(page)
     assert set(re.findall(r"(?:person|town)\d+", " ".join(page.itertext()))) == named
+
+
+def test_findings_and_baseline_are_shown() -> None:
+    database.run("CREATE OR REPLACE VIEW leaky AS SELECT a, flag, flag AS known FROM reported")
+    train("leaky", "flag", validation=0.2)
+    page, described = report(), describe()
+    tiles = {tile[0].text: tile[1].text or "" for tile in page.findall(".//dl/div")}
+    baseline = described["validation"]["baseline"]
+    assert float(tiles["A constant's logloss"]) == pytest.approx(baseline, rel=1e-3)
+    assert "leak" in {finding["kind"] for finding in described["findings"]}
+    text = "".join(page.itertext())
+    for finding in described["findings"]:
+        assert finding["message"][1:] in text
+        assert (finding["remedy"] or "") in text
 
 
 @pytest.mark.parametrize("classes", [2, 3])
