@@ -127,8 +127,22 @@ static void read_times(Diagnoser *diagnoser)
     forget_times(data);
 }
 
+/* Their key rightly stays, but the model is of less use for a value that it has not seen. */
+static void report_lasting_entities(Findings *findings, const char *column)
+{
+    findings_add(
+        findings, FOR_INFORMATION, "entities", column,
+        findings_text(
+            findings,
+            "the latest rows are mostly of known values of \"%s\", so the model is made for those",
+            column),
+        findings_text(findings, "If it will score new values, set {\"split\": {\"by\": %s}}.",
+                      findings_json(findings, column)));
+}
+
 /*
- * Returns whether the entities' labels overlap in time, which needs the latest rows held out too.
+ * Returns whether entities were found that have rows at several times. The latest rows are then
+ * held out too: labels that look ahead overlap, and a date helps to single an entity out.
  */
 static bool find_entities(Diagnoser *diagnoser)
 {
@@ -151,15 +165,19 @@ static bool find_entities(Diagnoser *diagnoser)
         return false;
     group_by_field(data, data->job->fields[data->model->columns[key].first_field]);
 
-    const EntityHistory history = data->split.times ? entity_history(data) : ENTITIES_COME_AND_GO;
-    if (history == ENTITIES_ARE_SERIES || !entities_are_harder(data, &diagnoser->survey, key)) {
+    const EntityHistory history = data->split.times ? entity_history(data) : ENTITIES_TIMELESS;
+    const bool are_harder = entities_are_harder(data, &diagnoser->survey, key);
+
+    if (are_harder && history == ENTITIES_ARE_SERIES)
+        report_lasting_entities(diagnoser->findings, data->model->columns[key].name);
+    if (!are_harder || history == ENTITIES_ARE_SERIES) {
         ungroup(data);
         return false;
     }
     data->split.by = data->model->columns[key].name;
     diagnoser->key_column = key;
     diagnoser->found_entities = true;
-    return history == ENTITIES_OVERLAP;
+    return history == ENTITIES_IN_TIME;
 }
 
 /*
@@ -257,7 +275,7 @@ static void choose_split(Diagnoser *diagnoser)
 
     read_times(diagnoser);
 
-    const bool overlaps = find_entities(diagnoser);
+    const bool needs_time = find_entities(diagnoser);
     if (data->split.by) {
         set_aside_entity_features(data, &diagnoser->survey, diagnoser->key_column);
         keep_some_feature(data, before);
@@ -270,14 +288,17 @@ static void choose_split(Diagnoser *diagnoser)
                newly_set_aside(diagnoser, before), diagnoser->found_entities);
     }
 
-    if (data->split.times && diagnoser->found_time && !overlaps &&
+    if (data->split.times && diagnoser->found_time && !needs_time &&
         !latest_are_harder(data, &diagnoser->survey, diagnoser->time_column))
         forget_times(data);
     if (data->split.times) {
         set_aside_time_features(data, &diagnoser->survey, diagnoser->time_column);
         keep_some_feature(data, before);
         report(diagnoser, "time", data->split.latest, "latest",
-               findings_text(findings, "rows change with \"%s\"", data->split.latest),
+               findings_text(findings,
+                             needs_time ? "rows follow each other in \"%s\""
+                                        : "rows change with \"%s\"",
+                             data->split.latest),
                "the latest rows", newly_set_aside(diagnoser, before), diagnoser->found_time);
     }
     memory_release(before);

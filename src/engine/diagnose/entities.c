@@ -229,6 +229,7 @@ EntityHistory entity_history(const Dataset *data)
 
     const double soon = likeness(near, labels, label_distance(data));
     const double later = likeness(far, labels, label_distance(data));
+    const bool has_one_time = likeness(near, times, BY_EQUALITY) >= CONSTANT;
     const bool has_one_label = likeness(near, labels, BY_EQUALITY) >= CONSTANT;
 
     memory_release(far.items);
@@ -238,9 +239,11 @@ EntityHistory entity_history(const Dataset *data)
     memory_release(times);
     memory_release(entities);
     sample_release(&sample);
+    if (has_one_time)
+        return ENTITIES_TIMELESS;
     if (has_one_label || new_rows >= 0.5 * latest_rows)
-        return ENTITIES_COME_AND_GO;
-    return soon > 0.0 && later >= 0.5 * soon ? ENTITIES_ARE_SERIES : ENTITIES_OVERLAP;
+        return ENTITIES_IN_TIME;
+    return soon > 0.0 && later >= 0.5 * soon ? ENTITIES_ARE_SERIES : ENTITIES_IN_TIME;
 }
 
 bool entities_are_harder(const Dataset *data, const Survey *survey, int32_t column)

@@ -12,9 +12,9 @@ void group_by_field(Dataset *data, Field field);
 void ungroup(Dataset *data);
 
 typedef enum EntityHistory {
-    ENTITIES_COME_AND_GO, /* the latest rows are mostly of new ones, or each has just one label */
-    ENTITIES_OVERLAP,     /* they stay, but only labels that are near in time are alike */
-    ENTITIES_ARE_SERIES   /* they stay, and so do their levels, which new rows will share */
+    ENTITIES_TIMELESS,  /* each has just one time, such as its date of birth */
+    ENTITIES_IN_TIME,   /* they come and go, or only their labels that are near in time are alike */
+    ENTITIES_ARE_SERIES /* they stay, and so do their levels, which new rows will share */
 } EntityHistory;
 
 /* The split must have groups and times. */
