@@ -65,7 +65,11 @@ SELECT classes(bonsai_from_xgboost(file('{"best_iteration": "0"}'), NULL, '{"rou
 SELECT classes(bonsai_from_xgboost(file('{"best_iteration": "1"}')));
 
 -- A value that stands for missing
-SELECT bonsai_from_xgboost(estimator('{"missing": -999}'));
+SELECT options, bonsai_predict(m, ARRAY[-999::float8]) AS marked,
+       bonsai_predict(m, ARRAY[NULL::float8]) AS missing, bonsai_predict(m, ARRAY[-1000::float8])
+FROM unnest(ARRAY['{}', '{"missing": NaN}', '{"missing": -1000}']) AS options,
+     bonsai_from_xgboost(estimator('{"missing": -999}'), NULL, options) AS m;
+SELECT bonsai_to_xgboost(bonsai_from_xgboost(estimator('{"missing": -999}')));
 
 -- Mistakes in the options
 SELECT bonsai_from_xgboost(file(), NULL, '{"classes": "saved"}');

@@ -5,6 +5,7 @@ const FeatureOperator feature_operators[FEATURE_KIND_COUNT] = {
     [FEATURE_NUMBER] = {"number", .input_count = 1},
     [FEATURE_CATEGORY] = {"category", .input_count = 1, .is_coded = true, .tests_set = true},
     [FEATURE_STATISTIC] = {"statistic", .input_count = 1, .is_coded = true, .has_statistics = true},
+    [FEATURE_SENTINEL] = {"sentinel", .input_count = 1},
 };
 
 static double value_from_numbers(const Model *model, const ModelFeature *feature,
@@ -20,6 +21,8 @@ static double value_from_numbers(const Model *model, const ModelFeature *feature
     }
 
     const double value = numeric_feature_value(feature->kind, inputs);
+    if (feature->kind == FEATURE_SENTINEL && value == feature->sentinel)
+        return NAN;
     return feature->zero_is_missing && fabs(value) <= NEAR_ZERO ? NAN : value;
 }
 

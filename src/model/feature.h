@@ -30,6 +30,7 @@ PORTABLE double numeric_feature_value(FeatureKind kind, const double *inputs)
 {
     switch (kind) {
     case FEATURE_NUMBER:
+    case FEATURE_SENTINEL:
         return inputs[0];
     case FEATURE_CATEGORY:
     case FEATURE_STATISTIC:
@@ -48,6 +49,7 @@ PORTABLE double coded_feature_value(const ModelFeature *feature, int32_t code)
     case FEATURE_STATISTIC:
         return feature->statistics[code];
     case FEATURE_NUMBER:
+    case FEATURE_SENTINEL:
     case FEATURE_KIND_COUNT:
         break;
     }

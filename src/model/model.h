@@ -66,6 +66,7 @@ typedef enum FeatureKind {
     FEATURE_NUMBER = 0,
     FEATURE_CATEGORY = 1,  /* tested for membership of a set */
     FEATURE_STATISTIC = 2, /* a number looked up by category */
+    FEATURE_SENTINEL = 3,  /* a number, of which one value stands for missing */
     FEATURE_KIND_COUNT
 } FeatureKind;
 
@@ -80,6 +81,7 @@ typedef struct ModelFeature {
     int32_t dictionary;                 /* -1 for a number */
     double *statistics;                 /* FEATURE_STATISTIC: one for each code, so count + 1 */
     bool zero_is_missing; /* FEATURE_NUMBER: so is any value within NEAR_ZERO of zero */
+    double sentinel;      /* FEATURE_SENTINEL: as XGBoost's parameter `missing` */
 } ModelFeature;
 
 #define NODE_LEAF (-1)

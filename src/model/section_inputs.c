@@ -159,6 +159,8 @@ static void put_feature(Writer *writer, const Model *model, const ModelFeature *
     for (int32_t i = 0; i < feature->input_count; i++)
         put_varint(writer, feature->inputs[i]);
     put_varint(writer, feature_is_coded(feature) ? feature->dictionary : feature->zero_is_missing);
+    if (feature->kind == FEATURE_SENTINEL)
+        put_numbers(writer, &feature->sentinel, 1);
     if (feature_operators[feature->kind].has_statistics)
         put_numbers(writer, feature->statistics,
                     (size_t)model->dictionaries[feature->dictionary].count + 1);
@@ -180,6 +182,8 @@ static void take_feature(Reader *reader, const Model *model, ModelFeature *featu
     if (!feature_is_coded(feature)) {
         feature->dictionary = -1;
         feature->zero_is_missing = take_flag(reader);
+        if (feature->kind == FEATURE_SENTINEL)
+            feature->sentinel = take_one_number(reader);
         return;
     }
     feature->dictionary = take_below(reader, model->dictionary_count);

@@ -120,7 +120,8 @@ static const char *feature_part_name(const ModelColumn *column, const ModelFeatu
 {
     if (feature->zero_is_missing)
         return "nonzero";
-    if (feature->kind == FEATURE_NUMBER || feature->kind == FEATURE_CATEGORY)
+    if (feature->kind == FEATURE_NUMBER || feature->kind == FEATURE_CATEGORY ||
+        feature->kind == FEATURE_SENTINEL)
         return field_part_name(column, feature_sole_field(feature));
     return feature_operators[feature->kind].name;
 }

@@ -118,7 +118,8 @@ static inline void add_column(Model *model)
                                {model->field_count},
                                -1,
                                NULL,
-                               model->rows % 2 == 0 && random_below(4) == 0};
+                               model->rows % 2 == 0 && random_below(4) == 0,
+                               0};
     }
 }
 
@@ -212,7 +213,9 @@ static inline void random_row(const Model *model, FieldValue *fields)
     for (int32_t i = 0; i < model->feature_count; i++) {
         const ModelFeature *feature = &model->features[i];
 
-        if (feature->kind == FEATURE_NUMBER)
+        if (feature->kind == FEATURE_SENTINEL && random_below(4) == 0)
+            fields[feature->inputs[0]].number = feature->sentinel;
+        if (feature->kind == FEATURE_NUMBER || feature->kind == FEATURE_SENTINEL)
             continue;
 
         const Dictionary *dictionary = &model->dictionaries[feature->dictionary];
@@ -238,11 +241,12 @@ static inline bool naive_goes_left(const Model *model, const ModelNode *split,
     const ModelFeature *feature = &model->features[split->feature];
     const FieldValue field = fields[feature->inputs[0]];
 
-    if (feature->kind == FEATURE_NUMBER) {
+    if (feature->kind == FEATURE_NUMBER || feature->kind == FEATURE_SENTINEL) {
         const bool single = model->columns[naive_column(model, split)].single_precision;
         const double number = single ? (float)field.number : field.number;
 
-        if (isnan(number) || (feature->zero_is_missing && fabs(number) <= NEAR_ZERO))
+        if (isnan(number) || (feature->zero_is_missing && fabs(number) <= NEAR_ZERO) ||
+            (feature->kind == FEATURE_SENTINEL && number == feature->sentinel))
             return split->missing_left;
         return number <= split->threshold;
     }

@@ -148,12 +148,36 @@ def test_classes_given_for_lightgbm() -> None:
     assert predicted_classes() == model.predict(NUMBERS).tolist()
 
 
-def test_a_recorded_missing_value_is_not_ignored() -> None:
-    booster = train(NUMBERS, VALUE, {})
-    booster.set_attr(scikit_learn=json.dumps({"missing": -999}))
-    with pytest.raises(database.QueryError, match="takes -999 for a missing value"):
-        support.import_model("xgboost", saved(booster))
-    support.import_model("xgboost", saved(booster), {"missing": "NaN"})
+@pytest.mark.parametrize("missing", [-999, 0, 2, 0.1])
+def test_a_value_that_stands_for_missing(missing: float) -> None:
+    features = FEATURES[["wide", "price", "count", "sparse", "colour"]].copy()
+    features.loc[VALUE.gt(VALUE.quantile(0.8)), ["wide", "price"]] = missing
+    model = xgboost.XGBRegressor(n_estimators=8, missing=missing, enable_categorical=True, n_jobs=1)
+    booster = model.fit(features, VALUE).get_booster()
+    rows = support.with_edge_rows(features, {name: [missing] for name in features})
+    support.upload(rows, "scored")
+
+    support.import_model("xgboost", saved(booster), {"missing": missing})
+    support.assert_agree(support.predictions("scored"), model.predict(rows))
+
+    # XGBoost 1 recorded it in the file.
+    booster.set_attr(scikit_learn=json.dumps({"missing": missing}))
+    support.import_model("xgboost", saved(booster))
+    support.assert_agree(support.predictions("scored"), model.predict(rows))
+    data = xgboost.DMatrix(rows[:100], missing=missing, enable_categorical=True)
+    support.upload(rows[:100], "scored")
+    support.assert_agree(support.contributions("scored"), booster.predict(data, pred_contribs=True))
+
+
+def test_missing_among_unnamed_categories() -> None:
+    values = np.column_stack([FEATURES["price"], FEATURES["count"].where(VALUE < 2, -999)])
+    data = xgboost.DMatrix(
+        values, VALUE, missing=-999, feature_types=["q", "c"], enable_categorical=True
+    )
+    booster = xgboost.train({"nthread": 1}, data, 4)
+    support.import_model("xgboost", saved(booster), {"missing": -999})
+    support.upload(pd.DataFrame(values, columns=["f0", "f1"]), "scored")
+    support.assert_agree(support.predictions("scored"), booster.predict(data))
 
 
 def grades_and_shops(names: list[Any], shops: int, grade_first: bool = True) -> support.Table:

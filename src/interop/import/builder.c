@@ -12,6 +12,7 @@
 #include "interop/import/builder.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -234,6 +235,28 @@ void import_begin_trees(Import *import, bool single_precision, int32_t tree_coun
     }
 }
 
+void import_set_sentinel(Import *import, float sentinel)
+{
+    Model *model = import->model;
+
+    for (int32_t i = 0; i < model->column_count; i++) {
+        if (!import->columns[i].is_category) {
+            model->features[i].kind = FEATURE_SENTINEL;
+            model->features[i].sentinel = sentinel;
+        }
+    }
+    import->has_missing_code = fabsf(sentinel) <= 1 << 24 && sentinel == floorf(sentinel);
+    import->missing_code = import->has_missing_code ? (int32_t)sentinel : 0;
+}
+
+/* The peer compares a category's code with the sentinel, and not its name. */
+static bool has_missing_code(const Import *import, const PeerColumn *column)
+{
+    return import->has_missing_code &&
+           (column->name_count == 0 ||
+            (import->missing_code >= 0 && import->missing_code < column->name_count));
+}
+
 static void finish_split(Import *import, const PeerNode *peer, ModelNode *node)
 {
     Model *model = import->model;
@@ -321,7 +344,7 @@ static int by_key(const void *left, const void *right)
 /* For a column whose categories have no names: the texts of the codes that its splits list. */
 static const char **listed_codes(Import *import, const CategorySplit *splits, int32_t *count)
 {
-    size_t total = 0;
+    size_t total = 1;
 
     for (const CategorySplit *split = splits; split != NULL; split = split->next)
         total += split->code_count;
@@ -332,6 +355,8 @@ static const char **listed_codes(Import *import, const CategorySplit *splits, in
     for (const CategorySplit *split = splits; split != NULL; split = split->next)
         for (int32_t i = 0; i < split->code_count; i++)
             codes[total++] = split_code(split, i);
+    if (import->has_missing_code)
+        codes[total++] = import->missing_code;
     qsort(codes, total, sizeof *codes, by_code);
     for (size_t i = 0; i < total; i++)
         if (i == 0 || codes[i] != codes[i - 1])
@@ -381,6 +406,13 @@ static void fill_sets(Import *import, int32_t column, const Dictionary *dictiona
                                                                  split_code(split, i))));
         for (size_t i = 0; !split->codes_go_left && i < words; i++)
             set[i] = ~set[i];
+        if (has_missing_code(import, &import->columns[column])) {
+            const uint32_t code = dictionary_code(
+                dictionary, key_of_code(import, &import->columns[column], import->missing_code));
+
+            if (set_has(set, code) != split->node->missing_left)
+                set[code / 32] ^= UINT32_C(1) << (code % 32);
+        }
         split->node->set = set;
         import_poll(import);
     }

@@ -42,6 +42,8 @@ struct Import {
     Model *tree_memory; /* the same, emptied after each tree */
 
     PeerColumn *columns;
+    bool has_missing_code; /* whether the sentinel can be a category's code */
+    int32_t missing_code;
     CategorySplit **category_splits; /* a list for each column */
 };
 
@@ -74,6 +76,9 @@ void import_begin_columns(Import *import, double count, const char *prefix);
 
 /* Makes the model's columns from import->columns, and room for the trees. */
 void import_begin_trees(Import *import, bool single_precision, int32_t tree_count);
+
+/* Between import_begin_trees and the first tree: makes a value missing in every column. */
+void import_set_sentinel(Import *import, float sentinel);
 
 /* The root is first. Nodes that it does not lead to are ignored. Empties tree_memory. */
 void import_add_tree(Import *import, int32_t output, PeerNode *nodes, int32_t node_count);

@@ -291,7 +291,10 @@ static void read_trees(Import *import, Json attributes, Json booster, Json fores
         import_fail(import, IMPORT_MALFORMED, "\"num_trees\" does not match the %d trees", count);
 
     const int32_t wanted = xgboost_trees_wanted(import, attributes, forest, count);
+    const float missing = xgboost_missing_value(import, attributes);
     import_begin_trees(import, true, wanted);
+    if (!isnan(missing))
+        import_set_sentinel(import, missing);
 
     Json weight = weights != NULL ? json_first(import, weights, "weight_drop") : NULL;
     for (Json tree = json_first(import, trees, "trees"); import->model->tree_count < wanted;
@@ -303,15 +306,6 @@ static void read_trees(Import *import, Json attributes, Json booster, Json fores
         output = json_next(output);
         weight = weight != NULL ? json_next(weight) : NULL;
     }
-}
-
-static void refuse_missing_value(Import *import, float missing)
-{
-    if (!isnan(missing))
-        import_fail_with_hint(
-            import, IMPORT_UNSUPPORTED,
-            "Import with the options '{\"missing\": \"NaN\"}', and pass NULL for that value.",
-            "it takes %g for a missing value", missing);
 }
 
 static Json read_root(Import *import, const char *file, size_t length)
@@ -342,7 +336,6 @@ void read_xgboost(Import *import, const char *file, size_t length)
     read_base_scores(import, parameters);
     import_begin_columns(import, member_number(import, parameters, "num_feature", 0), "f");
     read_columns(import, root, learner, forest);
-    refuse_missing_value(import, xgboost_missing_value(import, attributes));
     read_trees(import, attributes, booster, forest);
     /* XGBoost sums in floats. Where large leaves cancel, doubles would differ in the fifth digit.
      */
