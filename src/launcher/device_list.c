@@ -100,7 +100,7 @@ Datum bonsai_devices(PG_FUNCTION_ARGS)
 {
     EngineLink *engine = palloc0(sizeof(EngineLink));
 
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     PG_TRY();
     {
         engine_start(engine, 1, NO_PROGRESS_SLOT);

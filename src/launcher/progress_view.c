@@ -255,7 +255,7 @@ static void show_job(const JobStatus *job, ReturnSetInfo *result)
 PG_FUNCTION_INFO_V1(bonsai_progress_rows);
 Datum bonsai_progress_rows(PG_FUNCTION_ARGS)
 {
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     attach_board();
     for (int slot = 0; slot < PROGRESS_SLOTS; slot++) {
         SpinLockAcquire(&board->lock);

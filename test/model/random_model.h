@@ -1,4 +1,5 @@
-/* Seeded models and rows that meet each other on awkward values, and a walk written from model.h.
+/*
+ * Seeded models and rows that meet each other on awkward values, and a walk written from model.h.
  */
 #ifndef BONSAI_TEST_RANDOM_MODEL_H
 #define BONSAI_TEST_RANDOM_MODEL_H
@@ -102,9 +103,14 @@ static inline void add_column(Model *model)
     const ColumnKind kind = random_below(2) ? random_below(2) : random_below(COLUMN_KIND_COUNT);
     ColumnProfile *profile = &model->profiles[model->column_count];
 
-    model->columns[model->column_count++] = (ModelColumn){
-        "column",           kind, kind != COLUMN_CATEGORY && random_below(2), model->field_count,
-        field_counts[kind], false};
+    model->columns[model->column_count++] =
+        (ModelColumn){"column",
+                      kind,
+                      kind != COLUMN_CATEGORY && random_below(2),
+                      model->field_count,
+                      field_counts[kind],
+                      false,
+                      false};
     *profile = (ColumnProfile){.null_rate = random_unit(), .edge_count = 1};
     ALLOCATE(model, profile->edges, 1)->key = random_bits();
     ALLOCATE(model, profile->shares, 2)[1] = random_unit();
