@@ -122,4 +122,16 @@ is( $node->safe_psql(
     "t|f|\n5",
     'unscheduling and dropping end the job');
 
+my ($repair) = grep { /DELETE FROM cron.job/ } map { $_->[1] } code_blocks('docs/registry.md');
+is( $node->safe_psql(
+        'postgres', qq{
+        BEGIN;
+        SELECT bonsai_schedule('good', '0 0 1 1 *', 'customers', 'churned') > 0;
+        ALTER ROLE ann RENAME TO anne;
+        $repair
+        COMMIT;
+        SELECT jobname FROM cron.job}),
+    "t\nbonsai:good",
+    'the manual\'s statement removes the jobs of a renamed role, and no others');
+
 done_testing();
