@@ -129,6 +129,20 @@ SELECT run('coarse', source => 'coarse') ~ 'looks changed|^failed';
 INSERT INTO coarse TABLE coarse;
 SELECT run('coarse', source => 'coarse');
 
+-- Copies differ in what the load stamps on them, and a view does not hide which columns those are.
+CREATE TABLE events (id serial, loaded timestamptz DEFAULT '2024-01-01'::timestamptz + random() * interval '1 day',
+                     a float8, y boolean);
+CREATE VIEW event_view AS SELECT loaded AS at, a, y FROM events;
+INSERT INTO events (a, y) SELECT a, y FROM people WHERE i <= 1000;
+SELECT run('stamped', '{"split": "random"}', 'event_view') ~ '^promoted';
+INSERT INTO events (a, y) SELECT a, y FROM events WHERE id > 900;
+SELECT run('stamped', source => 'event_view');
+
+-- A column whose values one run holds out, and the next does not, has not begun to leak.
+CREATE TABLE stores AS SELECT 'store ' || i % 12 AS store, a, i % 12 + a AS y FROM people WHERE i <= 1200;
+SELECT run('stores', '{"split": {"by": "store"}}', 'stores') ~ '^promoted';
+SELECT run('stores', '{"split": "random", "validation": 0.2}', 'stores') ~ '^promoted';
+
 -- The columns keep their order and their constraints. One that is gone is left out.
 CALL reload();
 SELECT run('shape', '{"features": ["plan", "b", "a"], "categorical": ["plan"], "monotone": {"a": 1, "b": -1},

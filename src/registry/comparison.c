@@ -30,8 +30,9 @@ static double chance_of(const Comparison *comparison)
 /* A metric that the rows leave undefined for both, as AUC on one class, decides nothing. */
 bool comparison_is_worse(const Comparison *comparison)
 {
-    return score_as_loss(comparison->metric, comparison->score) >
-           score_as_loss(comparison->metric, comparison->live_score);
+    return !isnan(comparison->live_score) &&
+           !(score_as_loss(comparison->metric, comparison->score) <=
+             score_as_loss(comparison->metric, comparison->live_score));
 }
 
 bool comparison_is_close(const Comparison *comparison)

@@ -34,8 +34,8 @@
 /* A column's strength from which it all but gives the label away. */
 #define TELLING 0.95
 
-/* Divided by the rows, it is six standard errors of a useless column's strength. */
-#define STRENGTH_BY_CHANCE 40
+/* Divided by the rows, it is five or more standard errors of a useless column's strength. */
+#define STRENGTH_BY_CHANCE 50
 
 /* A survey has been borne out once this many runs in a row have found the source sound. */
 #define TRUSTED_AGE 3

@@ -7,6 +7,9 @@
 /* For a column's strength, classes beyond this many share a slot, which bounds the memory. */
 #define MOST_CLASS_SLOTS 8
 
+/* The first categories that are met get a bin each. The rest share as many more, by their keys. */
+#define CATEGORY_BINS 24
+
 /* Kept around the mean, since a sum of squares cancels when values are large and close. */
 typedef struct Moments {
     double count;
@@ -26,8 +29,10 @@ typedef struct ColumnSums {
     bool has_fraction;
     Moments values;
     Moments magnitudes;
+    int key_count;
+    uint64 keys[CATEGORY_BINS];
     int bin_count;
-    LabelBin *bins; /* the profile's, and one more for NULL */
+    LabelBin *bins; /* the last is for NULL */
 } ColumnSums;
 
 struct SummarySums {
@@ -76,7 +81,9 @@ SummarySums *summary_begin(const Model *model)
     sums->model = model;
     sums->slot_count = Min(model->output_count, MOST_CLASS_SLOTS);
     for (int32 i = 0; i < model->column_count; i++) {
-        sums->columns[i].bin_count = model->profiles[i].edge_count + 2;
+        sums->columns[i].bin_count = model->columns[i].kind == COLUMN_CATEGORY
+                                         ? 2 * CATEGORY_BINS + 1
+                                         : model->profiles[i].edge_count + 2;
         sums->columns[i].bins = palloc0(sums->columns[i].bin_count * sizeof(LabelBin));
     }
     return sums;
@@ -96,13 +103,25 @@ static void add_value(ColumnSums *column, FieldValue value, bool is_category)
         moments_add(&column->magnitudes, log(fabs(value.number)));
 }
 
-static int bin_of(const ColumnProfile *profile, FieldValue value, bool is_category)
+static int bin_of_number(const ColumnProfile *profile, double number)
 {
-    for (int32 i = 0; i < profile->edge_count; i++)
-        if (is_category ? value.key == profile->edges[i].key
-                        : value.number <= profile->edges[i].number)
-            return i;
-    return profile->edge_count;
+    int bin = 0;
+
+    while (bin < profile->edge_count && number > profile->edges[bin].number)
+        bin++;
+    return bin;
+}
+
+/* Not by the model's categories, which lump together those that were held out. */
+static int bin_of_category(ColumnSums *column, uint64 key)
+{
+    for (int bin = 0; bin < column->key_count; bin++)
+        if (column->keys[bin] == key)
+            return bin;
+    if (column->key_count == CATEGORY_BINS)
+        return CATEGORY_BINS + (int)(key % CATEGORY_BINS);
+    column->keys[column->key_count] = key;
+    return column->key_count++;
 }
 
 void summary_add(SummarySums *sums, const Row *row)
@@ -126,7 +145,8 @@ void summary_add(SummarySums *sums, const Row *row)
 
         if (is_category ? value.key != CATEGORY_MISSING : !isnan(value.number)) {
             add_value(column, value, is_category);
-            bin = &column->bins[bin_of(&model->profiles[i], value, is_category)];
+            bin = &column->bins[is_category ? bin_of_category(column, value.key)
+                                            : bin_of_number(&model->profiles[i], value.number)];
         }
         bin->rows++;
         for (int slot = 0; slot < sums->slot_count; slot++)
@@ -149,7 +169,7 @@ static double strength_of(const SummarySums *sums, const ColumnSums *column)
         for (int slot = 0; slot < sums->slot_count; slot++)
             between += bin->rows * pow(bin->means[slot] - sums->targets[slot].mean, 2);
     }
-    if (total == 0 || rows <= filled)
+    if (total == 0 || rows < 2 * filled)
         return 0;
     return fmax(0, 1 - (1 - between / total) * (rows - 1) / (rows - filled));
 }

@@ -43,7 +43,7 @@ typedef struct Summary {
 typedef struct SummarySums SummarySums;
 typedef struct AgreementSums AgreementSums;
 
-/* Rows have all the model's columns and a label. Its profiles give each column's bins. */
+/* Rows have all the model's columns and a label. Its profiles give each number's bins. */
 SummarySums *summary_begin(const Model *model);
 void summary_add(SummarySums *sums, const Row *row);
 Summary summary_finish(const SummarySums *sums);

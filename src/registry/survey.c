@@ -18,6 +18,7 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "math/hash.h"
 #include "model/predict.h"
@@ -65,15 +66,30 @@ typedef struct SurveyScan {
     AgreementSums *on_kept;
 } SurveyScan;
 
-/* A default such as nextval() or now() gives a row another value each time that it is loaded. */
+/*
+ * A default such as nextval() or now() gives a row another value each time that it is loaded. A
+ * view's column is followed to the table's.
+ */
+static bool has_changing_default(Oid id, AttrNumber attribute)
+{
+    Relation relation = relation_open(id, AccessShareLock);
+    bool changes = contain_mutable_functions(build_column_default(relation, attribute));
+
+    if (!changes && relation->rd_rel->relkind == RELKIND_VIEW) {
+        const TargetEntry *entry = list_nth(get_view_query(relation)->targetList, attribute - 1);
+
+        changes =
+            entry->resorigcol > 0 && has_changing_default(entry->resorigtbl, entry->resorigcol);
+    }
+    relation_close(relation, NoLock);
+    return changes;
+}
+
 static bool is_stamped_on_load(const Source *source, int column)
 {
-    Relation relation = relation_open(source->relation, NoLock);
-    Node *value =
-        build_column_default(relation, get_attnum(source->relation, source->columns[column].name));
-
-    relation_close(relation, NoLock);
-    return source->columns[column].identifies != NULL || contain_mutable_functions(value);
+    return source->columns[column].identifies != NULL ||
+           has_changing_default(source->relation,
+                                get_attnum(source->relation, source->columns[column].name));
 }
 
 static bool is_identifier(const Model *model, const char *name)
