@@ -34,6 +34,7 @@ class Result:
     setting: str
     metric: str
     trees: int | None = None
+    stored_score: float | None = None
     # Each by entrant: bonsai, or a peer.
     losses: dict[str, float] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
@@ -58,6 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--settings", type=list_of(SETTINGS), help="default, fixed (default: both)")
     add("--options", type=parse_options, default={}, help="for bonsai: 'max_depth=4 seed=2'")
     add("--objective", choices=METRICS, help="in place of each table's own")
+    add("--test-from", metavar="TIME", help="test on the rows from then on, with split auto")
     add("--live", type=list_of(PEERS_IN_CSV), default=[], help="peers to run now, and time")
     add("--threads", type=int, default=CORES, help="for the peers")
     add("--json", type=Path, help="a file for the results")
@@ -102,6 +104,7 @@ def run_bonsai(table: Table, options: Options, result: Result) -> None:
     result.cpu_seconds["bonsai"] = server_cpu_seconds() - cpu_before
     result.seconds["bonsai"] = training.seconds
     result.trees = training.description["trees"]
+    result.stored_score = (training.description["validation"] or {}).get("score")
     predicted = database.prediction(database.stored_model("model"), table.objective, table.label)
     label, weight, group, prediction = database.fetch_numbers(
         f"SELECT {table.targets()}, {predicted} FROM {table.relation('test')} t"
@@ -130,11 +133,13 @@ def run_peers(
 def measure(table: Table, setting: str, arguments: argparse.Namespace) -> Result:
     result = Result(table.name, setting, METRICS[table.objective])
     recorded = tables.recorded_rows(arguments.data, table.name).get(setting)
-    if recorded and recorded["objective"] == table.objective:
+    if recorded and recorded["objective"] == table.objective and not arguments.test_from:
         result.losses = {peer: float(recorded[peer]) for peer in PEERS_IN_CSV if recorded[peer]}
     options = objective_options(table, arguments.options) | SETTINGS[setting]
+    # Test rows that were drawn at random are like the training rows, which "auto" would doubt.
+    split = {"split": "auto" if arguments.test_from else "random"}
     try:
-        run_bonsai(table, options | arguments.options, result)
+        run_bonsai(table, options | split | arguments.options, result)
     except database.QueryError as error:
         print(f"{table.name}, {setting}: {error}", file=sys.stderr)
     if arguments.live:
@@ -148,11 +153,12 @@ def summarize(results: list[Result]) -> str:
     text = markdown_table(
         ["table", "loss", *entrants]
         + [f"over {name}" for name in shown]
-        + ["trees", *(f"{name} s" for name in entrants)],
+        + ["stored", "trees", *(f"{name} s" for name in entrants)],
         [
             [result.table, result.metric]
             + [figure(result.losses.get(name), 5) for name in entrants]
             + [figure(result.ratios().get(name), 4) for name in shown]
+            + [figure(result.stored_score, 5)]
             + [str(result.trees or ""), *(figure(result.seconds.get(name)) for name in entrants)]
             for result in results
         ],
@@ -175,7 +181,7 @@ def summarize(results: list[Result]) -> str:
 
 
 def load(name: str, arguments: argparse.Namespace) -> Table:
-    table = tables.load(arguments.data, name)
+    table = tables.load(arguments.data, name, arguments.test_from)
     return replace(table, objective=arguments.objective or table.objective)
 
 

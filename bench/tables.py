@@ -80,7 +80,8 @@ def infer_objective(name: str, label: str, kind: str) -> str:
     return "regression" if kind in NUMBER_TYPES else "multiclass"
 
 
-def load(folder: Path, name: str) -> Table:
+def load(folder: Path, name: str, test_from: str | None = None) -> Table:
+    """With `test_from`, the test rows are those from that time on, and not those of is_test."""
     unzip = literal(f"gzip -dc {shlex.quote(str(folder / f'{name}.csv.gz'))}")
     columns = database.run(f"""
         \\i {literal(str(folder / f"{name}.sql"))}
@@ -101,9 +102,13 @@ def load(folder: Path, name: str) -> Table:
     target = identifier(label) + ("::float8 / exposure" if is_rate else "")
     kept = ", ".join(map(identifier, types))
     everything = table.relation("all")
+    is_test = "is_test"
+    if test_from:
+        time = next(column for column in features if types[column] in TIME_TYPES)
+        is_test = f"{identifier(time)} >= {literal(test_from)} AS is_test"
     database.run(f"""
         CREATE VIEW {everything} AS
-        SELECT {", ".join(map(identifier, features))}, {target} AS {identifier(label)}, is_test
+        SELECT {", ".join(map(identifier, features))}, {target} AS {identifier(label)}, {is_test}
         FROM {identifier(name)};
         CREATE UNLOGGED TABLE {table.relation("train")} AS
         SELECT {kept} FROM {everything} WHERE NOT is_test;

@@ -159,6 +159,27 @@ RandomJob random_job_create(int32_t number, JobSize size)
     return job;
 }
 
+RandomJob held_out_job_create(int32_t number, JobSize size)
+{
+    uint64_t random = hash_pair(2, (uint64_t)number);
+    const Objective objective = (Objective)(number % OBJECTIVE_COUNT);
+    RandomJob job = {.header = job_for(objective, size.rounds)};
+    Parameters *parameters = &job.header.parameters;
+
+    parameters->grower = number / OBJECTIVE_COUNT % GROWER_COUNT;
+    draw_parameters(&random, parameters, size);
+    parameters->hold_out = HOLD_OUT_COLUMN;
+    parameters->dart_drop_rate = UNSET;
+    job.header.balance_classes = objective_has_classes(objective) && chance(&random, 0.5);
+    job.table = draw_table(&random, objective, size, true);
+
+    const int32_t field = table_role(job.table, ROLE_HOLD_OUT);
+    for (int32_t row = 0; row < job.table->rows; row++)
+        table_set(job.table, row, field, fmod(table_get(job.table, row, field), 4) == 1);
+    job.reference = table_train(job.table, job.header);
+    return job;
+}
+
 RandomJob automatic_job_create(int32_t number, JobSize size)
 {
     uint64_t random = hash_pair(1, (uint64_t)number);

@@ -24,6 +24,9 @@ typedef struct RandomJob {
 RandomJob random_job_create(int32_t number, JobSize size);
 void random_job_destroy(RandomJob *job);
 
+/* With "validation": {"column": ...}, and no dropout, which reweighs trees by the best round. */
+RandomJob held_out_job_create(int32_t number, JobSize size);
+
 /*
  * With no option but, where the label does not imply it, the objective. Depth and rounds are free.
  */

@@ -32,7 +32,8 @@ RETURN (seed, 900 + (900 * u(seed, 0, 1))::int, u(seed, 0, 2) < 0.5,
         3 + (7 * u(seed, 0, 5))::int, u(seed, 0, 6) < 0.5,
         CASE WHEN u(seed, 0, 7) < 0.6 THEN 200 + (1000 * u(seed, 0, 8))::int END,
         CASE WHEN is_independent OR u(seed, 0, 9) < 0.4 THEN 0 ELSE 4 * u(seed, 0, 10) - 2 END,
-        CASE WHEN is_independent OR u(seed, 0, 11) < 0.5 THEN 0 ELSE 0.7 END,
+        -- A season that has not come round twice cannot be told from a trend.
+        CASE WHEN is_independent OR u(seed, 0, 11) < 0.3 OR u(seed, 0, 8) < 0.55 THEN 0 ELSE 0.7 END,
         CASE WHEN u(seed, 0, 12) < 0.6 THEN 40 + (160 * u(seed, 0, 13))::int END)::recipe;
 
 -- Makes the tables `known` and `later`. The later rows are new entities', but old products'.

@@ -4,6 +4,9 @@
 #include "engine/support/memory.h"
 #include "model/predict.h"
 
+/* The rows that a common category has, on average. */
+#define COMMON_ROWS 20
+
 static ModelNode convert_split(const Dataset *data, const Fit *fit, const GrownNode *grown)
 {
     Model *model = data->model;
@@ -92,13 +95,20 @@ static bool parts_categories(const Model *model, const ModelNode *split)
         for (ModelNode *node = tree->nodes; node < tree->nodes + tree->node_count; node++)      \
             if (node->feature != NODE_LEAF && feature_is_coded(&(model)->features[node->feature]))
 
-/* A column's values may be private, so they are kept only if some tree tells them apart. */
+/*
+ * A column's values may be private, so they are kept only if some tree tells them apart. A few
+ * common ones single no one out, and XGBoost needs them to read rows for an exported model.
+ */
 static void empty_unused_dictionaries(const Dataset *data)
 {
     Model *model = data->model;
     bool *is_used = ALLOCATE(bool, model->dictionary_count);
 
-    memset(is_used, true, (size_t)data->first_dictionary);
+    for (int32_t i = 0; i < model->dictionary_count; i++) {
+        const int64_t count = model->dictionaries[i].count;
+        is_used[i] = i < data->first_dictionary ||
+                     (count <= FEW_CATEGORIES && count * COMMON_ROWS <= data->training_rows);
+    }
     FOR_CODED_SPLITS (node, model) {
         const int32_t dictionary = model->features[node->feature].dictionary;
         is_used[dictionary] = is_used[dictionary] || parts_categories(model, node);

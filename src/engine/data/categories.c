@@ -12,9 +12,6 @@
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
 
-/* Up to this many values, a column is split by sets and has no statistics. */
-#define FEW_CATEGORIES 32
-
 /* A set feature has a bin for "missing" and one for "all others". */
 #define SET_CATEGORIES (BIN_LIMIT - 2)
 

@@ -9,6 +9,9 @@
 
 #include "engine/data/dataset.h"
 
+/* Up to this many values, a column is split by sets and has no statistics. */
+#define FEW_CATEGORIES 32
+
 /* A mean for each class, up to this many classes. */
 #define MAX_STATISTICS 32
 #define MAX_CATEGORY_FEATURES (MAX_STATISTICS + 2)

@@ -90,6 +90,14 @@ static bool has_later_rows(const Dataset *data)
     return time_windows(data->split.times, data->sample, data->sample_count, 0.5, 1, &window) > 0;
 }
 
+static bool has_several_groups(const Dataset *data)
+{
+    for (int64_t row = 1; row < data->rows; row++)
+        if (data->split.groups[row] != data->split.groups[0])
+            return true;
+    return false;
+}
+
 static void forget_times(Dataset *data)
 {
     memory_release(data->split.times);
@@ -153,6 +161,10 @@ static bool find_entities(Diagnoser *diagnoser)
         data->split.by = data->job->header.role_names[role];
         diagnoser->key_column = column_named(data->model, data->split.by);
         group_by_field(data, role_field(data->job, role));
+        if (role == ROLE_SPLIT_BY && !has_several_groups(data))
+            fail(FAILURE_DATA, "Check the source, or change option \"split\".",
+                 "column \"%s\" has fewer than two values, so none can be held out",
+                 data->split.by);
         return false;
     }
 

@@ -143,7 +143,9 @@ int32_t likeliest_entity(const Dataset *data, const Survey *survey, int32_t time
         int32_t best = -1;
 
         for (int32_t column = 0; column < data->model->column_count; column++)
-            if (column != time_column && !is_tried[column] && promise(survey, column) > 0.0 &&
+            if ((column != time_column ||
+                 column_survey(survey, column)->label_equality >= CONSTANT) &&
+                !is_tried[column] && promise(survey, column) > 0.0 &&
                 (best < 0 || is_better_key(survey, column, best)))
                 best = column;
         if (best < 0)

@@ -4,7 +4,10 @@
 
 #include "engine/diagnose/survey.h"
 
-/* The column whose values look most like entities, or -1. `time_column`, or -1, is not one. */
+/*
+ * The column whose values look most like entities, or -1. `time_column`, or -1, is one only if each
+ * of its values has one label, as dates of birth may.
+ */
 int32_t likeliest_entity(const Dataset *data, const Survey *survey, int32_t time_column);
 
 /* Makes the rows of each value of the field one group of the dataset's split. */

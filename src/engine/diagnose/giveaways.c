@@ -12,6 +12,8 @@
 #define GIVES_NUMBER_AWAY 0.97
 #define FOLLOWS 0.05
 
+#define KEY_COLLISION 0.01
+
 /* Being NULL, or not, must mean one outcome this surely, and account for this share of its rows. */
 #define NULL_PURITY 0.99
 #define NULL_COVERAGE 0.33
@@ -90,7 +92,9 @@ static bool value_tells(const Survey *survey, const ModelColumn *column)
     for (int32_t i = column->first_field; i < column->first_field + column->field_count; i++) {
         const FieldSurvey *field = &survey->fields[i];
 
-        if (data->model->class_count > 0 && field->label_trend >= GIVES_CLASS_AWAY)
+        /* Nor is a customer's key, with its handful of rows for each value. */
+        const bool may_be_key = column->kind == COLUMN_CATEGORY && field->collision < KEY_COLLISION;
+        if (data->model->class_count > 0 && field->label_trend >= GIVES_CLASS_AWAY && !may_be_key)
             return true;
 
         /*

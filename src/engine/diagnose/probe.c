@@ -24,6 +24,11 @@
 #define MOST_FIELDS 64
 #define MOST_SAMPLE_BYTES (32 * MEGABYTE)
 
+/*
+ * With fewer rows, chance is too large a part of one half's loss, and each half is judged in turn.
+ */
+#define FEW_ROWS 8192
+
 /* More classes are merged, which keeps whatever can be memorised of them. */
 #define MOST_CLASSES 4
 
@@ -49,11 +54,14 @@ struct Prober {
     int32_t fold_count;
 };
 
-typedef enum Variant {
-    WHOLE_FOLD,
-    HALF_UNSEEN,
-    HALF_FAMILIAR
+/* What a probe does with a fold's held-out rows. */
+typedef struct Variant {
+    bool halves;
+    uint64_t other_half; /* 0 or 1: the one that is not judged */
+    bool is_familiar;    /* the other half is trained on, rather than unused */
 } Variant;
+
+#define MOST_VARIANTS 4
 
 typedef struct Score {
     double loss;
@@ -185,10 +193,11 @@ static uint8_t *draw_mask(const Prober *prober, Fold fold, Variant variant)
     /* The familiar fit gives up as many rows as it gains, or it would win by their number. */
     const double given_up =
         LESSER(sizes[SIDE_HELD_OUT] / 2 / GREATER(sizes[SIDE_TRAINING], 1.0), 0.5);
-    for (int32_t i = 0; variant != WHOLE_FOLD && i < count; i++) {
-        if (mask[i] == SIDE_HELD_OUT && hash_pair(~seed, prober->units[i]) % 2 == 0)
-            mask[i] = variant == HALF_FAMILIAR ? SIDE_TRAINING : SIDE_UNUSED;
-        else if (mask[i] == SIDE_TRAINING && variant == HALF_FAMILIAR &&
+    for (int32_t i = 0; variant.halves && i < count; i++) {
+        if (mask[i] == SIDE_HELD_OUT &&
+            hash_pair(~seed, prober->units[i]) % 2 == variant.other_half)
+            mask[i] = variant.is_familiar ? SIDE_TRAINING : SIDE_UNUSED;
+        else if (mask[i] == SIDE_TRAINING && variant.is_familiar &&
                  hash_fraction(hash_pair(~seed, prober->groups[i])) < given_up)
             mask[i] = SIDE_UNUSED;
     }
@@ -305,7 +314,7 @@ static Score run_probe(const Prober *prober, const bool *set_aside, Fold fold, V
     /* A fit needs some feature, even where only its constant is wanted. */
     if (!has_features)
         memcpy(fields, prober->fields, (size_t)header->field_count * sizeof *fields);
-    fill_dataset(prober, &probe, variant == WHOLE_FOLD ? prober->groups : prober->units);
+    fill_dataset(prober, &probe, variant.halves ? prober->units : prober->groups);
     if (sides_with_weight(&probe, probe.validation) == BOTH_SIDES)
         score = boost_probe(&probe);
     if (!has_features)
@@ -324,9 +333,9 @@ static void run_probes(const Prober *prober, const bool *set_aside, const Varian
 {
     const int32_t count = variant_count * prober->fold_count;
     const bool side_by_side = memory_available() >= count * PROBE_BYTES;
-    Score scores[2 * FOLDS];
+    Score scores[MOST_VARIANTS * FOLDS];
 
-    INVARIANT(variant_count <= 2);
+    INVARIANT(variant_count <= MOST_VARIANTS);
 #pragma omp parallel for schedule(dynamic) if (side_by_side)
     for (int32_t i = 0; i < count; i++)
         scores[i] = run_probe(prober, set_aside, prober->folds[i / variant_count],
@@ -343,10 +352,13 @@ static void run_probes(const Prober *prober, const bool *set_aside, const Varian
 
 Difficulty probe_difficulty(const Prober *prober, const bool *set_aside)
 {
-    Score totals[2] = {0};
+    const Variant variants[MOST_VARIANTS] = {
+        {true, 0, true}, {true, 0, false}, {true, 1, true}, {true, 1, false}};
+    Score totals[MOST_VARIANTS] = {0};
 
-    run_probes(prober, set_aside, (Variant[]){HALF_FAMILIAR, HALF_UNSEEN}, 2, totals);
-    return (Difficulty){totals[0].loss, totals[1].loss, totals[1].constant};
+    run_probes(prober, set_aside, variants, prober->sample.count < FEW_ROWS ? 4 : 2, totals);
+    return (Difficulty){totals[0].loss + totals[2].loss, totals[1].loss + totals[3].loss,
+                        totals[1].constant + totals[3].constant};
 }
 
 double probe_noise(const Prober *prober)
@@ -358,7 +370,7 @@ double probe_loss(const Prober *prober, const bool *set_aside)
 {
     Score total = {0};
 
-    run_probes(prober, set_aside, (Variant[]){WHOLE_FOLD}, 1, &total);
+    run_probes(prober, set_aside, &(Variant){0}, 1, &total);
     return total.loss;
 }
 

@@ -20,7 +20,7 @@
 #define PART_MARGIN 0.003
 
 /* These times probe_noise are added to them. */
-#define HARDER_NOISE 1.5
+#define HARDER_NOISE 1.75
 #define PART_NOISE 1.0
 
 #define IN_STEP 0.95
