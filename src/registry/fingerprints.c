@@ -5,6 +5,9 @@
 #include "lib/qunique.h"
 #include "libpq/pqformat.h"
 #include "utils/builtins.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 #include "registry/fingerprints.h"
 
