@@ -71,7 +71,7 @@ SELECT bonsai_train('known', 'churned', :'few') =
 -- A row for each customer and month, labelled "leaves within three months".
 CREATE TABLE snapshots AS
 SELECT md5(c::text)::uuid AS customer_id, (date '2024-01-01' + month * interval '1 month')::date AS as_of,
-       signed_up, plan, nps, floor(20 * u(c * 50 + month, 4)) AS logins, leaves <= month + 3 AS churned
+       signed_up, signed_up + 1500 AS contract_end, plan, nps, floor(20 * u(c * 50 + month, 4)) AS logins, leaves <= month + 3 AS churned
 FROM (SELECT *, ceil(-ln(u(c, 1)) / (0.03 * exp(1.2 * (plan = 'free')::int - 0.2 * (nps - 5)))) AS leaves
       FROM (SELECT c, (ARRAY['free', 'basic', 'pro'])[1 + c % 3] AS plan, floor(11 * u(c, 2)) AS nps,
                    date '2022-01-01' + (700 * u(c, 3))::int AS signed_up

@@ -47,7 +47,8 @@ static void count_runs(const Sample *sample, const double *values, const int32_t
     found->present = (double)present / sample->count;
     found->collision = equal / GREATER(sample->count * (sample->count - 1.0), 1.0);
     found->repeats = LESSER(others / GREATER(present, 1) * sample->scale, MOST_REPEATS);
-    found->median = present > 0 ? values[order[present / 2]] : NAN;
+    found->spread =
+        present > 0 ? values[order[present - 1 - present / 10]] - values[order[present / 10]] : 0.0;
 }
 
 /* Rows that lack a value count as equal. Keys have no neighbours, so only equal ones count. */

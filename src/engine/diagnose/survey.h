@@ -9,7 +9,7 @@ typedef struct FieldSurvey {
     double scattered; /* the share whose value is present, and is that of a tenth of the rows at
                          most */
     int32_t distinct;
-    double median;
+    double spread;    /* from the first tenth of its values to the last */
     double collision; /* the chance that two rows are equal in it, as two NULLs are */
     double repeats; /* how many other rows of the table share a row's value; MOST_REPEATS at most */
     bool is_identifier; /* it never repeats, though chance would have it do so */

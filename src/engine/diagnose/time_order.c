@@ -34,18 +34,21 @@ enum {
     PART_COUNT
 };
 
-/* Other dates, such as those of birth or of signing up, lie before the row's own. */
+/*
+ * Other dates, such as those of birth or of a contract's end, lie at varying distances from the
+ * row's own, and so are more spread out. Of two that are nearly alike, the first column is taken.
+ */
 int32_t likeliest_time(const Dataset *data, const Survey *survey)
 {
-    const FieldSurvey *latest = NULL;
+    double least = INFINITY;
     int32_t found = -1;
 
     for (int32_t column = 0; column < data->model->column_count; column++) {
         const FieldSurvey *field = &survey->fields[data->model->columns[column].first_field];
 
         if (is_time_column(&data->model->columns[column]) && field->present >= LEAST_PRESENT &&
-            field->distinct >= LEAST_TIMES && (!latest || field->median > latest->median)) {
-            latest = field;
+            field->distinct >= LEAST_TIMES && field->spread > 0.0 && field->spread < 0.95 * least) {
+            least = field->spread;
             found = column;
         }
     }
@@ -90,7 +93,8 @@ static int32_t *find_parts(const Dataset *data, const Survey *survey, int32_t ti
         const ModelColumn *column = &model->columns[i];
         const int32_t first = column->first_field;
 
-        if (!may_set_aside(data, i) || (column->kind != COLUMN_NUMBER && !is_time_column(column)))
+        if (!may_set_aside(data, i) ||
+            (i != time_column && column->kind != COLUMN_NUMBER && !is_time_column(column)))
             continue;
         if (i == time_column || is_in_step(&survey->sample, times, fields[first]))
             for (int32_t part = 0; part < LESSER(column->field_count, PART_COUNT); part++)

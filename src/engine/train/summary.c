@@ -131,11 +131,11 @@ static void judge_score(const Dataset *data, const TuningResult *tuned, Findings
                      "a longer period.");
     else if (validation->method && !has_skill(validation, tuned))
         findings_add(findings, ASKS_TO_ACT, "no_skill", NULL,
-                     findings_text(findings,
-                                   "the model is no better than a constant on held-out rows: %s is "
-                                   "%.4g, and a constant gets %.4g",
-                                   metric_table[validation->metric].name, validation->score,
-                                   tuned->baseline),
+                     findings_text(
+                         findings,
+                         "the model is not clearly better than a constant on held-out rows: %s is "
+                         "%.4g, and a constant gets %.4g",
+                         metric_table[validation->metric].name, validation->score, tuned->baseline),
                      "Do not rely on its predictions. Check the label, and add columns that bear "
                      "on it, or more rows.");
 }
