@@ -269,6 +269,13 @@ const ColumnType *column_type_lookup(Oid type)
     return &array_types[element->single_precision][element->fits_float];
 }
 
+Oid scalar_base_type(Oid type)
+{
+    const Oid element_type = get_base_element_type(type);
+
+    return getBaseType(OidIsValid(element_type) ? element_type : type);
+}
+
 ModelColumn column_of_type(const char *name, const ColumnType *type)
 {
     return (ModelColumn){.name = name,

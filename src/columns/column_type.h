@@ -26,6 +26,9 @@ typedef struct ColumnType {
 /* Looks through domains. NULL if a model cannot use the type. */
 const ColumnType *column_type_lookup(Oid type);
 
+/* The type of a value's numbers, under any domains: an array's elements', or its own. */
+Oid scalar_base_type(Oid type);
+
 /* A column that has no fields yet. The name is not copied. */
 ModelColumn column_of_type(const char *name, const ColumnType *type);
 

@@ -6,21 +6,27 @@
  * row. The function reads the Datum through the type's entry in column_type.c, and writes the
  * column's fields: a number, the hash of a category's text, an instant and its calendar parts
  * (calendar.c), or an array's elements.
+ *
+ * If the column has an origin (model/origin.h), a bigint, a numeric or a text must not be rounded
+ * to a double until that has been subtracted.
  */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "access/tupmacs.h"
+#include "catalog/pg_type.h"
 #include "datatype/timestamp.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "columns/decoder.h"
 #include "columns/numeric.h"
 #include "columns/parse.h"
 #include "common/warn_once.h"
+#include "model/origin.h"
 
 /* As seconds since 1970 this is the year 2286, and as milliseconds April 1970. */
 #define FAR_SECONDS 1e10
@@ -134,13 +140,53 @@ void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fie
         fields[0].key = key_of(decoder, canonical_double_text(number, decoder->scratch));
     } else if (column->kind == COLUMN_NUMBER || column->kind == COLUMN_ARRAY) {
         check_array_length(column, 1);
-        fields[0].number = column_at_precision(column, number);
+        fields[0].number = column_number(column, number);
     } else {
         if (unlikely(fabs(number) >= FAR_SECONDS) && decoder->profile != NULL)
             warn_of_time_unit(decoder, number);
         moment_to_fields(moment_from_seconds(number, column->kind == COLUMN_TIMESTAMPTZ), column,
                          &decoder->zone, fields);
     }
+}
+
+/* Whether the digits that were lost in rounding to this number could tell, beside an origin. */
+static bool has_lost_digits(const ModelColumn *column, double number)
+{
+    return column->origin != 0 && fabs(number) >= 0x1p53 && fabs(number) <= 0x1p64;
+}
+
+static double numeric_from_origin(const ModelColumn *column, Datum value)
+{
+    return numeric_datum_to_double(DirectFunctionCall2(
+        numeric_sub, value, NumericGetDatum(int64_to_numeric((int64)column->origin))));
+}
+
+static double read_from_origin(const ColumnDecoder *decoder, const ColumnType *type, Datum value)
+{
+    const ModelColumn *column = &decoder->column;
+
+    if (decoder->scalar_type == INT8OID)
+        return distance_from_origin(DatumGetInt64(value), (int64)column->origin);
+
+    const double number = type->read_number(value);
+    if (decoder->scalar_type == NUMERICOID && has_lost_digits(column, number))
+        return numeric_from_origin(column, value);
+    return column_number(column, number);
+}
+
+static bool parse_field(const ModelColumn *column, const char *string, double *field)
+{
+    double number;
+
+    if (!parse_number(string, &number))
+        return false;
+    if (has_lost_digits(column, number) && string[strspn(string, "0123456789+-.eE ")] == '\0')
+        *field = numeric_from_origin(
+            column, DirectFunctionCall3(numeric_in, CStringGetDatum(string),
+                                        ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+    else
+        *field = column_number(column, number);
+    return true;
 }
 
 /* Takes the texts of a vector, of a JSON array and of a PostgreSQL array. */
@@ -157,10 +203,10 @@ static bool parse_array(const ModelColumn *column, char *string, FieldValue *fie
         double number = NAN;
 
         element += strspn(element, " ");
-        if (pg_strcasecmp(element, "null") != 0 && !parse_number(element, &number))
+        if (pg_strcasecmp(element, "null") != 0 && !parse_field(column, element, &number))
             return false;
         if (count < column->field_count)
-            fields[count].number = column_at_precision(column, number);
+            fields[count].number = number;
     }
     check_array_length(column, count);
     return true;
@@ -169,17 +215,12 @@ static bool parse_array(const ModelColumn *column, char *string, FieldValue *fie
 static bool parse_value(ColumnDecoder *decoder, char *string, FieldValue *fields)
 {
     const ModelColumn *column = &decoder->column;
-    double number;
     Moment moment;
 
     if (column->kind == COLUMN_ARRAY)
         return parse_array(column, string, fields);
-    if (column->kind == COLUMN_NUMBER) {
-        if (!parse_number(string, &number))
-            return false;
-        fields[0].number = column_at_precision(column, number);
-        return true;
-    }
+    if (column->kind == COLUMN_NUMBER)
+        return parse_field(column, string, &fields[0].number);
     if (!parse_moment(string, &moment))
         return false;
     moment_to_fields(moment, column, &decoder->zone, fields);
@@ -209,7 +250,12 @@ uint64_t column_decode_category(ColumnDecoder *decoder, Datum value, Utf8Text *t
 
 static void decode_number(ColumnDecoder *decoder, Datum value, FieldValue *fields)
 {
-    fields[0].number = column_at_precision(&decoder->column, decoder->type->read_number(value));
+    fields[0].number = column_number(&decoder->column, decoder->type->read_number(value));
+}
+
+static void decode_from_origin(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    fields[0].number = read_from_origin(decoder, decoder->type, value);
 }
 
 static void decode_category(ColumnDecoder *decoder, Datum value, FieldValue *fields)
@@ -253,14 +299,21 @@ int32_t column_array_length(const ColumnDecoder *decoder, Datum value)
     return count_elements(decoder, DatumGetArrayTypeP(value));
 }
 
+ArrayType *column_checked_array(const ColumnDecoder *decoder, Datum value)
+{
+    ArrayType *array = DatumGetArrayTypeP(value);
+
+    check_array_length(&decoder->column, count_elements(decoder, array));
+    return array;
+}
+
 static void decode_array(ColumnDecoder *decoder, Datum value, FieldValue *fields)
 {
     const ModelColumn *column = &decoder->column;
-    ArrayType *array = DatumGetArrayTypeP(value);
+    ArrayType *array = column_checked_array(decoder, value);
     const bits8 *present = ARR_NULLBITMAP(array);
     const char *cursor = array_elements(array);
 
-    check_array_length(column, count_elements(decoder, array));
     for (int32 i = 0; i < column->field_count; i++) {
         if (present != NULL && att_isnull(i, present)) {
             fields[i].number = NAN;
@@ -268,7 +321,9 @@ static void decode_array(ColumnDecoder *decoder, Datum value, FieldValue *fields
         }
 
         const Datum element = fetch_att(cursor, decoder->element_by_value, decoder->element_length);
-        fields[i].number = column_at_precision(column, decoder->element->read_number(element));
+        fields[i].number = unlikely(OidIsValid(decoder->scalar_type))
+                               ? read_from_origin(decoder, decoder->element, element)
+                               : column_number(column, decoder->element->read_number(element));
         cursor = att_addlength_pointer(cursor, decoder->element_length, cursor);
         cursor = (const char *)att_align_nominal(cursor, decoder->element_alignment);
     }
@@ -280,7 +335,7 @@ static void decode_vector(ColumnDecoder *decoder, Datum value, FieldValue *field
 
     check_array_length(&decoder->column, vector->length);
     for (int32 i = 0; i < vector->length; i++)
-        fields[i].number = vector->elements[i];
+        fields[i].number = vector->elements[i] - decoder->column.origin;
 }
 
 static void refuse_type(ColumnDecoder *decoder, Datum value, FieldValue *fields)
@@ -323,6 +378,8 @@ void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, cons
         decoder->zone = zone_lookup(timezone);
     if (decoder->type == NULL)
         return;
+    if (column->origin != 0)
+        decoder->scalar_type = scalar_base_type(type);
 
     const ColumnKind given = decoder->type->kind;
     if (given == COLUMN_ARRAY) {
@@ -333,7 +390,7 @@ void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, cons
     } else if (given == COLUMN_CATEGORY) {
         decoder->decode = decode_by_parsing;
     } else if (column->kind == COLUMN_NUMBER && given == COLUMN_NUMBER) {
-        decoder->decode = decode_number;
+        decoder->decode = column->origin != 0 ? decode_from_origin : decode_number;
     } else if (is_moment(column->kind)) {
         decoder->decode = given == COLUMN_NUMBER ? decode_seconds : decode_moment;
     }

@@ -19,6 +19,7 @@ struct ColumnDecoder {
     void (*decode)(ColumnDecoder *decoder, Datum value, FieldValue *fields);
     const ColumnType *type; /* NULL if only NULLs can be decoded */
     Oid type_id;
+    Oid scalar_type;    /* of its numbers; only for a column with an origin */
     ModelColumn column; /* the name, which errors quote, is not copied */
     Zone zone;
 
@@ -43,9 +44,10 @@ struct ColumnDecoder {
 void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, const char *timezone,
                          Oid type);
 
-static inline double column_at_precision(const ModelColumn *column, double number)
+/* The field that a number becomes. */
+static inline double column_number(const ModelColumn *column, double number)
 {
-    return column->single_precision ? (float)number : number;
+    return column->single_precision ? (float)number : number - column->origin;
 }
 
 /* ARR_DATA_PTR for one dimension; that macro does not compile under -Wsign-compare. */
@@ -76,6 +78,9 @@ uint64_t column_decode_category(ColumnDecoder *decoder, Datum value, Utf8Text *t
 
 /* The elements in a value, not NULL, of a COLUMN_ARRAY type. Ignores column.field_count. */
 int32_t column_array_length(const ColumnDecoder *decoder, Datum value);
+
+/* Detoasts a value, not NULL, of a PostgreSQL array type, and checks its shape. */
+ArrayType *column_checked_array(const ColumnDecoder *decoder, Datum value);
 
 /* The fields, calendar parts included, of a new column of any kind but COLUMN_ARRAY. */
 int32_t column_kind_field_count(ColumnKind kind);

@@ -54,8 +54,9 @@ static bool nearly_equal(double a, double b)
 }
 
 /* The float below which XGBoost must send values left, to match a threshold. */
-static float condition_of(const ModelColumn *column, double threshold)
+static float condition_of(const ModelColumn *column, double from_origin)
 {
+    const double threshold = from_origin + column->origin;
     const float nearest = (float)threshold;
     bool nearest_goes_left = nearest <= threshold;
 
@@ -125,7 +126,7 @@ static bool misroutes_known_value(const Model *model, FieldCut cut)
         const double value = model->profiles[index].edges[i].number;
 
         if (isfinite(value) && !nearly_equal(value, cut.value) &&
-            (value <= cut.value) != ((float)value < condition))
+            (value <= cut.value) != ((float)(value + column->origin) < condition))
             return true;
     }
     return false;
@@ -139,14 +140,17 @@ static void check_precision(const Model *model)
 
     for (size_t i = 0; i < count; i++) {
         const ModelColumn *column = column_of_field(model, cuts[i].field);
+        const double value = cuts[i].value + column->origin;
+        /* An origin lies among values that not even a double tells apart. */
+        const bool is_at_origin = fabs(cuts[i].value) < fabs(column->origin) * FLT_EPSILON;
         const bool merges = i > 0 && cuts[i - 1].field == cuts[i].field &&
-                            (float)cuts[i - 1].value == (float)cuts[i].value &&
+                            (float)(cuts[i - 1].value + column->origin) == (float)value &&
                             !nearly_equal(cuts[i - 1].value, cuts[i].value);
 
-        if (merges || misroutes_known_value(model, cuts[i]))
+        if (merges || is_at_origin || misroutes_known_value(model, cuts[i]))
             refuse(column, "the model tells apart values that are equal in single precision",
                    "Subtract a constant from the column, or cast it to real, and train again.");
-        if (fabs(cuts[i].value) >= FLOAT_INTEGER_LIMIT && fabs(cuts[i].value) <= FLT_MAX &&
+        if (fabs(value) >= FLOAT_INTEGER_LIMIT && fabs(value) <= FLT_MAX &&
             column->kind != COLUMN_DATE && column != warned) {
             warned = column;
             ereport(WARNING,

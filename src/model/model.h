@@ -47,6 +47,7 @@ typedef struct ModelColumn {
     int32_t field_count;
     bool blank_padded; /* a category's trailing blanks do not count, as in char(n) */
     bool is_optional;  /* release 1.0 would have left it out, so a row may lack it */
+    double origin;     /* a whole number that is subtracted from each value; see origin.h */
 } ModelColumn;
 
 /* A number is NaN when missing, a key CATEGORY_MISSING. */

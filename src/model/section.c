@@ -19,6 +19,11 @@ const ModelSection model_sections[] = {
      .is_present = has_optional_columns,
      .put = put_optional_columns,
      .take = take_optional_columns},
+    {.tag = 9,
+     .is_present = has_origins,
+     .put = put_origins,
+     .take = take_origins,
+     .check = check_origins},
 };
 
 const int32_t model_section_count = sizeof model_sections / sizeof *model_sections;

@@ -77,4 +77,9 @@ bool has_optional_columns(const Model *model);
 void put_optional_columns(Writer *writer, const Model *model);
 void take_optional_columns(Reader *reader, Model *model);
 
+bool has_origins(const Model *model);
+void put_origins(Writer *writer, const Model *model);
+void take_origins(Reader *reader, Model *model);
+ModelStatus check_origins(const Model *model);
+
 #endif

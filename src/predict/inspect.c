@@ -126,6 +126,15 @@ static const char *feature_part_name(const ModelColumn *column, const ModelFeatu
     return feature_operators[feature->kind].name;
 }
 
+/* A float8 could not hold a threshold with the origin added, so the part says what is tested. */
+static const char *part_with_origin(const ModelColumn *column, const char *part)
+{
+    if (column->origin == 0)
+        return part;
+    return psprintf("%s%s%s %.0f", part != NULL ? part : "", part != NULL ? " " : "",
+                    column->origin > 0 ? "minus" : "plus", fabs(column->origin));
+}
+
 /* The columns from `feature` to `gain`. */
 #define SPLIT_COLUMNS 9
 
@@ -145,7 +154,7 @@ static void add_split(ResultSet *result, const Model *model, const ModelNode *sp
         unseen_left = split_child(model, split, unseen) == split->left;
     }
     result_add_text(result, column->name);
-    result_add_text(result, feature_part_name(column, feature));
+    result_add_text(result, part_with_origin(column, feature_part_name(column, feature)));
     result_add_double(result, tests_set ? NAN : split->threshold);
     result_add(result, categories, !tests_set);
     result_add(result, BoolGetDatum(split->missing_left), false);

@@ -76,8 +76,7 @@ void array_read(const RowShape *shape, ColumnDecoder **decoders, ArrayType *arra
             continue;
         }
         for (int32 j = 0; j < column->field_count; j++)
-            fields[column->first_field + j].number =
-                column_at_precision(column, take_element(&cursor));
+            fields[column->first_field + j].number = column_number(column, take_element(&cursor));
     }
 }
 

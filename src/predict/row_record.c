@@ -192,7 +192,7 @@ static void add_source(Layout *layout, const RowShape *shape, int32 index, const
     Assert(attribute >= 0 && attribute < layout->row_type->natts);
 
     const Oid type = TupleDescAttr(layout->row_type, attribute)->atttypid;
-    const bool is_plain = column->kind == COLUMN_NUMBER &&
+    const bool is_plain = column->kind == COLUMN_NUMBER && column->origin == 0 &&
                           (type == FLOAT4OID || (type == FLOAT8OID && !column->single_precision));
     Source *source = &layout->sources[layout->source_count++];
 

@@ -55,7 +55,7 @@ static bool is_copied(const Input *input)
 {
     const Oid type = getBaseType(input->type_id);
 
-    return input->kind == COLUMN_NUMBER &&
+    return input->kind == COLUMN_NUMBER && input->origin == 0 &&
            ((type == FLOAT4OID && input->first.type == FIELD_FLOAT) ||
             (type == FLOAT8OID && input->first.type == FIELD_DOUBLE));
 }

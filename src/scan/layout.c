@@ -17,6 +17,8 @@ static FieldType first_field_type(const Input *input)
 {
     if (input->kind == COLUMN_CATEGORY)
         return FIELD_KEY;
+    if (input->is_integer)
+        return FIELD_INTEGER;
     return input->fits_float ? FIELD_FLOAT : FIELD_DOUBLE;
 }
 
@@ -93,8 +95,8 @@ Field input_field(const Input *input, int index)
     Assert(index >= 0 && index < input->field_count);
     if (index == 0)
         return input->first;
-    return (Field){input->rest.type,
-                   input->rest.offset + (index - 1) * field_width(input->rest.type)};
+    return (Field){.type = input->rest.type,
+                   .offset = input->rest.offset + (index - 1) * field_width(input->rest.type)};
 }
 
 ModelColumn input_model_column(const Input *input)
@@ -105,6 +107,7 @@ ModelColumn input_model_column(const Input *input)
         .single_precision = input->single_precision,
         .blank_padded = input->blank_padded,
         .is_optional = input->is_optional,
+        .origin = input->origin,
         .first_field = input->first_field,
         .field_count = input->field_count,
     };

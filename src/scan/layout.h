@@ -32,6 +32,8 @@ typedef struct Input {
     bool blank_padded;
     bool is_optional;
     bool fits_float;
+    bool is_integer; /* bigints that go to the engine as they are */
+    double origin;   /* a continued model's */
     int32 field_count;
 
     /* Set by layout_arrange. `rest` is the second field, and the later ones follow it. */

@@ -16,6 +16,7 @@
 #include <math.h>
 #include <sys/mman.h>
 
+#include "access/tupmacs.h"
 #include "utils/memutils.h"
 
 #include "launcher/engine_error.h"
@@ -123,6 +124,28 @@ static void write_float(Producer *producer, InputWriter *writer, Datum value, ch
     *(float *)(row + writer->offset) = (float)writer->decoder.type->read_number(value);
 }
 
+static inline int64 present_integer(int64 value)
+{
+    return value + (value == INTEGER_MISSING);
+}
+
+static void write_integer(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    *(int64 *)(row + writer->offset) = present_integer(DatumGetInt64(value));
+}
+
+static void write_integers(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    ArrayType *array = column_checked_array(&writer->decoder, value);
+    const bits8 *present = ARR_NULLBITMAP(array);
+    const int64 *next = (const int64 *)array_elements(array);
+    int64 *fields = (int64 *)(row + writer->offset);
+
+    for (int i = 0; i < writer->input->field_count; i++)
+        fields[i] =
+            present != NULL && att_isnull(i, present) ? INTEGER_MISSING : present_integer(*next++);
+}
+
 static void store_numbers(Field first, const FieldValue *fields, int count, char *row)
 {
     if (first.type == FIELD_FLOAT)
@@ -148,6 +171,8 @@ void input_write_missing(const Input *input, char *row)
         const Field field = input_field(input, i);
         if (field.type == FIELD_KEY)
             *(uint64 *)(row + field.offset) = CATEGORY_MISSING;
+        else if (field.type == FIELD_INTEGER)
+            *(int64 *)(row + field.offset) = INTEGER_MISSING;
         else if (field.type == FIELD_FLOAT)
             *(float *)(row + field.offset) = NAN;
         else
@@ -167,7 +192,9 @@ static void init_writer(InputWriter *writer, const Input *input, const char *tim
     const bool needs_text = input->role == ROLE_FEATURE || input->role == ROLE_LABEL;
     if (input->kind == COLUMN_CATEGORY && needs_text && given != COLUMN_ARRAY)
         writer->write = input->role == ROLE_LABEL ? write_class : write_category;
-    else if (input->kind == COLUMN_NUMBER && given == COLUMN_NUMBER)
+    else if (input->is_integer)
+        writer->write = input->kind == COLUMN_ARRAY ? write_integers : write_integer;
+    else if (input->kind == COLUMN_NUMBER && given == COLUMN_NUMBER && input->origin == 0)
         writer->write = input->first.type == FIELD_FLOAT ? write_float : write_number;
     else if (input->field_count != 1 || input->first.type == FIELD_FLOAT)
         writer->write = write_fields;

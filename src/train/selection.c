@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -214,7 +215,16 @@ static void shape_base_feature(Input *input, const ModelColumn *column)
     const bool numbers = column->kind == COLUMN_NUMBER || column->kind == COLUMN_ARRAY;
 
     take_shape(input, column);
-    input->fits_float = numbers && (input->fits_float || column->single_precision);
+    input->origin = column->origin;
+    input->fits_float =
+        numbers && column->origin == 0 && (input->fits_float || column->single_precision);
+}
+
+/* A double may not tell bigints apart, so they are sent whole, for the engine to find an origin. */
+static void keep_bigints_exact(Input *input, const Source *source)
+{
+    input->is_integer = input->kind == source->columns[input->column].type->kind &&
+                        !input->single_precision && scalar_base_type(input->type_id) == INT8OID;
 }
 
 static void check_monotone(const Input *input, const Options *options)
@@ -245,6 +255,8 @@ static void add_roles(RowLayout *layout, const Options *options)
         Input *input = add_input(layout, options->source, column, role);
         if (rule->by_key)
             use_as_category(input);
+        else if (rule->kinds & MOMENTS)
+            keep_bigints_exact(input, options->source);
     }
 }
 
@@ -306,6 +318,7 @@ RowLayout *select_inputs(Options *options, const Model *base)
             shape_base_feature(input, &base->columns[foreach_current_index(cell)]);
         else
             shape_new_feature(input, options);
+        keep_bigints_exact(input, options->source);
         input->is_optional = lfirst_int(cell) == options->optional_feature;
         check_monotone(input, options);
     }

@@ -59,6 +59,17 @@ static void fill_row(uint64_t *random, Table *table, const ColumnShape *shapes, 
                   : below(random, 50));
 }
 
+/* Most lie where doubles would merge them. */
+static void draw_origins(uint64_t *random, Table *table)
+{
+    static const int64_t origins[] = {0, INT64_C(1) << 53, INT64_C(1700000000123456789), INT64_MIN,
+                                      INT64_MAX - 10000};
+
+    for (int32_t field = 0; field < table->columns; field++)
+        if (table->fields[field].type == FIELD_INTEGER)
+            table->fields[field].origin = origins[below(random, 5)];
+}
+
 static Table *draw_table(uint64_t *random, Objective objective, JobSize size, bool has_hold_out)
 {
     static const int32_t cardinalities[] = {0, 0, 1, 2, 7, 40, 300};
@@ -71,7 +82,7 @@ static Table *draw_table(uint64_t *random, Objective objective, JobSize size, bo
         shapes[i].distinct = cardinalities[below(random, 7)];
         shapes[i].missing_rate = chance(random, 0.5) ? 0.0 : chance(random, 0.1) ? 1.0 : 0.2;
         shapes[i].effect = i < 4 || chance(random, 0.1) ? noise(random) : 0.0;
-        letters[i] = "fdk"[below(random, shapes[i].distinct ? 3 : 2)];
+        letters[i] = "fdki"[below(random, shapes[i].distinct ? 4 : 2)];
     }
 
     char roles[] = "d----";
@@ -81,6 +92,8 @@ static Table *draw_table(uint64_t *random, Objective objective, JobSize size, bo
     roles[ROLE_HOLD_OUT] = has_hold_out ? 'd' : '-';
 
     Table *table = table_create(rows, letters, roles);
+    draw_origins(random, table);
+
     const double copy_rate = chance(random, 0.3) ? 0.5 : 0.0;
     const int64_t bytes = table->row_bytes;
     for (int32_t row = 0; row < rows; row++) {

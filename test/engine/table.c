@@ -32,6 +32,7 @@ Table *table_create(int32_t rows, const char *columns, const char *roles)
             continue;
         table->fields[i].type = letter == 'f'   ? FIELD_FLOAT
                                 : letter == 'd' ? FIELD_DOUBLE
+                                : letter == 'i' ? FIELD_INTEGER
                                                 : FIELD_KEY;
         table->fields[i].offset = ROUND_UP(table->row_bytes, size);
         table->row_bytes = table->fields[i].offset + size;
@@ -62,6 +63,9 @@ void table_set(Table *table, int32_t row, int32_t field, double value)
         *(float *)place = (float)value;
     else if (table->fields[field].type == FIELD_DOUBLE)
         *(double *)place = value;
+    else if (table->fields[field].type == FIELD_INTEGER)
+        *(int64_t *)place =
+            isnan(value) ? INTEGER_MISSING : table->fields[field].origin + (int64_t)value;
     else if (table->fields[field].type == FIELD_KEY)
         *(uint64_t *)place =
             isnan(value) ? CATEGORY_MISSING : hash_pair(0, (uint64_t)value) << 24 | (uint64_t)value;
@@ -80,6 +84,17 @@ void table_fields(const Table *table, int32_t row, FieldValue *fields)
 {
     for (int32_t field = 0; field < table->columns; field++)
         fields[field].key = field_bits(row_at(table, row), table->fields[field]);
+}
+
+/* The same, with integers counted from the model's origins and not from the table's. */
+static void model_fields(const Table *table, const Model *model, int32_t row, FieldValue *fields)
+{
+    for (int32_t i = 0; i < table->columns; i++) {
+        Field field = table->fields[i];
+
+        field.origin = (int64_t)model->columns[i].origin;
+        fields[i].key = field_bits(row_at(table, row), field);
+    }
 }
 
 void table_shuffle(Table *table, uint64_t seed)
@@ -218,7 +233,7 @@ double *table_scores(const Table *table, const Model *model)
     Scorer *scorer = scorer_create(model);
 
     for (int32_t row = 0; row < table->rows; row++) {
-        table_fields(table, row, fields);
+        model_fields(table, model, row, fields);
         scorer_raw_scores(scorer, fields, scores + (int64_t)row * model->output_count);
         if (table->fields[offset].type != FIELD_ABSENT)
             scores[row] += table_get(table, row, offset);

@@ -14,13 +14,16 @@ typedef struct Table {
 } Table;
 
 /*
- * A letter for each column, and then for the roles in their order: f for a float, d for a double, k
- * for a category, and - for an absent role.
+ * A letter for each column, and then for the roles in their order: f for a float, d for a double, i
+ * for an integer, k for a category, and - for an absent role.
  */
 Table *table_create(int32_t rows, const char *columns, const char *roles);
 void table_destroy(Table *table);
 
-/* A category is given by a whole number, and a missing value as NaN. */
+/*
+ * A category is given by a whole number, an integer by its distance from its field's origin, and a
+ * missing value as NaN.
+ */
 void table_set(Table *table, int32_t row, int32_t field, double value);
 double table_get(const Table *table, int32_t row, int32_t field);
 

@@ -2,6 +2,7 @@
  * On the CPU, neither threads, shards, the path between them nor the rows' order changes a model.
  */
 #include "../model/tap.h"
+#include "model/section.h"
 #include "random_job.h"
 
 static const struct {
@@ -65,6 +66,7 @@ int main(void)
     const JobSize tall = {400000, 4, 5, 2};
     int disagreements[WAYS] = {0};
     int splitting_jobs = 0;
+    int jobs_with_origins = 0;
     const int jobs = 4 * JOB_KINDS;
 
     for (int number = 0; number < jobs; number++) {
@@ -72,12 +74,14 @@ int main(void)
                                                   : number % 13 == 0 ? wide
                                                                      : small);
         splitting_jobs += job.reference->trees[0].node_count > 1;
+        jobs_with_origins += has_origins(job.reference);
         for (int way = 0; way < WAYS; way++)
             disagreements[way] += !random_job_agrees(&job, ways[way].execution);
         random_job_destroy(&job);
     }
 
     check(splitting_jobs > jobs * 8 / 10, "the random jobs grow trees");
+    check(jobs_with_origins > jobs / 10, "some have integers that need an origin");
     for (int way = 0; way < WAYS; way++)
         check(disagreements[way] == 0, ways[way].description);
     check(automatic_jobs_agree(), "with no options, each objective gives the same bytes");

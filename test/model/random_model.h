@@ -104,13 +104,11 @@ static inline void add_column(Model *model)
     ColumnProfile *profile = &model->profiles[model->column_count];
 
     model->columns[model->column_count++] =
-        (ModelColumn){"column",
-                      kind,
-                      kind != COLUMN_CATEGORY && random_below(2),
-                      model->field_count,
-                      field_counts[kind],
-                      false,
-                      false};
+        (ModelColumn){.name = "column",
+                      .kind = kind,
+                      .single_precision = kind != COLUMN_CATEGORY && random_below(2),
+                      .first_field = model->field_count,
+                      .field_count = field_counts[kind]};
     *profile = (ColumnProfile){.null_rate = random_unit(), .edge_count = 1};
     ALLOCATE(model, profile->edges, 1)->key = random_bits();
     ALLOCATE(model, profile->shares, 2)[1] = random_unit();

@@ -5,6 +5,7 @@
 
 #define FORMAT_1_SECTIONS 6
 #define OPTIONAL_COLUMNS_TAG 8
+#define ORIGINS_TAG 9
 #define UNKNOWN_TAG 1000
 
 /* Indexes of format 1's sections. */
@@ -181,6 +182,46 @@ static void check_optional_columns(void)
           "their list is in range, ascending and whole");
 }
 
+/* The first of the four columns has this origin. */
+static Bytes with_origin(double origin)
+{
+    const double origins[4] = {origin};
+    Bytes content = {0};
+    Writer writer = {.bytes = content.at};
+
+    for (int i = 0; i < 4; i++)
+        put_numbers(&writer, &origins[i], 1);
+    content.length = writer.length;
+    return with_section(assemble(2), ORIGINS_TAG, false, &content);
+}
+
+static void check_stored_origins(void)
+{
+    Model *model = NULL;
+    Model *loaded;
+
+    for (uint64_t seed = 1; model == NULL || model->columns[0].kind != COLUMN_NUMBER; seed++) {
+        model_destroy(model);
+        model = random_model(seed, (Shape){4, 3, 6, 1});
+    }
+    model->columns[0].single_precision = false;
+    take_apart(model);
+
+    const Bytes stored = with_origin(-0x1p63);
+    check(model_load(stored.at, stored.length, &loaded) == MODEL_OK &&
+              loaded->columns[0].origin == -0x1p63 && is_stored_as(loaded, stored),
+          "origins are loaded, and stored again in a required section");
+    check(status_of(with_origin(0x1p63)) == MODEL_INVALID &&
+              status_of(with_origin(0.5)) == MODEL_INVALID &&
+              status_of(with_origin(NAN)) == MODEL_INVALID,
+          "an origin is a bigint");
+    model->columns[0].single_precision = true;
+    take_apart(model);
+    check(status_of(with_origin(0x1p60)) == MODEL_INVALID, "a column of floats has none");
+    model_destroy(loaded);
+    model_destroy(model);
+}
+
 /* `id` is a byte of the contents. */
 static void check_unknown_id(uint8_t *id, int first_unknown, ModelStatus expected,
                              const char *description)
@@ -242,5 +283,6 @@ int main(void)
     check_unknown_ids(model);
     check_choice_of_format(model);
     model_destroy(model);
+    check_stored_origins();
     return done_testing();
 }

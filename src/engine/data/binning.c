@@ -134,8 +134,8 @@ static void cut_numbers(Dataset *data, int32_t max_bin)
 #pragma omp parallel for schedule(dynamic) \
     num_threads(threads_for((int64_t)sample.count *field_count * 10))
     for (int32_t field = 0; field < field_count; field++)
-        if (data->job->fields[field].type == FIELD_FLOAT ||
-            data->job->fields[field].type == FIELD_DOUBLE)
+        if (data->job->fields[field].type != FIELD_ABSENT &&
+            data->job->fields[field].type != FIELD_KEY)
             cuts[field] = cut_field(data, sample, field, max_bin);
     memory_release(sample.bytes);
     data->raw_sample.bytes = NULL;

@@ -5,6 +5,7 @@
 #include "engine/protocol/job.h"
 #include "math/hash.h"
 #include "model/feature.h"
+#include "model/origin.h"
 
 #define CANONICAL_NAN 0x7ff8000000000000ULL
 #define SIGN_BIT 0x8000000000000000ULL
@@ -25,10 +26,20 @@ PORTABLE const uint8_t *raw_row(RawRows rows, int64_t row)
     return rows.bytes + row * rows.row_bytes;
 }
 
+PORTABLE int64_t field_integer(const uint8_t *row, Field field)
+{
+    return *(const int64_t *)(row + field.offset);
+}
+
 PORTABLE double field_number(const uint8_t *row, Field field)
 {
-    return field.type == FIELD_FLOAT ? (double)*(const float *)(row + field.offset)
-                                     : *(const double *)(row + field.offset);
+    if (field.type == FIELD_FLOAT)
+        return (double)*(const float *)(row + field.offset);
+    if (field.type != FIELD_INTEGER)
+        return *(const double *)(row + field.offset);
+
+    const int64_t value = field_integer(row, field);
+    return value == INTEGER_MISSING ? NAN : distance_from_origin(value, field.origin);
 }
 
 /* A key, or the bits of a number with one zero and one NaN. */
@@ -39,6 +50,21 @@ PORTABLE uint64_t field_bits(const uint8_t *row, Field field)
 
     const double number = field_number(row, field);
     return number != number ? CANONICAL_NAN : double_bits(number + 0.0);
+}
+
+/*
+ * The same, but it differs for any two integers, and no origin changes it. An integer that a double
+ * holds has that double's bits, so a column's type does not change the identities of rows.
+ */
+PORTABLE uint64_t field_identity(const uint8_t *row, Field field)
+{
+    if (field.type != FIELD_INTEGER)
+        return field_bits(row, field);
+
+    const int64_t value = field_integer(row, field);
+    if (value == INTEGER_MISSING)
+        return CANONICAL_NAN;
+    return is_past_doubles(value) ? hash_mix((uint64_t)value) : double_bits((double)value);
 }
 
 /* Unsigned integers in the order of the numbers. */
@@ -58,7 +84,7 @@ PORTABLE uint64_t row_hash(const uint8_t *row, const Field *fields, int32_t fiel
     uint64_t sum = 0;
     for (int32_t i = 0; i < field_count; i++)
         if (fields[i].type != FIELD_ABSENT)
-            sum += hash_pair(field_bits(row, fields[i]), (uint64_t)i);
+            sum += hash_pair(field_identity(row, fields[i]), (uint64_t)i);
     return hash_mix(sum);
 }
 

@@ -85,7 +85,8 @@ static int32_t choose_fields(Prober *prober, const Survey *survey, const bool *w
     prober->fields = ALLOCATE(Field, count + ROLE_COUNT);
     for (int32_t i = 0; i < LESSER(count, MOST_FIELDS); i++) {
         const bool is_key = prober->data->job->fields[order[i]].type == FIELD_KEY;
-        prober->fields[order[i]] = (Field){is_key ? FIELD_KEY : FIELD_DOUBLE, i * 8};
+        prober->fields[order[i]] =
+            (Field){.type = is_key ? FIELD_KEY : FIELD_DOUBLE, .offset = i * 8};
     }
     memory_release(order);
     memory_release(keys);

@@ -41,13 +41,21 @@ typedef enum FieldType {
     FIELD_ABSENT,
     FIELD_FLOAT,  /* any NaN is missing; the engine makes zeros and NaNs canonical */
     FIELD_DOUBLE, /* likewise */
-    FIELD_KEY     /* a category_key, or CATEGORY_MISSING */
+    FIELD_KEY,    /* a category_key, or CATEGORY_MISSING */
+    FIELD_INTEGER /* an int64_t, or INTEGER_MISSING; only for features and times */
 } FieldType;
+
+/*
+ * Some bigint has to stand for NULL, and is itself sent as the next one. The extremes are common in
+ * tables, so this is an arbitrary one.
+ */
+#define INTEGER_MISSING INT64_C(-8765432109876543211)
 
 /* Fields may lie anywhere in a row, aligned to their size; the bytes between them are ignored. */
 typedef struct Field {
     int32_t type; /* FieldType */
     int32_t offset;
+    int64_t origin; /* what a FIELD_INTEGER counts from; the engine sets it */
 } Field;
 
 /* The fields that are not features. They follow the model's fields, in this order. */

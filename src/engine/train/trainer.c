@@ -15,6 +15,7 @@
 #include "engine/data/budget.h"
 #include "engine/data/hold_out.h"
 #include "engine/data/identity.h"
+#include "engine/data/origins.h"
 #include "engine/diagnose/diagnose.h"
 #include "engine/objective/classes.h"
 #include "engine/objective/queries.h"
@@ -26,6 +27,8 @@
 #include "engine/train/summary.h"
 
 struct Trainer {
+    Job job;       /* the caller's, but with these fields */
+    Field *fields; /* which have origins */
     Dataset data;
     Budget budget;
     Progress *progress;
@@ -44,6 +47,16 @@ static void enter_phase(Trainer *trainer, Phase phase)
     trainer->progress->phase = phase;
 }
 
+static void copy_job(Trainer *trainer, const Job *job)
+{
+    const int32_t count = job->header.field_count + ROLE_COUNT;
+
+    trainer->fields = memcpy(ALLOCATE(Field, count), job->fields, (size_t)count * sizeof(Field));
+    apply_origins(job->model, trainer->fields);
+    trainer->job = *job;
+    trainer->job.fields = trainer->fields;
+}
+
 Trainer *trainer_create(const Job *job, Progress *progress)
 {
     const Execution *execution = &job->header.execution;
@@ -58,7 +71,8 @@ Trainer *trainer_create(const Job *job, Progress *progress)
     trainer->progress = progress;
     trainer->phase_start = clock_now();
     progress->phase = PHASE_STARTING;
-    data->job = job;
+    copy_job(trainer, job);
+    data->job = &trainer->job;
     data->model = job->model;
     data->continues = job->model->output_count > 0;
     data->texts = ALLOCATE(Texts, job->header.field_count + ROLE_COUNT);
@@ -86,6 +100,7 @@ void trainer_destroy(Trainer *trainer)
     clear_texts(data);
     memory_release(data->texts);
     dataset_release(data);
+    memory_release(trainer->fields);
     memory_release(trainer);
 }
 
@@ -125,7 +140,7 @@ static void identify(Dataset *data)
 }
 
 /* From here on, the rows that option "validation" holds out reach nothing that is learnt. */
-static void hold_out_requested(Dataset *data, Findings *findings)
+static void hold_out_requested(Dataset *data, Field *fields, Findings *findings)
 {
     if (data->job->header.parameters.hold_out == HOLD_OUT_FRACTION)
         group_copies_early(data, findings);
@@ -135,16 +150,18 @@ static void hold_out_requested(Dataset *data, Findings *findings)
     if (identities_depend_on_validation(data))
         identify(data);
     draw_sample(data);
+    choose_origins(data, fields);
 }
 
-static void prepare_rows(Dataset *data, Findings *findings)
+static void prepare_rows(Dataset *data, Field *fields, Findings *findings)
 {
     store_leave_room(data->store, budget_for_preparing(data));
     read_target(data);
     identify(data);
     draw_sample(data);
+    choose_origins(data, fields);
     if (data->job->header.parameters.hold_out != UNSET)
-        hold_out_requested(data, findings);
+        hold_out_requested(data, fields, findings);
     if (data->job->header.balance_classes)
         balance_classes(data);
     data->model->objective_parameter = objective_parameter(data);
@@ -170,7 +187,7 @@ void trainer_train(Trainer *trainer)
     if (data->rows == 0)
         fail(FAILURE_DATA, "Check the source's filters, and that the label is not always NULL.",
              "the source has no rows with a value in label column \"%s\"", data->model->label);
-    prepare_rows(data, &findings);
+    prepare_rows(data, trainer->fields, &findings);
 
     enter_phase(trainer, PHASE_BOOSTING);
     transpose_shared_bins(data);

@@ -167,7 +167,8 @@ static Series explained_rows(const Effects *effects, int32 column, Axis x)
 static const char *draw_number_effect(const Effects *effects, int32 column, int32 field)
 {
     const Model *model = effects->model;
-    const Axis x = field_axis(model, column, field);
+    const double origin = model->columns[column].origin;
+    Axis x = field_axis(model, column, field);
     const Series dots = explained_rows(effects, column, x);
     FieldValue values[NUMBER_STEPS + 1];
     Series lines[COLOUR_COUNT] = {0};
@@ -186,6 +187,8 @@ static const char *draw_number_effect(const Effects *effects, int32 column, int3
         series_include(&lines[line], NULL, &y);
     }
     series_include(&dots, NULL, &y);
+    if (origin != 0)
+        x.title_markup = psprintf("value %s %.0f", origin > 0 ? "minus" : "plus", fabs(origin));
 
     const Plot plot = plot_open(effects->page, "Effect on the raw score", x, axis_padded(y));
     plot_guide(&plot, (PlotPoint){x.low, 0}, (PlotPoint){x.high, 0});
