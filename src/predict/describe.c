@@ -113,11 +113,22 @@ static void add_findings(JsonbBuilder *builder, const Diagnosis *diagnosis)
     builder_close_array(builder);
 }
 
+/* With GOSS, release 1.0 recorded a subsample that it never used, and that training refuses. */
+static Datum options_used(const Model *model)
+{
+    const Datum options = DirectFunctionCall2(jsonb_concat, parse_options(model->chosen_options),
+                                              parse_options(model->given_options));
+
+    if (!DatumGetBool(DirectFunctionCall2(jsonb_contains, options,
+                                          parse_options("{\"sampling\": \"goss\"}"))))
+        return options;
+    return DirectFunctionCall2(jsonb_concat, options, parse_options("{\"subsample\": 1}"));
+}
+
 Datum bonsai_describe(PG_FUNCTION_ARGS)
 {
     const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
-    const Datum options = DirectFunctionCall2(jsonb_concat, parse_options(model->chosen_options),
-                                              parse_options(model->given_options));
+    const Datum options = options_used(model);
     JsonbBuilder builder = {0};
 
     builder_open_object(&builder, NULL);

@@ -222,6 +222,20 @@ Source *source_from_query(const char *text)
     return source;
 }
 
+Source *source_with_absent_column(const Source *source, const char *name, Oid type)
+{
+    Source *wider = memcpy(palloc(sizeof(Source)), source, sizeof(Source));
+
+    wider->columns = palloc((source->column_count + 1) * sizeof(SourceColumn));
+    memcpy(wider->columns, source->columns, source->column_count * sizeof(SourceColumn));
+    wider->columns[wider->column_count++] = (SourceColumn){.name = name,
+                                                           .type_id = type,
+                                                           .typmod = -1,
+                                                           .type = column_type_lookup(type),
+                                                           .is_absent = true};
+    return wider;
+}
+
 static char *fold_case(const char *name)
 {
     return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
@@ -290,6 +304,25 @@ int source_require_column(const Source *source, const char *name, const char *wa
                     errhint_suggestion(&suggestion, list_columns(source))));
 }
 
+static Node *column_expression(const Source *source, int index)
+{
+    if (source->columns[index].is_absent) {
+        A_Const *null = makeNode(A_Const);
+        TypeCast *cast = makeNode(TypeCast);
+
+        null->isnull = true;
+        null->location = cast->location = -1;
+        cast->arg = (Node *)null;
+        cast->typeName = makeTypeNameFromOid(source->columns[index].type_id, -1);
+        return (Node *)cast;
+    }
+
+    ColumnRef *reference = makeNode(ColumnRef);
+    reference->fields = list_make1(column_alias(index));
+    reference->location = -1;
+    return (Node *)reference;
+}
+
 Query *source_select(const Source *source, const List *columns)
 {
     SelectStmt *select = makeNode(SelectStmt);
@@ -297,11 +330,12 @@ Query *source_select(const Source *source, const List *columns)
     const ListCell *cell;
 
     foreach (cell, columns) {
-        ColumnRef *reference = makeNode(ColumnRef);
         ResTarget *target = makeNode(ResTarget);
-        reference->fields = list_make1(column_alias(lfirst_int(cell)));
-        reference->location = target->location = -1;
-        target->val = (Node *)reference;
+        target->location = -1;
+        /* The parser cannot make up a name for a cast to a type that is given by its OID. */
+        if (source->columns[lfirst_int(cell)].is_absent)
+            target->name = pstrdup("absent");
+        target->val = column_expression(source, lfirst_int(cell));
         select->targetList = lappend(select->targetList, target);
     }
     select->fromClause = list_make1(copyObject(source->from));

@@ -12,6 +12,7 @@ typedef struct SourceColumn {
     int32 typmod;
     const ColumnType *type; /* NULL if training cannot use it */
     bool hidden;            /* the caller may read other columns, but not this one */
+    bool is_absent;         /* the source does not have it, and it reads as NULL */
     const char *identifies; /* "primary key" or "identity column" if it only numbers the rows */
 } SourceColumn;
 
@@ -27,6 +28,9 @@ typedef struct Source {
 /* These lock what they name until the transaction ends. */
 Source *source_from_relation(Oid id);
 Source *source_from_query(const char *text);
+
+/* A copy with one more column, which is absent. */
+Source *source_with_absent_column(const Source *source, const char *name, Oid type);
 
 /* Raises the error for a query that is not one read-only SELECT. */
 void refuse_query(const char *detail) __attribute__((noreturn));

@@ -128,16 +128,46 @@ static List *base_features(const Options *options, const Model *base)
         if (option_was_named(options, fixed[i]))
             refuse_change(fixed[i], "A continued model keeps its columns.");
     for (int i = 0; i < base->column_count; i++)
-        features = lappend_int(features,
-                               source_require_column(options->source,
-                                                     utf8_string_to_server(base->columns[i].name),
-                                                     "the model"));
+        if (!base->columns[i].is_optional)
+            features = lappend_int(
+                features,
+                source_require_column(options->source, utf8_string_to_server(base->columns[i].name),
+                                      "the model"));
     return features;
+}
+
+/* A program for release 1.0 may continue a model on a source without its optional column. */
+static int optional_base_feature(Options *options, const ModelColumn *column)
+{
+    const char *name = utf8_string_to_server(column->name);
+    const int found = source_find_column(options->source, name);
+    const int added = options->source->column_count;
+
+    if (found >= 0 && !options->source->columns[found].hidden)
+        return found;
+    ereport(WARNING,
+            (errmsg("column \"%s\" is missing from the source, and is taken as NULL", name),
+             errdetail("The model was trained with it, and its new trees cannot use it."),
+             errhint("Add the column to the source, as NULL if its value is unknown.")));
+    options->source = source_with_absent_column(options->source, name, TEXTOID);
+    options->constraints = repalloc(options->constraints, (added + 1) * sizeof(ColumnConstraint));
+    options->constraints[added] = (ColumnConstraint){0};
+    return added;
+}
+
+static void check_label_is_no_feature(const Options *options, const List *features)
+{
+    const int label = options->roles[ROLE_LABEL];
+
+    if (list_member_int(features, label))
+        ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                        errmsg("column \"%s\" cannot be both the label and a feature",
+                               options->source->columns[label].name),
+                        errhint("Take it out of option \"features\".")));
 }
 
 static List *choose_features(const Options *options, const Model *base)
 {
-    const int label = options->roles[ROLE_LABEL];
     List *features;
 
     if (base != NULL)
@@ -147,12 +177,8 @@ static List *choose_features(const Options *options, const Model *base)
     else
         features = default_features(options);
 
-    if (list_member_int(features, label))
-        ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                        errmsg("column \"%s\" cannot be both the label and a feature",
-                               options->source->columns[label].name),
-                        errhint("Take it out of option \"features\".")));
-    if (features == NIL && options->optional_feature == UNSET)
+    check_label_is_no_feature(options, features);
+    if (features == NIL && options->optional_feature == UNSET && base == NULL)
         ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                         errmsg("no column is left to be a feature"),
                         errhint("The source needs a column beside the label. Option \"features\" "
@@ -308,6 +334,11 @@ RowLayout *select_inputs(Options *options, const Model *base)
     /* It comes after the options that count features by position, as release 1.0 did without it. */
     if (options->optional_feature != UNSET)
         options->features = lappend_int(options->features, options->optional_feature);
+    for (int i = 0; base != NULL && i < base->column_count; i++)
+        if (base->columns[i].is_optional)
+            options->features = list_insert_nth_int(
+                options->features, i, optional_base_feature(options, &base->columns[i]));
+    check_label_is_no_feature(options, options->features);
 
     RowLayout *layout = palloc0(layout_size(list_length(options->features) + ROLE_COUNT));
     strlcpy(layout->timezone, choose_timezone(options, base), sizeof(layout->timezone));
