@@ -82,4 +82,12 @@ CREATE VIEW mostly_held AS
 SELECT DISTINCT part FROM bonsai_trees(bonsai_train('mostly_held', 'y', quick('{"validation": {"column": "held"}}')))
 WHERE feature IS NOT NULL;
 
+-- Gaining an origin is no change of unit.
+CREATE TABLE readings (id int PRIMARY KEY, at bigint, x int, y float8);
+INSERT INTO readings SELECT i, 1700000000000000000 + i * 1000000, i % 13, i % 13 + i % 7 / 7.0 FROM generate_series(1, 1000) AS i;
+SELECT outcome FROM bonsai_retrain('large_integers', 'readings', 'y', quick());
+INSERT INTO readings SELECT i, 1700000001000000000 + i, i % 13, i % 13 + i % 7 / 7.0 FROM generate_series(1001, 2000) AS i;
+SELECT reason LIKE '%check its unit%' AS blames_unit FROM bonsai_retrain('large_integers', 'readings', 'y', quick());
+SELECT bonsai_drop('large_integers');
+
 DROP SCHEMA large_integers CASCADE;

@@ -89,7 +89,8 @@ SummarySums *summary_begin(const Model *model)
     return sums;
 }
 
-static void add_value(ColumnSums *column, FieldValue value, bool is_category)
+/* Sizes are compared between versions, whose origins may differ. */
+static void add_value(ColumnSums *column, FieldValue value, bool is_category, double origin)
 {
     if (column->present++ == 0)
         column->first = value;
@@ -99,8 +100,8 @@ static void add_value(ColumnSums *column, FieldValue value, bool is_category)
         return;
     column->has_fraction |= value.number != floor(value.number);
     moments_add(&column->values, value.number);
-    if (value.number != 0)
-        moments_add(&column->magnitudes, log(fabs(value.number)));
+    if (value.number + origin != 0)
+        moments_add(&column->magnitudes, log(fabs(value.number + origin)));
 }
 
 static int bin_of_number(const ColumnProfile *profile, double number)
@@ -135,7 +136,7 @@ void summary_add(SummarySums *sums, const Row *row)
         targets[0] = tamed(row->label);
     for (int slot = 0; slot < sums->slot_count; slot++)
         moments_add(&sums->targets[slot], targets[slot]);
-    add_value(&sums->label, (FieldValue){.number = row->label}, false);
+    add_value(&sums->label, (FieldValue){.number = row->label}, false, 0);
 
     for (int32 i = 0; i < model->column_count; i++) {
         const bool is_category = model->columns[i].kind == COLUMN_CATEGORY;
@@ -144,7 +145,7 @@ void summary_add(SummarySums *sums, const Row *row)
         LabelBin *bin = &column->bins[column->bin_count - 1];
 
         if (is_category ? value.key != CATEGORY_MISSING : !isnan(value.number)) {
-            add_value(column, value, is_category);
+            add_value(column, value, is_category, model->columns[i].origin);
             bin = &column->bins[is_category ? bin_of_category(column, value.key)
                                             : bin_of_number(&model->profiles[i], value.number)];
         }

@@ -136,13 +136,14 @@ Survey *survey_from_json(const JsonbValue *json)
 }
 
 /* From the bins that lie between two edges of one sign, if those hold most of the values. */
-static double magnitude_of_profile(const ColumnProfile *profile)
+static double magnitude_of_profile(const ColumnProfile *profile, double origin)
 {
     double share = 0;
     double sum = 0;
 
     for (int32 i = 1; i < profile->edge_count; i++) {
-        const double product = profile->edges[i - 1].number * profile->edges[i].number;
+        const double product =
+            (profile->edges[i - 1].number + origin) * (profile->edges[i].number + origin);
 
         if (product > 0 && isfinite(product)) {
             share += profile->shares[i];
@@ -163,7 +164,7 @@ static Summary summary_of_profiles(const Model *model)
         *column = column_summary_unknown(model->columns[i].name, model->columns[i].kind);
         column->null_rate = model->profiles[i].null_rate;
         if (model->columns[i].kind == COLUMN_NUMBER) {
-            column->magnitude = magnitude_of_profile(&model->profiles[i]);
+            column->magnitude = magnitude_of_profile(&model->profiles[i], model->columns[i].origin);
             column->magnitude_error = PROFILE_MAGNITUDE_ERROR;
         }
     }
