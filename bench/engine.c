@@ -5,6 +5,7 @@
  *     build/bench/engine rows=1048576 gpu=1 go rounds=3 objective=1 go
  *
  * Each "go" trains with the settings so far, and prints the report and the last training loss.
+ * With rounds=0 it is the call with no options.
  */
 #include <omp.h>
 #include <stdio.h>
@@ -105,11 +106,14 @@ static void train(const Table *table)
     header.parameters.hold_out = SETTING(HELD_OUT_PERCENT) ? HOLD_OUT_FRACTION : UNSET;
     header.parameters.hold_out_fraction = SETTING(HELD_OUT_PERCENT) / 100.0;
 
+    if (SETTING(ROUNDS) == 0)
+        header.parameters = parameters_unset();
+
     Model *model = table_train_from(table, header, NULL, &report);
     for (int i = 0; i < SETTING_COUNT; i++)
         printf("%s=%d ", settings[i].name, settings[i].value);
     printf("loss=%.9g\n{\"trees\":%d,%s\n", model->training_history[model->round_count - 1],
-           SETTING(ROUNDS) * model->output_count, report + 1);
+           model->tree_count, report + 1);
     fflush(stdout);
     memory_release(report);
     model_destroy(model);

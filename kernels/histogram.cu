@@ -69,9 +69,10 @@ static __device__ __forceinline__ void add_directly(const Stretch &stretch, int3
     ROLLED
     for (int32_t feature = first; feature < LESSER(first + PART, shard->data.feature_count);
          feature++) {
-        int64_t *cell = shard->tree.fresh +
-                        feature_words(shard, stretch.entry, &shard->data.features[feature]) +
-                        (int64_t)bins[feature - stretch.bins->first_in_row] * shard->data.cell_words;
+        int64_t *cell =
+            shard->tree.fresh +
+            feature_words(shard, stretch.entry, &shard->data.features[feature]) +
+            (int64_t)bins[feature - stretch.bins->first_in_row] * shard->data.cell_words;
         shared_add(&cell[WORD_GRADIENT], sums.gradient);
         shared_add(&cell[WORD_COUNT], 1);
         if (shard->data.cell_words == 3)
@@ -125,7 +126,10 @@ static __device__ __forceinline__ void count_rows(const Stretch &stretch)
     constexpr int LANES = WIDTH / PART;
     constexpr int ROWS = THREADS / LANES;
     constexpr int TURN = ROWS * ROWS_IN_FLIGHT;
-    const RowBins parts = {stretch.bins->rows + (stretch.strip * WIDTH - stretch.bins->first_in_row) + own_part<WIDTH>(), (uint32_t)stretch.bins->row_stride};
+    const RowBins parts = {stretch.bins->rows +
+                               (stretch.strip * WIDTH - stretch.bins->first_in_row) +
+                               own_part<WIDTH>(),
+                           (uint32_t)stretch.bins->row_stride};
     int32_t index = stretch.first + (int)(threadIdx.x / LANES);
     ListedRow next[ROWS_IN_FLIGHT];
 
@@ -246,7 +250,8 @@ static __global__ void __launch_bounds__(THREADS, 1)
         at += allowance(rows);
         if (at + rows > begin && at < end)
             count_stretch<WIDTH, WORDS, ROOT>(
-                {&shard, &bins, output, entry, strip, shard.fit.gradients + output_start(&shard, output),
+                {&shard, &bins, output, entry, strip,
+                 shard.fit.gradients + output_start(&shard, output),
                  ROOT ? nullptr : shard.tree.listed + shard.tree.batch[entry].list_start,
                  (int32_t)GREATER(begin - at, 0), (int32_t)LESSER(end - at, rows)});
         at += rows;
@@ -293,7 +298,8 @@ void gpu_build_histograms(Device *device, const ShardView *shard, int32_t output
 
     for (const Bins *bins : parts)
         if (bins->row_features > 0)
-            launch(device, pick(shard->data.cell_words, step.index == 0), shape, *shard, *bins, output, step.index);
+            launch(device, pick(shard->data.cell_words, step.index == 0), shape, *shard, *bins,
+                   output, step.index);
 }
 
 /* A thread writes 32 bytes of a row, a whole sector, or all of a row that is shorter. */

@@ -46,8 +46,14 @@ static __device__ __forceinline__ uint64_t load_leaves(const ShardView &shard, i
     return *(const uint64_t *)(shard.tree.leaf_of_row + first);
 }
 
-/* Where bins are read. By row costs a whole sector for each, but far less than the host's columns. */
-enum Source { SHARED_COLUMNS, ANY_COLUMNS, BY_ROW };
+/*
+ * Where bins are read. By row costs a whole sector for each, but far less than the host's columns.
+ */
+enum Source {
+    SHARED_COLUMNS,
+    ANY_COLUMNS,
+    BY_ROW
+};
 
 template <Source SOURCE>
 static __device__ __forceinline__ uint32_t load_bin(const ShardView &shard, int32_t feature,
@@ -56,7 +62,7 @@ static __device__ __forceinline__ uint32_t load_bin(const ShardView &shard, int3
     if (SOURCE == SHARED_COLUMNS)
         return __ldg(shard.data.bins.columns + (int64_t)feature * shard.data.rows + row);
     return __ldg(SOURCE == BY_ROW ? row_bins_at(feature_row_bins(&shard, feature), row)
-                        : feature_column_bins(&shard, feature) + row);
+                                  : feature_column_bins(&shard, feature) + row);
 }
 
 /* `gradients` is null if no list is wanted. */
@@ -200,7 +206,9 @@ void gpu_route_rows(Device *device, const ShardView *shard, int32_t output, Grow
     const Bins &own = shard->fit.bins;
     const bool rows_are_nearer = (shared.columns_on_host || own.columns_on_host) &&
                                  !shared.rows_on_host && !own.rows_on_host;
-    const auto pick = rows_are_nearer ? routing_kernel<BY_ROW> : own.column_count > 0 ? routing_kernel<ANY_COLUMNS> : routing_kernel<SHARED_COLUMNS>;
+    const auto pick = rows_are_nearer        ? routing_kernel<BY_ROW>
+                      : own.column_count > 0 ? routing_kernel<ANY_COLUMNS>
+                                             : routing_kernel<SHARED_COLUMNS>;
 
     launch(device, pick(cached), shape, *shard, output, step.index);
 }

@@ -13,6 +13,8 @@
 
 /* With a weight, an offset, a query, a hold-out and the tables that find equal rows. */
 #define PREPARING_ROW_BYTES 64
+/* Its copies, its entity and its time. */
+#define SPLIT_ROW_BYTES 24
 
 /* For each row of the sample: a thread's sorted copy of a column, and the room to sort it in. */
 #define SORTING_BYTES 16
@@ -70,5 +72,6 @@ int64_t budget_for_preparing(const Dataset *data)
     const int64_t scored =
         data->continues ? LESSER(data->rows * header->row_bytes, SCORED_BYTES) : 0;
 
-    return data->rows * (PREPARING_ROW_BYTES + codes + earlier_scores) + GREATER(sample, scored);
+    return data->rows * (PREPARING_ROW_BYTES + SPLIT_ROW_BYTES + codes + earlier_scores) +
+           GREATER(sample, scored);
 }

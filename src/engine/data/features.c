@@ -26,15 +26,15 @@ int32_t add_binned_feature(Dataset *data, BinMeaning meaning, int32_t bins)
     RESERVE(data->features, data->feature_count);
     RESERVE(data->meanings, data->feature_count);
 
-    const BinnedFeature *previous = index > 0 ? &data->features[index - 1] : NULL;
+    const BinnedFeature previous = index > 0 ? data->features[index - 1] : (BinnedFeature){0};
+    const bool is_new =
+        index > 0 && data->meanings[index - 1].model_feature != meaning.model_feature;
     data->meanings[index] = meaning;
     data->features[index] = (BinnedFeature){
         .bins = bins,
-        .first_cell = previous ? previous->first_cell + ROUND_UP(previous->bins, 4) : 0,
+        .first_cell = previous.first_cell + ROUND_UP(previous.bins, 4),
         .column = column,
-        .draw = previous ? previous->draw +
-                               (data->meanings[index - 1].model_feature != meaning.model_feature)
-                         : 0,
+        .draw = previous.draw + is_new,
         .interaction_groups = constraint->interaction_groups,
         .monotone = (int8_t)constraint->monotone,
         .is_set = feature_tests_set(&model->features[meaning.model_feature]),

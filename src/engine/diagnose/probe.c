@@ -333,11 +333,11 @@ static void run_probes(const Prober *prober, const bool *set_aside, const Varian
                        int32_t variant_count, Score *totals)
 {
     const int32_t count = variant_count * prober->fold_count;
-    const bool side_by_side = memory_available() >= count * PROBE_BYTES;
     Score scores[MOST_VARIANTS * FOLDS];
 
     INVARIANT(variant_count <= MOST_VARIANTS);
-#pragma omp parallel for schedule(dynamic) if (side_by_side)
+#pragma omp parallel for schedule(dynamic) \
+    num_threads(threads_within(memory_available(), PROBE_BYTES))
     for (int32_t i = 0; i < count; i++)
         scores[i] = run_probe(prober, set_aside, prober->folds[i / variant_count],
                               variants[i % variant_count]);

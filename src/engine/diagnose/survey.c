@@ -7,6 +7,9 @@
 #define SURVEYED_CELLS (1 << 22)
 #define LEAST_SURVEYED_ROWS 2048
 
+/* For one field: its values, their order, the room to sort them, and two lists of pairs. */
+#define SURVEY_ROW_BYTES 64
+
 #define LEAST_IDENTIFIER_ROWS 50
 
 /*
@@ -99,6 +102,12 @@ static FieldSurvey survey_field(const Survey *survey, Field field)
     return found;
 }
 
+static int survey_threads(int64_t rows, int32_t fields)
+{
+    return LESSER(threads_for(30 * rows * fields),
+                  threads_within(memory_available(), rows * SURVEY_ROW_BYTES));
+}
+
 Survey survey_create(const Dataset *data)
 {
     const int32_t field_count = data->job->header.field_count;
@@ -111,7 +120,7 @@ Survey survey_create(const Dataset *data)
     survey.labels = sample_values(&survey.sample, data->labels);
 
 #pragma omp parallel for schedule(dynamic) \
-    num_threads(threads_for(INT64_C(30) * survey.sample.count * field_count))
+    num_threads(survey_threads(survey.sample.count, field_count))
     for (int32_t field = 0; field < field_count; field++)
         survey.fields[field] = survey_field(&survey, data->job->fields[field]);
 

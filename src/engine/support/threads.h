@@ -12,6 +12,12 @@ static inline int threads_for(int64_t work)
     return work > 500000 ? omp_get_max_threads() : 1;
 }
 
+/* All of the threads if memory lets each have that much, and otherwise one. */
+static inline int threads_within(int64_t available, int64_t bytes_each)
+{
+    return available >= omp_get_max_threads() * bytes_each ? omp_get_max_threads() : 1;
+}
+
 /* Where part `part` of `parts` begins among `count` items. */
 static inline int64_t part_start(int64_t count, int64_t part, int64_t parts)
 {
