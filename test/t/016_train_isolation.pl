@@ -52,7 +52,8 @@ for ([ 't', 0, 'direct' ], [ 't', 2, 'direct' ], [ 'computed', 2, 'parallel' ], 
 
 # A view of a partitioned table, of which the reload locks one partition alone.
 $caller->query(
-    q{CREATE VIEW judged AS SELECT a, y % 3 = 0 AS y FROM t;
+    q{SET client_min_messages = error;
+      CREATE VIEW judged AS SELECT a, y % 3 = 0 AS y FROM t;
       CREATE TABLE m AS SELECT bonsai_train('judged', 'y', '{"n_estimators": 1}') AS model});
 for (
     [ retraining => q{SELECT outcome <> 'failed', score, rows FROM bonsai_retrain('r', 'judged', 'y', '{"n_estimators": 1}')} ],
