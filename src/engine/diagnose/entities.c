@@ -15,6 +15,7 @@
 
 #define LEAST_ENTITIES 30
 #define LEAST_PAIRS 30
+#define MANY_PAIRS 500
 #define LEAST_REPEATS 0.5
 #define FEW_REPEATS 30.0
 
@@ -108,10 +109,13 @@ static double promise(const Survey *survey, int32_t column)
                         field->pair_count >= LEAST_PAIRS && field->repeats >= LEAST_REPEATS &&
                         (field->repeats <= FEW_REPEATS || field->label_equality >= CONSTANT);
 
-    return may_be &&
-                   fabs(field->label_likeness) > LESSER(chance_likeness(field->pair_count), RELATED)
-               ? fabs(field->label_likeness)
-               : 0.0;
+    const double chance = chance_likeness(field->pair_count);
+
+    /* Likeness has no lower bound, so chance takes it further below 0 than above. */
+    const bool is_clear =
+        field->label_likeness > LESSER(chance, NEARLY_CONSTANT) ||
+        (field->pair_count >= MANY_PAIRS && field->label_likeness < -1.5 * chance);
+    return may_be && is_clear ? fabs(field->label_likeness) : 0.0;
 }
 
 /*
