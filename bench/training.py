@@ -8,6 +8,7 @@ from bench.common import CORES, Options, describe_options
 from bench.loading import Dataset
 from bench.losses import loss
 from bench.measure import GpuMemory, Plan, Record, attempts, medians, quality
+from bench.workloads import WORKLOADS
 
 PARTITIONS = 16
 USE_EVERY_CORE = f"""
@@ -59,6 +60,9 @@ def hold_out(dataset: Dataset, model: str) -> Record:
 def race_bonsai(dataset: Dataset, plan: Plan) -> Iterator[Record]:
     for grower in plan.growers:
         options = plan.bonsai_options(dataset.objective, grower)
+        if dataset.name not in WORKLOADS:
+            # A real table's test rows are drawn at random, and the peers keep every feature.
+            options = {"split": "random"} | options
         record = time_bonsai(dataset.train, dataset.label, options, plan, store_as="race")
         if "error" not in record:
             record |= hold_out(dataset, "race")

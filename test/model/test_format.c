@@ -194,7 +194,7 @@ static void check_refused(const Model *model, const char *description)
 
 static void check_contradictions(void)
 {
-    ModelColumn column = {"x", COLUMN_NUMBER, false, 0, 1, false, false};
+    ModelColumn column = {.name = "x", .kind = COLUMN_NUMBER, .field_count = 1};
     ModelFeature feature = {.kind = FEATURE_NUMBER, .input_count = 1, .dictionary = -1};
     ModelNode nodes[5] = {{.left = 1},
                           {.left = 3},
