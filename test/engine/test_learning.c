@@ -141,9 +141,9 @@ static void check_constraints(void)
     double forbidden = 0.0;
     double allowed = INFINITY;
 
-    table->constraints[0] = (ColumnConstraint){1, 1};
-    table->constraints[1] = (ColumnConstraint){-1, 3};
-    table->constraints[2] = (ColumnConstraint){0, 2};
+    table->constraints[0] = (ColumnConstraint){.monotone = 1, .interaction_groups = 1};
+    table->constraints[1] = (ColumnConstraint){.monotone = -1, .interaction_groups = 3};
+    table->constraints[2] = (ColumnConstraint){.monotone = 0, .interaction_groups = 2};
     for (int i = 0; i < 9; i++) {
         JobHeader header = job_for(objectives[i / 3], 25);
         header.parameters.grower = i % 3;
