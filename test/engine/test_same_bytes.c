@@ -1,6 +1,8 @@
 /*
  * On the CPU, neither threads, shards, the path between them nor the rows' order changes a model.
  */
+#include <stdlib.h>
+
 #include "../model/tap.h"
 #include "model/section.h"
 #include "random_job.h"
@@ -59,6 +61,14 @@ static bool automatic_jobs_agree(void)
     return agree;
 }
 
+/* How many jobs there are of each objective with each grower. */
+static int jobs_of_a_kind(void)
+{
+    const char *given = getenv("BONSAI_TEST_JOBS");
+
+    return given ? (int)strtol(given, NULL, 10) : 4;
+}
+
 int main(void)
 {
     const JobSize small = {3000, 12, 6, 4};
@@ -67,7 +77,7 @@ int main(void)
     int disagreements[WAYS] = {0};
     int splitting_jobs = 0;
     int jobs_with_origins = 0;
-    const int jobs = 4 * JOB_KINDS;
+    const int jobs = jobs_of_a_kind() * JOB_KINDS;
 
     for (int number = 0; number < jobs; number++) {
         RandomJob job = random_job_create(number, number % 41 == 0   ? tall
