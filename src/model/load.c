@@ -36,8 +36,9 @@ static const ModelSection *section_with_tag(int32_t tag)
 }
 
 /* Tags ascend, none is unknown and required, and those that every model has are there. */
-static ModelStatus check_tags(Reader reader)
+static ModelStatus check_tags(Reader *whole)
 {
+    Reader reader = *whole;
     int32_t last_tag = 0;
     int32_t absent = 0;
 
@@ -52,6 +53,7 @@ static ModelStatus check_tags(Reader reader)
         if (section == NULL && !stored.is_optional)
             return MODEL_LATER_SECTION;
         absent -= section != NULL && section->is_present == NULL;
+        whole->allows_vector_trees |= stored.tag == VECTOR_TREES_TAG;
         last_tag = stored.tag;
     }
     return absent == 0 ? MODEL_OK : MODEL_INVALID;
@@ -73,14 +75,15 @@ static ModelStatus take_format_1(Reader *reader)
 
 static ModelStatus take_format_2(Reader *reader)
 {
-    ModelStatus status = check_tags(*reader);
+    ModelStatus status = check_tags(reader);
 
     while (status == MODEL_OK && reader->next != reader->end) {
         StoredSection stored = take_stored_section(reader);
         const ModelSection *section = section_with_tag(stored.tag);
 
         if (section != NULL) {
-            section->take(&stored.content, reader->model);
+            if (section->take != NULL)
+                section->take(&stored.content, reader->model);
             status = final_status(&stored.content);
         }
     }
@@ -121,7 +124,7 @@ ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model)
     if (status != MODEL_OK)
         return status;
 
-    Reader reader = {bytes + MODEL_HEADER_BYTES, bytes + length, model_create(), MODEL_OK};
+    Reader reader = {bytes + MODEL_HEADER_BYTES, bytes + length, .model = model_create()};
     if (reader.model == NULL)
         return MODEL_NO_MEMORY;
     reader.model->stored_format = format;

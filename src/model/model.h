@@ -88,18 +88,28 @@ typedef struct ModelFeature {
 #define NODE_LEAF (-1)
 
 typedef struct ModelNode {
-    int32_t feature; /* or NODE_LEAF */
-    int32_t left;    /* within the tree and above this node's index; the right child is left + 1 */
-    bool missing_left;
-    double threshold; /* a number or statistic goes left if it is <= this; may be infinite */
-    uint32_t *set;    /* FEATURE_CATEGORY: bit `code` is set to go left; count / 32 + 1 words */
-    double value;     /* leaves only: what is added to the raw score */
-    double gain;      /* splits only; stored with a float's precision */
-    double cover;     /* training rows that reached the node (for imported models, their cover) */
+    int32_t feature;   /* or NODE_LEAF */
+    int32_t left : 31; /* within the tree and above this node's index; the right child is next */
+    bool missing_left : 1;
+    union {
+        double threshold; /* a number or statistic goes left if it is <= this; may be infinite */
+        uint32_t *set;    /* FEATURE_CATEGORY: bit `code` is set to go left; count / 32 + 1 words */
+        double value;     /* a leaf: what is added to the raw score */
+        float *values;    /* a leaf of a vector tree: the same, for each output */
+    };
+    double gain;  /* splits only; stored with a float's precision */
+    double cover; /* training rows that reached the node (for imported models, their cover) */
 } ModelNode;
 
+/*
+ * The `output` of a *vector tree*, which adds to every output of a multiclass model. It means the
+ * same as one ordinary tree for each output in turn, with the same splits and an equal share of
+ * their gains. A model may have both kinds of tree, in any order.
+ */
+#define TREE_ALL_OUTPUTS (-1)
+
 typedef struct ModelTree {
-    int32_t output;
+    int32_t output; /* or TREE_ALL_OUTPUTS */
     int32_t node_count;
     ModelNode *nodes; /* the root is first, and every other node is the child of one split */
 } ModelTree;
@@ -214,6 +224,28 @@ static inline bool set_has(const uint32_t *set, uint32_t code)
 static inline void set_add(uint32_t *set, uint32_t code)
 {
     set[code / 32] |= UINT32_C(1) << (code % 32);
+}
+
+static inline bool is_vector_tree(const ModelTree *tree)
+{
+    return tree->output == TREE_ALL_OUTPUTS;
+}
+
+/* A tree adds to this many consecutive outputs, from tree_first_output on. */
+static inline int32_t tree_output_count(const Model *model, const ModelTree *tree)
+{
+    return is_vector_tree(tree) ? model->output_count : 1;
+}
+
+static inline int32_t tree_first_output(const ModelTree *tree)
+{
+    return is_vector_tree(tree) ? 0 : tree->output;
+}
+
+/* What a leaf adds to one of its tree's outputs. */
+static inline double leaf_value(const ModelTree *tree, const ModelNode *leaf, int32_t output)
+{
+    return is_vector_tree(tree) ? leaf->values[output] : leaf->value;
 }
 
 /* The index of the column that owns a field. */

@@ -16,6 +16,7 @@ typedef struct Reader {
     const uint8_t *end;
     Model *model; /* which owns what is read */
     ModelStatus status;
+    bool allows_vector_trees; /* a section announces them */
 } Reader;
 
 static inline void reader_fail(Reader *reader, ModelStatus status)

@@ -281,7 +281,9 @@ static void add_unpacked_trees(const Model *model, const FieldValue *fields, dou
 
             node = &nodes[split_child(model, node, value)];
         }
-        add_leaf(model, &scores[model->trees[i].output], node->value);
+        for (int32_t j = 0; j < tree_output_count(model, &model->trees[i]); j++)
+            add_leaf(model, &scores[tree_first_output(&model->trees[i]) + j],
+                     leaf_value(&model->trees[i], node, j));
     }
 }
 
@@ -310,7 +312,7 @@ static bool measure(const Model *model, Layout *layout)
 
     for (int32_t t = 0; t < model->tree_count; t++) {
         layout->node_count += model->trees[t].node_count;
-        fits &= model->trees[t].node_count <= BLOCK_NODES;
+        fits &= model->trees[t].node_count <= BLOCK_NODES && !is_vector_tree(&model->trees[t]);
         for (int32_t i = 0; i < model->trees[t].node_count; i++) {
             const ModelNode *node = &model->trees[t].nodes[i];
 

@@ -24,6 +24,7 @@ const ModelSection model_sections[] = {
      .put = put_origins,
      .take = take_origins,
      .check = check_origins},
+    {.tag = VECTOR_TREES_TAG, .is_present = has_vector_trees},
 };
 
 const int32_t model_section_count = sizeof model_sections / sizeof *model_sections;

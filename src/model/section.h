@@ -23,6 +23,7 @@ typedef struct ModelSection {
     /* NULL for format 1's sections, which every model has. Any other needs format 2. */
     bool (*is_present)(const Model *model);
 
+    /* NULL, as is `take`, for an empty section that only announces what another one has. */
     void (*put)(Writer *writer, const Model *model);
 
     /* Sections with lower tags have been read, but not yet checked. */
@@ -63,6 +64,9 @@ ModelStatus check_features(const Model *model);
 void put_trees(Writer *writer, const Model *model);
 void take_trees(Reader *reader, Model *model);
 ModelStatus check_trees(const Model *model);
+
+#define VECTOR_TREES_TAG 10
+bool has_vector_trees(const Model *model);
 
 void put_history(Writer *writer, const Model *model);
 void take_history(Reader *reader, Model *model);

@@ -4,6 +4,9 @@
  * A node starts with a byte of flags, which say how short a form each of its numbers has. Children
  * are usually numbered in the order of their parents, so that the kth split, from 0, has node
  * 2 k + 1 as its left child. That is the "usual left", and only another index is stored.
+ *
+ * A vector tree is stored with the number of outputs for its output. A release that knows no such
+ * trees would call that damage, so an empty, required section announces them.
  */
 #include <float.h>
 #include <stdlib.h>
@@ -28,6 +31,15 @@ static void put_leaf(Writer *writer, const ModelNode *node)
               1);
     put_number(writer, node->cover, form_of(node->cover));
     put_number(writer, node->value, form_of(node->value));
+}
+
+static void put_vector_leaf(Writer *writer, const ModelNode *node, int32_t output_count)
+{
+    put_fixed(writer, form_of(node->cover) << NODE_COVER_SHIFT | FORM_FLOAT << NODE_NUMBER_SHIFT,
+              1);
+    put_number(writer, node->cover, form_of(node->cover));
+    for (int32_t i = 0; i < output_count; i++)
+        put_number(writer, node->values[i], FORM_FLOAT);
 }
 
 /* Bits beyond the last code are left out, so that they cannot change the bytes. */
@@ -68,14 +80,16 @@ static void put_tree(Writer *writer, const Model *model, const ModelTree *tree)
 {
     int32_t usual_left = 1;
 
-    put_varint(writer, tree->output);
+    put_varint(writer, is_vector_tree(tree) ? model->output_count : tree->output);
     put_varint(writer, tree->node_count);
     for (int32_t i = 0; i < tree->node_count; i++) {
-        if (tree->nodes[i].feature == NODE_LEAF) {
-            put_leaf(writer, &tree->nodes[i]);
-        } else {
+        if (tree->nodes[i].feature != NODE_LEAF) {
             put_split(writer, model, &tree->nodes[i], usual_left);
             usual_left += 2;
+        } else if (is_vector_tree(tree)) {
+            put_vector_leaf(writer, &tree->nodes[i], model->output_count);
+        } else {
+            put_leaf(writer, &tree->nodes[i]);
         }
     }
 }
@@ -87,6 +101,25 @@ void put_trees(Writer *writer, const Model *model)
         put_tree(writer, model, &model->trees[i]);
 }
 
+bool has_vector_trees(const Model *model)
+{
+    for (int32_t i = 0; i < model->tree_count; i++)
+        if (is_vector_tree(&model->trees[i]))
+            return true;
+    return false;
+}
+
+static float *take_leaf_vector(Reader *reader, unsigned form, int32_t output_count)
+{
+    if (form != FORM_FLOAT)
+        reader_fail(reader, MODEL_INVALID);
+
+    float *values = reader_allocate(reader, output_count, sizeof *values, sizeof *values);
+    for (int32_t i = 0; values != NULL && i < output_count; i++)
+        values[i] = bits_float((uint32_t)take_fixed(reader, sizeof *values));
+    return values;
+}
+
 static uint32_t *take_set(Reader *reader, const Dictionary *dictionary)
 {
     uint32_t *set = reader_allocate(reader, set_word_count(dictionary), sizeof *set, 1);
@@ -96,14 +129,19 @@ static uint32_t *take_set(Reader *reader, const Dictionary *dictionary)
     return set;
 }
 
-static void take_node(Reader *reader, const Model *model, ModelNode *node, int32_t *usual_left)
+static void take_node(Reader *reader, const Model *model, bool has_vectors, ModelNode *node,
+                      int32_t *usual_left)
 {
     const unsigned flags = (unsigned)take_fixed(reader, 1);
 
     node->cover = take_number(reader, flags >> NODE_COVER_SHIFT & FORM_MASK);
     if ((flags & NODE_IS_SPLIT) == 0) {
         node->feature = NODE_LEAF;
-        node->value = take_number(reader, flags >> NODE_NUMBER_SHIFT);
+        if (has_vectors)
+            node->values =
+                take_leaf_vector(reader, flags >> NODE_NUMBER_SHIFT, model->output_count);
+        else
+            node->value = take_number(reader, flags >> NODE_NUMBER_SHIFT);
         return;
     }
     node->missing_left = (flags & NODE_MISSING_LEFT) != 0;
@@ -125,10 +163,12 @@ static void take_tree(Reader *reader, const Model *model, ModelTree *tree)
 {
     int32_t usual_left = 1;
 
-    tree->output = take_below(reader, model->output_count);
+    tree->output = take_below(reader, model->output_count + reader->allows_vector_trees);
+    if (tree->output == model->output_count)
+        tree->output = TREE_ALL_OUTPUTS;
     tree->nodes = take_list(reader, &tree->node_count, sizeof *tree->nodes, 3);
     for (int32_t i = 0; i < tree->node_count && reader->status == MODEL_OK; i++)
-        take_node(reader, model, &tree->nodes[i], &usual_left);
+        take_node(reader, model, is_vector_tree(tree), &tree->nodes[i], &usual_left);
 }
 
 void take_trees(Reader *reader, Model *model)
@@ -138,13 +178,27 @@ void take_trees(Reader *reader, Model *model)
         take_tree(reader, model, &model->trees[i]);
 }
 
+static bool leaf_holds(const Model *model, const ModelTree *tree, const ModelNode *leaf)
+{
+    if (!is_vector_tree(tree))
+        return isfinite(leaf->value);
+
+    bool holds = leaf->values != NULL;
+    for (int32_t i = 0; holds && i < model->output_count; i++)
+        holds = isfinite(leaf->values[i]);
+    return holds;
+}
+
 /*
  * Parents come before their children, so one pass finds a node with no parent or with two. `levels`
  * has room for the tree's nodes: 1 for the root, and 0 until a node's parent has been seen.
  */
 static bool tree_holds(const Model *model, const ModelTree *tree, uint16_t *levels)
 {
-    if (!in_range(tree->output, model->output_count) || tree->node_count < 1)
+    const bool output_holds = is_vector_tree(tree) ? model->output_count > 1
+                                                   : in_range(tree->output, model->output_count);
+
+    if (!output_holds || tree->node_count < 1)
         return false;
     memset(levels, 0, tree->node_count * sizeof *levels);
     levels[0] = 1;
@@ -154,7 +208,7 @@ static bool tree_holds(const Model *model, const ModelTree *tree, uint16_t *leve
         if (levels[i] == 0 || !isfinite(node->cover) || node->cover < 0)
             return false;
         if (node->feature == NODE_LEAF) {
-            if (!isfinite(node->value))
+            if (!leaf_holds(model, tree, node))
                 return false;
             continue;
         }

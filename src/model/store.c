@@ -13,7 +13,8 @@ static void put_tagged_section(Writer *writer, const Model *model, const ModelSe
     put_fixed(writer, 0, SECTION_LENGTH_BYTES);
 
     const size_t start = writer->length;
-    section->put(writer, model);
+    if (section->put != NULL)
+        section->put(writer, model);
     put_fixed(&length_writer, writer->length - start, SECTION_LENGTH_BYTES);
 }
 

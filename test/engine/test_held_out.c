@@ -41,9 +41,14 @@ static bool same_trees(const Model *a, const Model *b)
             const ModelNode *first = &a->trees[tree].nodes[i];
             const ModelNode *second = &b->trees[tree].nodes[i];
 
-            same = first->feature == second->feature && first->threshold == second->threshold &&
-                   first->missing_left == second->missing_left && first->value == second->value &&
-                   first->gain == second->gain && first->cover == second->cover;
+            same = first->feature == second->feature &&
+                   first->missing_left == second->missing_left && first->gain == second->gain &&
+                   first->cover == second->cover;
+            if (first->feature == NODE_LEAF)
+                same = same && leaf_value(&a->trees[tree], first, 0) ==
+                                   leaf_value(&b->trees[tree], second, 0);
+            else if (a->features[first->feature].kind != FEATURE_CATEGORY)
+                same = same && first->threshold == second->threshold;
         }
     }
     return same;

@@ -210,6 +210,26 @@ static inline Model *random_model(uint64_t seed, Shape shape)
     return model;
 }
 
+/* Turns about one in `one_in` of a multiclass model's trees into vector trees. */
+static inline Model *with_vector_trees(Model *model, int32_t one_in)
+{
+    for (int32_t t = 0; model->output_count > 1 && t < model->tree_count; t++) {
+        ModelTree *tree = &model->trees[t];
+
+        if (random_below(one_in) != 0)
+            continue;
+        tree->output = TREE_ALL_OUTPUTS;
+        for (ModelNode *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
+            if (node->feature != NODE_LEAF)
+                continue;
+            ALLOCATE(model, node->values, model->output_count);
+            for (int32_t i = 0; i < model->output_count; i++)
+                node->values[i] = (float)(random_unit() - 0.5);
+        }
+    }
+    return model;
+}
+
 static inline void random_row(const Model *model, FieldValue *fields)
 {
     for (int32_t i = 0; i < model->field_count; i++)
@@ -274,8 +294,15 @@ static inline void naive_scores(const Model *model, const FieldValue *fields, do
 
         while (node->feature != NODE_LEAF)
             node = &model->trees[i].nodes[node->left + !naive_goes_left(model, node, fields)];
-        double *score = &scores[model->trees[i].output];
-        *score = model->float_sums ? (float)*score + (float)node->value : *score + node->value;
+        for (int32_t k = 0; k < model->output_count; k++) {
+            const int32_t output = model->trees[i].output;
+
+            if (output == k || output == TREE_ALL_OUTPUTS) {
+                const double value = output == k ? node->value : node->values[k];
+
+                scores[k] = model->float_sums ? (float)scores[k] + (float)value : scores[k] + value;
+            }
+        }
     }
 }
 

@@ -47,14 +47,18 @@ static bool same_trees(const Model *a, const Model *b)
     bool same = a->tree_count == b->tree_count;
 
     for (int32_t t = 0; same && t < a->tree_count; t++) {
-        same = a->trees[t].node_count == b->trees[t].node_count;
+        same = a->trees[t].output == b->trees[t].output &&
+               a->trees[t].node_count == b->trees[t].node_count;
         for (int32_t i = 0; same && i < a->trees[t].node_count; i++) {
             const ModelNode *x = &a->trees[t].nodes[i];
             const ModelNode *y = &b->trees[t].nodes[i];
 
-            same = x->feature == y->feature && x->left == y->left && x->threshold == y->threshold &&
-                   x->missing_left == y->missing_left && x->value == y->value &&
-                   x->gain == y->gain && x->cover == y->cover;
+            same = x->feature == y->feature && x->left == y->left &&
+                   x->missing_left == y->missing_left && x->gain == y->gain && x->cover == y->cover;
+            if (x->feature != NODE_LEAF && a->features[x->feature].kind != FEATURE_CATEGORY)
+                same &= x->threshold == y->threshold;
+            for (int32_t k = 0; x->feature == NODE_LEAF && k < a->output_count; k++)
+                same = same && leaf_value(&a->trees[t], x, k) == leaf_value(&b->trees[t], y, k);
         }
     }
     return same;
@@ -237,6 +241,33 @@ static void check_contradictions(void)
     check_refused(&model, "a binary objective and no classes");
 }
 
+static void check_vector_trees(void)
+{
+    Model *model = with_vector_trees(random_model(5, (Shape){6, 4, 8, 3}), 1);
+    Stored stored = store(model, 1);
+    bool same = true;
+
+    printf("# vector trees\n");
+    check(stored.bytes[MODEL_FORMAT_AT] == 2, "they take format 2");
+    check_forgeries(stored, 2);
+
+    /* The model ends with a section that is only a tag and a length. */
+    const size_t section = stored.length - 1 - SECTION_LENGTH_BYTES;
+    check(stored.bytes[section] == 2 * 10, "a required section announces them");
+    model_seal(stored.bytes, section, 2);
+    check(status_of(stored.bytes, section) == MODEL_INVALID, "and they are invalid without it");
+    free(stored.bytes);
+
+    model->trees[0].nodes[model->trees[0].node_count - 1].values[2] = INFINITY;
+    check_refused(model, "as they are with an infinite value");
+    model_destroy(model);
+
+    for (int seed = 0; same && seed < 50; seed++)
+        same =
+            survives_round_trip(with_vector_trees(random_model(seed, (Shape){6, 8, 30, 3}), 2), 2);
+    check(same, "among ordinary trees, they come back as they were");
+}
+
 int main(void)
 {
     Model *model = random_model(5, (Shape){6, 4, 8, 2});
@@ -251,6 +282,7 @@ int main(void)
         free(stored.bytes);
     }
     check_contradictions();
+    check_vector_trees();
     model_destroy(model);
     return done_testing();
 }

@@ -33,7 +33,10 @@ static void check_shape(Shape shape, int models, const char *description)
     bool agrees = true;
 
     for (int seed = 0; agrees && seed < models; seed++)
-        agrees = agrees_with_naive_walk(random_model(seed, shape), 100);
+        agrees = agrees_with_naive_walk(random_model(seed, shape), 100) &&
+                 (shape.outputs == 1 ||
+                  agrees_with_naive_walk(with_vector_trees(random_model(seed, shape), 1 + seed % 3),
+                                         100));
     check(agrees, description);
 }
 

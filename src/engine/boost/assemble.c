@@ -117,7 +117,7 @@ static void empty_unused_dictionaries(const Dataset *data)
     /* The code of the rare values, which is the last, becomes the only one. */
     FOR_CODED_SPLITS (node, model) {
         const int32_t dictionary = model->features[node->feature].dictionary;
-        if (!is_used[dictionary] && node->set)
+        if (!is_used[dictionary] && feature_tests_set(&model->features[node->feature]))
             node->set[0] = set_has(node->set, (uint32_t)model->dictionaries[dictionary].count);
     }
     for (ModelFeature *feature = model->features; feature < model->features + model->feature_count;
