@@ -1,0 +1,266 @@
+/*
+ * The half of a block kernel that answers tests: from a feature's values to masks.
+ *
+ * A lane with a few thresholds compares every value with each. With many, it first ranks each value
+ * among the cuts, so that a row goes right at cut c exactly if its rank is above c. The ranks are
+ * split into halves of four bits, and for each half a table holds the rows that are above each
+ * number. A test is then three entries of those tables, however many cuts there are.
+ *
+ * A lane of sets marks the rows of each code, and tabulates the 16 unions of each four codes. A
+ * set's bits then pick its unions, four bits at a time.
+ *
+ * Only whole runs of rows are read, as many as hold the block's rows. The bits of later rows mean
+ * nothing, but like any bits they lead to some leaf.
+ */
+#ifndef BONSAI_MODEL_BLOCK_MASKS_H
+#define BONSAI_MODEL_BLOCK_MASKS_H
+
+#include "model/block_vector.h"
+
+/* Where the words of a mask lie in each 64 bits. */
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define WORD_SHIFT(word) (48 - 16 * (word))
+#else
+#define WORD_SHIFT(word) (16 * (word))
+#endif
+
+KERNEL_INLINE Doubles doubles_at(const FieldValue *values)
+{
+    return *(const Doubles *)values;
+}
+
+/* The rows whose values are above the cut, with the missing ones unless `missing_left`. */
+KERNEL_INLINE void compare_values(const FieldValue *values, size_t row_count, double cut,
+                                  bool missing_left, Mask *mask)
+{
+    for (int part = 0; part < MASK_PARTS; part++) {
+        WideBits words[4] = {0};
+        WideBits found = {0};
+
+        for (size_t end = row_count; end > 0; end -= RUN_ROWS) {
+            UNROLLED
+            for (int i = 0; i < 4; i++) {
+                const Doubles x =
+                    doubles_at(&values[end - RUN_ROWS + 4 * i + VECTOR_DOUBLES * part]);
+
+                /* A comparison that holds gives -1. */
+                words[i] += words[i] - (WideBits)(missing_left ? x > cut : x <= cut);
+            }
+        }
+        UNROLLED
+        for (int i = 0; i < 4; i++)
+            found |= words[i] << WORD_SHIFT(i);
+        PART(*mask, part) = (Bits)(missing_left ? found : ~found);
+    }
+}
+
+KERNEL void find_missing(const FieldValue *values, size_t row_count, Mask *missing)
+{
+    compare_values(values, row_count, INFINITY, false, missing);
+}
+
+KERNEL void compare_lane(const Lane *lane, const FieldValue *values, size_t row_count, Mask *masks)
+{
+    for (const LaneTest *test = lane->tests; test < lane->tests + lane->test_count; test++) {
+        if (test->missing_left)
+            compare_values(values, row_count, lane->cuts[test->cut], true, &masks[test->mask]);
+        else
+            compare_values(values, row_count, lane->cuts[test->cut], false, &masks[test->mask]);
+    }
+}
+
+/* Adding 2^52 leaves a number's nearest integer in its low bits. A missing value gets bucket 0. */
+KERNEL_INLINE void find_buckets(Buckets buckets, const FieldValue *values, size_t row_count,
+                                WideBits *found)
+{
+    const Doubles last = (Doubles){0} + buckets.last;
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < row_count / VECTOR_DOUBLES; i++) {
+        const Doubles x =
+            (doubles_at(&values[VECTOR_DOUBLES * i]) - buckets.origin) * buckets.scale;
+        const WideBits is_past = (WideBits)(x > last);
+        const WideBits within = (WideBits)x & (WideBits)(x > 0) & ~is_past;
+
+        found[i] = (WideBits)((Doubles)(within | ((WideBits)last & is_past)) + 0x1p52);
+    }
+}
+
+/* Counts the cuts below each value, by a search of `steps` steps with no branch. */
+KERNEL_INLINE void search_cuts(const Lane *lane, int steps, const FieldValue *values,
+                               const uint64_t *buckets, size_t row_count, ByPlace *ranks)
+{
+    const uint8_t *starts = lane->buckets.starts;
+    const double *cuts = lane->cuts;
+
+    for (size_t first = 0; first < row_count; first += 4) {
+        size_t rank[4];
+
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            rank[i] = starts[(uint16_t)buckets[first + i]];
+        for (size_t step = ((size_t)1 << steps) / 2; step > 0; step /= 2) {
+            UNROLLED
+            for (size_t i = 0; i < 4; i++)
+                rank[i] += step * (values[first + i].number > cuts[rank[i] + step - 1]);
+        }
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            ranks->numbers[place_of(first) + 4 * i] = (uint16_t)rank[i];
+    }
+}
+
+KERNEL void rank_values(const Lane *lane, const FieldValue *values, size_t row_count,
+                        ByPlace *ranks)
+{
+    union {
+        WideBits vectors[BLOCK_ROWS / VECTOR_DOUBLES];
+        uint64_t numbers[BLOCK_ROWS];
+    } buckets;
+
+    find_buckets(lane->buckets, values, row_count, buckets.vectors);
+    if (lane->buckets.steps == 1)
+        search_cuts(lane, 1, values, buckets.numbers, row_count, ranks);
+    else if (lane->buckets.steps == 2)
+        search_cuts(lane, 2, values, buckets.numbers, row_count, ranks);
+    else
+        search_cuts(lane, lane->buckets.steps, values, buckets.numbers, row_count, ranks);
+    memset(ranks->numbers + row_count, 0, (BLOCK_ROWS - row_count) * sizeof *ranks->numbers);
+}
+
+/* at_least[n] gets the rows in which the four planes make n or more, for n from 0 to 16. */
+KERNEL_INLINE void tabulate_at_least(const Bits *planes, int part, Mask *at_least)
+{
+    const Bits low[] = {~(Bits){0}, planes[0] | planes[1], planes[1], planes[0] & planes[1]};
+    const Bits high[] = {~(Bits){0}, planes[2] | planes[3], planes[3], planes[2] & planes[3], {0}};
+
+    UNROLLED
+    for (int n = 0; n < 16; n++)
+        PART(at_least[n], part) = high[n / 4 + 1] | (high[n / 4] & low[n % 4]);
+    PART(at_least[16], part) = (Bits){0};
+}
+
+KERNEL void rank_lane(const Lane *lane, const FieldValue *values, size_t row_count, Mask *masks)
+{
+    ByPlace ranks;
+    Mask low[17];
+    Mask high[17];
+    Mask missing[2] = {0}; /* the missing rows that go right, by missing_left */
+
+    rank_values(lane, values, row_count, &ranks);
+    find_missing(values, row_count, &missing[false]);
+    for (int part = 0; part < MASK_PARTS; part++) {
+        Bits planes[8];
+
+        numbers_to_planes(&ranks, part, planes);
+        tabulate_at_least(planes, part, low);
+        tabulate_at_least(planes + 4, part, high);
+    }
+
+    const LaneTest *end = lane->tests + lane->test_count;
+    for (const LaneTest *next = lane->tests; next < end; next++) {
+        const LaneTest test = *next;
+        const Mask *upper = &high[test.cut / 16];
+
+        UNROLLED
+        for (int part = 0; part < MASK_PARTS; part++)
+            PART(masks[test.mask], part) =
+                PART(upper[1], part) | (PART(upper[0], part) & PART(low[test.cut % 16 + 1], part)) |
+                PART(missing[test.missing_left], part);
+    }
+}
+
+/* A missing value is given code 0, and set apart by its own mask. */
+KERNEL_INLINE void find_codes(const FieldValue *values, size_t row_count, uint32_t *codes)
+{
+    for (size_t row = 0; row < row_count; row++)
+        codes[place_of(row)] = (int32_t)(values[row].number > 0 ? values[row].number : 0);
+}
+
+/* unions[16 n + bits] gets the rows of each code 4 n + i for which bit i is set. */
+KERNEL_INLINE void tabulate_unions(const uint32_t *codes, size_t row_count, size_t fours,
+                                   Mask *unions)
+{
+    for (Mask *four = unions; four < unions + 16 * fours; four += 16)
+        four[0] = four[1] = four[2] = four[4] = four[8] = (Mask){0};
+    for (size_t place = 0; place < row_count; place++)
+        unions[codes[place] / 4 * 16 + (1 << codes[place] % 4)].words[place % 16] |= 1
+                                                                                     << place / 16;
+    for (Mask *four = unions; four < unions + 16 * fours; four += 16) {
+        UNROLLED
+        for (int bits = 3; bits < 16; bits++) {
+            const int lowest = bits & -bits;
+
+            for (int part = 0; bits != lowest && part < MASK_PARTS; part++)
+                PART(four[bits], part) = PART(four[lowest], part) | PART(four[bits - lowest], part);
+        }
+    }
+}
+
+KERNEL_INLINE Mask unite_codes(const uint32_t *set, const Mask *unions, size_t fours)
+{
+    Mask members = {0};
+
+    for (size_t n = 0; n < fours; n++) {
+        const Mask *rows = &unions[16 * n + (set[n / 8] >> n % 8 * 4 & 15)];
+
+        UNROLLED
+        for (int part = 0; part < MASK_PARTS; part++)
+            PART(members, part) |= PART(*rows, part);
+    }
+    return members;
+}
+
+KERNEL_INLINE Mask look_up_codes(const uint32_t *set, const uint32_t *codes, size_t row_count)
+{
+    Mask members;
+
+    for (size_t word = 0; word < 16; word++) {
+        uint32_t bits = 0;
+
+        for (size_t end = row_count; end > 0; end -= RUN_ROWS)
+            bits += bits + set_has(set, codes[end - RUN_ROWS + word]);
+        members.words[word] = (uint16_t)bits;
+    }
+    return members;
+}
+
+KERNEL void set_lane(const BlockWork *work, const Lane *lane, const FieldValue *values,
+                     size_t row_count)
+{
+    const size_t fours = CEIL_DIV(lane->code_count, 4);
+    uint32_t codes[BLOCK_ROWS];
+    Mask missing;
+
+    find_missing(values, row_count, &missing);
+    find_codes(values, row_count, codes);
+    if (lane->method == LANE_TABULATE)
+        tabulate_unions(codes, row_count, fours, work->scratch);
+
+    for (int32_t i = 0; i < lane->test_count; i++) {
+        const LaneTest test = lane->tests[i];
+        const Mask left = lane->method == LANE_TABULATE
+                              ? unite_codes(lane->sets[i], work->scratch, fours)
+                              : look_up_codes(lane->sets[i], codes, row_count);
+        const uint16_t if_missing_left = -test.missing_left;
+
+        UNROLLED
+        for (int part = 0; part < MASK_PARTS; part++)
+            PART(work->masks[test.mask], part) = (~PART(left, part) | PART(missing, part)) &
+                                                 ~(PART(missing, part) & if_missing_left);
+    }
+}
+
+KERNEL void answer_lane(const BlockWork *work, const Lane *lane, const FieldValue *values)
+{
+    const size_t row_count = ROUND_UP(work->row_count, RUN_ROWS);
+
+    if (lane->method == LANE_COMPARE)
+        compare_lane(lane, values, row_count, work->masks);
+    else if (lane->method == LANE_RANK)
+        rank_lane(lane, values, row_count, work->masks);
+    else
+        set_lane(work, lane, values, row_count);
+}
+
+#endif
