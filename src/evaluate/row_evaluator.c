@@ -56,13 +56,13 @@ static void require(bool holds, const char *role, const char *column, const char
                  errhint("Correct the rows where it does not, or leave them out.")));
 }
 
-Answer evaluate_row(const RowEvaluator *evaluator, CachedModel *cached, RowForm form, Datum value)
+const Row *read_labelled_row(const RowEvaluator *evaluator, const Model *model, RowForm form,
+                             Datum value)
 {
-    const Model *model = cached_model(cached);
     const Row *row = row_read(evaluator->reader, form, value);
 
     if (isnan(row->label))
-        return (Answer){model, row, NULL};
+        return row;
     if (model->class_count > 0 && row->label == UNKNOWN_CLASS)
         report_unknown_class(model, row_column_texts(evaluator->reader, form, value));
     require(!isinf(row->label), "label", model->label, "finite numbers");
@@ -72,7 +72,15 @@ Answer evaluate_row(const RowEvaluator *evaluator, CachedModel *cached, RowForm 
     if (model->objective == OBJECTIVE_LAMBDARANK)
         require(row->label >= 0 && row->label <= MAX_RELEVANCE && row->label == floor(row->label),
                 "label", model->label, "whole numbers from 0 to 31");
-    return (Answer){model, row, predictor_raw_scores(cached, row)};
+    return row;
+}
+
+Answer evaluate_row(const RowEvaluator *evaluator, CachedModel *cached, RowForm form, Datum value)
+{
+    const Model *model = cached_model(cached);
+    const Row *row = read_labelled_row(evaluator, model, form, value);
+
+    return (Answer){model, row, row_is_judged(row) ? predictor_raw_scores(cached, row) : NULL};
 }
 
 double answer_prediction(Answer answer)

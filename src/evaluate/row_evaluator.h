@@ -2,6 +2,8 @@
 #ifndef BONSAI_EVALUATE_ROW_EVALUATOR_H
 #define BONSAI_EVALUATE_ROW_EVALUATOR_H
 
+#include <math.h>
+
 #include "evaluate/curve.h"
 #include "evaluate/eval_spec.h"
 #include "predict/predictor.h"
@@ -24,7 +26,18 @@ RowRequest row_evaluator_request(const Model *model);
 /* It lives in CurrentMemoryContext. */
 RowEvaluator row_evaluator_create(const Model *model, RowRequest request);
 
+/* Reads a row, and checks it if it has a label. The result is valid until the next call. */
+const Row *read_labelled_row(const RowEvaluator *evaluator, const Model *model, RowForm form,
+                             Datum value);
+
+/* Any other row is skipped. */
+static inline bool row_is_judged(const Row *row)
+{
+    return !isnan(row->label) && !isnan(row->offset);
+}
+
 /*
+ * Reads and scores one row; answer_queue.h is quicker for many.
  * `cached` holds the evaluator's model. The result is valid until that model next reads or scores.
  */
 Answer evaluate_row(const RowEvaluator *evaluator, CachedModel *cached, RowForm form, Datum value);

@@ -10,8 +10,8 @@
 #include <math.h>
 
 #include "common/result_set.h"
+#include "evaluate/answer_queue.h"
 #include "evaluate/curve.h"
-#include "evaluate/row_evaluator.h"
 #include "scan/source_scan.h"
 
 PG_FUNCTION_INFO_V1(bonsai_thresholds);
@@ -20,18 +20,23 @@ PG_FUNCTION_INFO_V1(bonsai_thresholds);
 #define MOST_DECIMALS 15
 
 typedef struct ScoredSource {
-    CachedModel *cached;
+    const Model *model;
     RowEvaluator evaluator;
-    Curve *curve;
+    AnswerQueue *queue;
 } ScoredSource;
 
-static void add_to_curve(Datum record, void *state)
+static void queue_record(Datum record, void *state)
 {
     const ScoredSource *scored = state;
-    const Answer answer = evaluate_row(&scored->evaluator, scored->cached, ROW_RECORD, record);
+    const Row *row = read_labelled_row(&scored->evaluator, scored->model, ROW_RECORD, record);
 
-    if (answer.scores != NULL)
-        curve_add(scored->curve, answer_point(answer));
+    if (row_is_judged(row))
+        answer_queue_add(scored->queue, row, NULL);
+}
+
+static void add_to_curve(Answer answer, void *target, void *curve)
+{
+    curve_add(curve, answer_point(answer));
 }
 
 /* `flagged` has the threshold as its score, and the weights at or above it. */
@@ -113,10 +118,13 @@ Datum bonsai_thresholds(PG_FUNCTION_ARGS)
                  errhint("Use bonsai_evaluate.")));
 
     const RowRequest request = row_evaluator_request(model);
-    ScoredSource scored = {cached, row_evaluator_create(model, request), curve_create()};
+    Curve *curve = curve_create();
+    ScoredSource scored = {model, row_evaluator_create(model, request),
+                           answer_queue_create(cached, add_to_curve, curve)};
 
-    scan_source(source_from_relation(PG_GETARG_OID(1)), model, request, add_to_curve, &scored);
+    scan_source(source_from_relation(PG_GETARG_OID(1)), model, request, queue_record, &scored);
+    answer_queue_flush(scored.queue);
     result_begin(&result, fcinfo);
-    add_thresholds(&result, curve_view(scored.curve));
+    add_thresholds(&result, curve_view(curve));
     return (Datum)0;
 }

@@ -20,9 +20,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "evaluate/answer_queue.h"
 #include "math/hash.h"
 #include "model/predict.h"
-#include "predict/predictor.h"
 #include "registry/meaning.h"
 #include "registry/survey.h"
 #include "scan/source_scan.h"
@@ -44,9 +44,10 @@ enum {
 typedef struct SurveyScan {
     Survey *survey;
     const Model *model;
-    CachedModel *challenger;
     CachedModel *witness; /* NULL if there is none that can score these rows */
     RowReader *reader;
+    AnswerQueue *challenger_answers;
+    AnswerQueue *witness_answers;
     bool *is_content; /* for each of the model's columns */
     bool has_primary_key;
     double summarised_share;
@@ -180,12 +181,13 @@ static double number_attribute(Datum record, AttrNumber attribute)
     return is_null ? 0 : DatumGetFloat8(value);
 }
 
-static const double *predict(CachedModel *cached, const Row *row)
+static void add_agreement(Answer answer, void *sums, void *state)
 {
-    double *scores = predictor_raw_scores(cached, row);
+    double predictions[MAX_CLASSES];
 
-    model_apply_link(cached_model(cached), scores);
-    return scores;
+    memcpy(predictions, answer.scores, answer.model->output_count * sizeof *predictions);
+    model_apply_link(answer.model, predictions);
+    agreement_add(sums, predictions, answer.row->label);
 }
 
 static void ask_witness(const SurveyScan *scan, AgreementSums *sums, Datum record, double label)
@@ -193,8 +195,10 @@ static void ask_witness(const SurveyScan *scan, AgreementSums *sums, Datum recor
     if (scan->witness == NULL)
         return;
 
-    const Row *row = row_read(predictor_reader(scan->witness), ROW_RECORD, record);
-    agreement_add(sums, predict(scan->witness, row), label);
+    Row row = *row_read(predictor_reader(scan->witness), ROW_RECORD, record);
+    row.label = label;
+    if (!isnan(row.offset))
+        answer_queue_add(scan->witness_answers, &row, sums);
 }
 
 static void compare_with_earlier(SurveyScan *scan, Datum record, const Row *row, double key)
@@ -237,8 +241,9 @@ static void survey_record(Datum record, void *state)
     if (hash_fraction(hash_mix((uint64)survey->rows)) >= scan->summarised_share)
         return;
     summary_add(scan->all, row);
-    agreement_add(number_attribute(record, ATTRIBUTE_HELD_OUT) != 0 ? scan->held_out : scan->seen,
-                  predict(scan->challenger, row), row->label);
+    answer_queue_add(scan->challenger_answers, row,
+                     number_attribute(record, ATTRIBUTE_HELD_OUT) != 0 ? scan->held_out
+                                                                       : scan->seen);
     ask_witness(scan, scan->on_all, record, row->label);
 }
 
@@ -272,10 +277,12 @@ static void begin_scan(SurveyScan *scan, const Request *request, const ScoredMod
     const double rows = (double)model->rows + fmax(held_out, 0);
 
     scan->model = model;
-    scan->challenger = challenger->cached;
+    scan->challenger_answers = answer_queue_create(challenger->cached, add_agreement, NULL);
     if (witness != NULL && meaning_change(witness->model, model) == NULL &&
-        scores_can_predict(request, witness->model))
+        scores_can_predict(request, witness->model)) {
         scan->witness = witness->cached;
+        scan->witness_answers = answer_queue_create(witness->cached, add_agreement, NULL);
+    }
     scan->reader = row_reader_create(
         model, (RowRequest){.all_columns = true, .label = model->label, .group = model->group});
     scan->summarised_share = SUMMARISED_ROWS / rows;
@@ -309,6 +316,9 @@ static void finish_scan(SurveyScan *scan, const Rule *rule)
 {
     Survey *survey = scan->survey;
 
+    answer_queue_flush(scan->challenger_answers);
+    if (scan->witness != NULL)
+        answer_queue_flush(scan->witness_answers);
     survey->all = summary_finish(scan->all);
     survey->copies = fingerprints_finish(&scan->contents);
     fingerprints_finish(&survey->keys);

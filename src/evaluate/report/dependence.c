@@ -3,7 +3,7 @@
  * below it, weighted by cover. Its mean *given* a value of the field is the same, except that a
  * split on the field follows only the child that the value goes to. The difference of the two at
  * the root is the tree's share of the effect. Only nodes at or above a split on the field are
- * recomputed for each value.
+ * recomputed for each value. A vector tree counts as one tree for each output.
  */
 #include "postgres.h"
 
@@ -26,16 +26,18 @@ static double blend(double left_share, double left, double right)
 }
 
 /* Lists the nodes that depend on the field, children first, and returns their number. */
-static int32 find_means(const Model *model, const ModelTree *tree, int32 field, NodeMean *means,
-                        int32 *dependent)
+static int32 find_means(const Model *model, const ModelTree *tree, int32 output, int32 field,
+                        NodeMean *means, int32 *dependent)
 {
     int32 count = 0;
 
     for (int32 i = tree->node_count - 1; i >= 0; i--) {
         const ModelNode *node = &tree->nodes[i];
-        NodeMean mean = {.overall = node->value};
+        NodeMean mean = {0};
 
-        if (node->feature != NODE_LEAF) {
+        if (node->feature == NODE_LEAF) {
+            mean.overall = leaf_value(tree, node, output);
+        } else {
             const NodeMean *children = &means[node->left];
             const double left = tree->nodes[node->left].cover;
             const double both = left + tree->nodes[node->left + 1].cover;
@@ -74,14 +76,19 @@ double *field_dependence(const Model *model, int32 field, const FieldValue *valu
     for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
         NodeMean *means = palloc(tree->node_count * sizeof *means);
         int32 *dependent = palloc(tree->node_count * sizeof *dependent);
-        const int32 dependent_count = find_means(model, tree, field, means, dependent);
+        const int32 first = tree_first_output(tree);
 
-        for (int32 v = 0; v < count; v++) {
-            CHECK_FOR_INTERRUPTS();
-            fields[field] = values[v];
-            for (int32 i = 0; i < dependent_count; i++)
-                update_mean(model, &tree->nodes[dependent[i]], fields, &means[dependent[i]], means);
-            effects[tree->output * count + v] += means[0].given - means[0].overall;
+        for (int32 output = first; output < first + tree_output_count(model, tree); output++) {
+            const int32 dependent_count = find_means(model, tree, output, field, means, dependent);
+
+            for (int32 v = 0; v < count; v++) {
+                CHECK_FOR_INTERRUPTS();
+                fields[field] = values[v];
+                for (int32 i = 0; i < dependent_count; i++)
+                    update_mean(model, &tree->nodes[dependent[i]], fields, &means[dependent[i]],
+                                means);
+                effects[output * count + v] += means[0].given - means[0].overall;
+            }
         }
         pfree(dependent);
         pfree(means);

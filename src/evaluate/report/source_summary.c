@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "evaluate/answer_queue.h"
 #include "evaluate/report/source_summary.h"
 #include "model/predict.h"
 #include "scan/source_scan.h"
@@ -17,8 +18,9 @@
 
 typedef struct SummaryScan {
     SourceSummary *summary;
-    CachedModel *cached;
+    const Model *model;
     RowEvaluator evaluator;
+    AnswerQueue *queue;
     pg_prng_state random;
 } SummaryScan;
 
@@ -28,15 +30,17 @@ static Reservoir reservoir_create(int64 capacity, size_t item_size)
         .capacity = (int32)capacity, .item_size = item_size, .items = palloc(capacity * item_size)};
 }
 
-static void reservoir_offer(Reservoir *reservoir, const void *item, pg_prng_state *random)
+/* Where the next item is to be written, or NULL if it is not kept. */
+static void *reservoir_offer(Reservoir *reservoir, pg_prng_state *random)
 {
     const uint64 place = reservoir->count < reservoir->capacity
                              ? (uint64)reservoir->count++
                              : pg_prng_uint64_range(random, 0, reservoir->offered);
 
     reservoir->offered++;
-    if (place < (uint64)reservoir->capacity)
-        memcpy((char *)reservoir->items + place * reservoir->item_size, item, reservoir->item_size);
+    if (place >= (uint64)reservoir->capacity)
+        return NULL;
+    return (char *)reservoir->items + place * reservoir->item_size;
 }
 
 /* How many rows to keep for SHAP values, given the memory and the time that they take. */
@@ -62,25 +66,39 @@ static CurvePoint confidence_of(Answer answer)
     return (CurvePoint){probabilities[likeliest], right, answer.row->weight - right};
 }
 
+static void summarize_answer(Answer answer, void *outcome, void *state)
+{
+    SourceSummary *summary = state;
+
+    evaluation_add(summary->evaluation, answer);
+    if (summary->confidence != NULL && answer.row->weight != 0)
+        curve_add(summary->confidence, confidence_of(answer));
+    if (outcome != NULL)
+        *(Outcome *)outcome =
+            (Outcome){answer_prediction(answer), answer.row->label, answer.row->weight};
+}
+
 static void summarize_record(Datum record, void *state)
 {
     SummaryScan *scan = state;
     SourceSummary *summary = scan->summary;
-    const Answer answer = evaluate_row(&scan->evaluator, scan->cached, ROW_RECORD, record);
+    const Row *row = read_labelled_row(&scan->evaluator, scan->model, ROW_RECORD, record);
+    FieldValue *kept = reservoir_offer(&summary->rows, &scan->random);
 
-    drift_add(summary->drift, answer.row->fields);
-    reservoir_offer(&summary->rows, answer.row->fields, &scan->random);
-    if (summary->evaluation != NULL)
-        evaluation_add(summary->evaluation, answer);
-    if (answer.scores == NULL || answer.row->weight == 0)
+    drift_add(summary->drift, row->fields);
+    if (kept != NULL)
+        memcpy(kept, row->fields, summary->rows.item_size);
+    if (summary->evaluation == NULL)
         return;
-    if (summary->confidence != NULL)
-        curve_add(summary->confidence, confidence_of(answer));
-    if (answer.model->class_count == 0) {
-        const Outcome outcome = {answer_prediction(answer), answer.row->label, answer.row->weight};
-
-        reservoir_offer(&summary->outcomes, &outcome, &scan->random);
+    if (!row_is_judged(row)) {
+        evaluation_add(summary->evaluation, (Answer){scan->model, row, NULL});
+        return;
     }
+
+    /* Its place is drawn now, so that the sample does not depend on when rows are scored. */
+    const bool has_outcome = scan->model->class_count == 0 && row->weight != 0;
+    answer_queue_add(scan->queue, row,
+                     has_outcome ? reservoir_offer(&summary->outcomes, &scan->random) : NULL);
 }
 
 static bool can_be_evaluated(const Model *model, const Source *source)
@@ -100,7 +118,11 @@ SourceSummary *summarize_source(CachedModel *cached, Oid relation)
 
     request.all_columns = true;
 
-    SummaryScan scan = {summary, cached, row_evaluator_create(model, request), {0}};
+    SummaryScan scan = {summary,
+                        model,
+                        row_evaluator_create(model, request),
+                        answer_queue_create(cached, summarize_answer, summary),
+                        {0}};
     summary->source_name = utf8_string_from_server(get_rel_name(relation));
     summary->drift = drift_create(model);
     summary->rows =
@@ -115,5 +137,6 @@ SourceSummary *summarize_source(CachedModel *cached, Oid relation)
     /* So that the same rows in the same order give the same page. */
     pg_prng_seed(&scan.random, 1);
     scan_source(source, model, request, summarize_record, &scan);
+    answer_queue_flush(scan.queue);
     return summary;
 }
