@@ -1,6 +1,7 @@
 /* bonsai-engine: trains one job for the background worker that started it. See wire.h. */
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -190,12 +191,23 @@ static void send_model(const Model *model)
     memory_release(stored);
 }
 
+/*
+ * By default the C library soon gives freed memory back to the kernel. Threads that each sort one
+ * column after another would then take a page fault for every page of every column.
+ */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 8 * MEGABYTE);
+    mallopt(M_TRIM_THRESHOLD, 16 * MEGABYTE);
+}
+
 int main(void)
 {
     if (!map_ring()) {
         fprintf(stderr, "bonsai-engine is started by the bonsai extension of PostgreSQL.\n");
         return EXIT_FAILURE;
     }
+    keep_freed_memory();
     log_set_sink((LogSink){send_message, leave_failure});
     reply(MESSAGE_HELLO, &(Hello){WIRE_VERSION, cuda_backend() != NULL}, sizeof(Hello));
 

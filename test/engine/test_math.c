@@ -260,6 +260,61 @@ static void check_cuts(void)
           "a dominant number leaves the other bins to the rest");
 }
 
+typedef struct Entry {
+    uint64_t key;
+    int32_t item;
+} Entry;
+
+static int by_key_then_item(const void *a, const void *b)
+{
+    const Entry *first = a;
+    const Entry *second = b;
+
+    if (first->key != second->key)
+        return first->key < second->key ? -1 : 1;
+    return first->item - second->item;
+}
+
+/* Bytes that repeat one another seem to tell more keys apart than they do, and leave many ties. */
+static uint64_t random_key(int kind)
+{
+    const uint64_t hash = hash_mix(double_bits(uniform(&random_state)));
+    const uint64_t keys[] = {hash, hash >> hash % 64,
+                             ordered_bits(double_bits(noise(&random_state))),
+                             ordered_bits(double_bits((double)(hash % 20) / 10)),
+                             hash % 251 * 0x0101010101010000 + hash % 1000};
+    return keys[kind % 5];
+}
+
+static bool sorts_like_qsort(int kind, int32_t count)
+{
+    Entry *entries = calloc((size_t)count + 1, sizeof *entries);
+    uint64_t *keys = calloc((size_t)count + 1, sizeof *keys);
+    int32_t *items = calloc((size_t)count + 1, sizeof *items);
+    bool same = true;
+
+    for (int32_t i = 0; i < count; i++)
+        entries[i] = (Entry){keys[i] = random_key(kind), items[i] = i};
+    qsort(entries, (size_t)count, sizeof *entries, by_key_then_item);
+    sort_keys(keys, items, count);
+    for (int32_t i = 0; i < count; i++)
+        same &= keys[i] == entries[i].key && items[i] == entries[i].item;
+    free(items);
+    free(keys);
+    free(entries);
+    return same;
+}
+
+static void check_sorting(void)
+{
+    bool same = true;
+
+    for (int kind = 0; kind < 5; kind++)
+        for (int32_t count = 0; count < 40000; count = 2 * count + 1)
+            same &= sorts_like_qsort(kind, count);
+    check(same, "keys of every spread are sorted, and equal ones keep their order");
+}
+
 static double alternating_term(const void *context, int64_t index)
 {
     const int64_t at = *(const bool *)context ? TRIALS - 1 - index : index;
@@ -276,5 +331,6 @@ int main(void)
     check_exp_and_log();
     check_derivatives();
     check_cuts();
+    check_sorting();
     return done_testing();
 }

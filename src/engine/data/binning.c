@@ -13,6 +13,7 @@
 #include "engine/support/threads.h"
 
 #define PROFILE_BINS 10
+#define PREFETCH_ROWS 32
 
 typedef struct FieldCuts {
     double *cuts;
@@ -35,8 +36,8 @@ static void profile_numbers(Model *model, ColumnProfile *profile, const uint64_t
     for (int32_t bin = 0, end = 0; bin <= profile->edge_count; bin++) {
         const bool is_last = bin == profile->edge_count;
         const int32_t first = end;
-        while (end < count && (is_last || ordered_number(sorted[end]) <= edges[bin]))
-            end++;
+
+        end = is_last ? count : count_up_to(sorted, count, ordered_bits(double_bits(edges[bin])));
         if (!is_last)
             profile->edges[bin].number = edges[bin];
         profile->shares[bin] = (double)(end - first) / GREATER(count, 1);
@@ -47,24 +48,26 @@ static FieldCuts cut_field(Dataset *data, RawRows sample, int32_t field, int32_t
 {
     Model *model = data->model;
     const int32_t column = model_column_of_field(model, field);
+    const Field source = data->job->fields[field];
     uint64_t *sorted = ALLOCATE(uint64_t, sample.count);
     FieldCuts found = {.cuts = ALLOCATE(double, max_bin)};
     int32_t count = 0;
 
+    /* Missing values sort last. */
     for (int32_t row = 0; row < sample.count; row++) {
-        const uint64_t bits = field_bits(raw_row(sample, row), data->job->fields[field]);
-        sorted[count] = ordered_bits(bits);
+        const uint64_t bits = field_bits(raw_row(sample, row), source);
+
+        __builtin_prefetch(raw_row(sample, LESSER(row + PREFETCH_ROWS, sample.count - 1)) +
+                           source.offset);
+        sorted[row] = ordered_bits(bits);
         count += bits != CANONICAL_NAN;
     }
-    sort_keys(sorted, NULL, count);
+    sort_keys(sorted, NULL, sample.count);
     if (model->columns[column].first_field == field)
         profile_numbers(model, &model->profiles[column], sorted, count, sample.count);
 
     /* XGBoost's 256 is not worth a second byte a row, unless it gives each number its own bin. */
-    int32_t distinct = count > 0;
-    for (int32_t i = 1; i < count; i++)
-        distinct += sorted[i] != sorted[i - 1];
-    found.few_distinct = distinct <= max_bin;
+    found.few_distinct = count_distinct(sorted, count) <= max_bin;
     found.count =
         find_cuts(sorted, count,
                   max_bin == BIN_LIMIT && !found.few_distinct ? max_bin - 1 : max_bin, found.cuts);

@@ -2,6 +2,8 @@
 
 #include <float.h>
 
+#include "engine/support/sort.h"
+
 /* Finite, at least `lower` and less than `upper`; the middle where there is one. */
 static double cut_between(uint64_t lower_bits, uint64_t upper_bits)
 {
@@ -26,12 +28,15 @@ int32_t find_cuts(const uint64_t *sorted, int32_t count, int32_t max_bin, double
      * bins that are left, about equally.
      */
     const int32_t heavy = CEIL_DIV(count, max_bin);
-    int32_t distinct = 0;
+    int32_t distinct = (int32_t)count_distinct(sorted, count);
     int64_t light_rows = count;
     int64_t light_bins = max_bin;
 
-    for (int32_t i = 0, run; i < count; i += run, distinct++) {
-        run = run_length(sorted, count, i);
+    /* The rows of a heavy value include a multiple of `heavy`, so no others are looked at. */
+    for (int64_t i = 0, end; i < count; i = ROUND_UP(end, heavy)) {
+        end = count_up_to(sorted, count, sorted[i]);
+
+        const int64_t run = end - count_up_to(sorted, count, sorted[i] - 1);
         light_rows -= run >= heavy ? run : 0;
         light_bins -= run >= heavy;
     }

@@ -79,8 +79,12 @@ static bool has_attribute(const Survey *survey, int32_t key, Distance distance, 
         pairs_of_values(sample, sample_field(sample, column_field(sample->data, key)));
     bool found = false;
 
-    for (int32_t column = 0; column < count && !found; column++)
-        found = column != key && column_likeness(sample, pairs, column, distance) >= least;
+#pragma omp parallel for schedule(dynamic) reduction(||       \
+                                                     : found) \
+    num_threads(survey_threads(sample->count, count))
+    for (int32_t column = 0; column < count; column++)
+        found =
+            found || (column != key && column_likeness(sample, pairs, column, distance) >= least);
     memory_release(pairs.items);
     return found;
 }
@@ -217,7 +221,7 @@ EntityHistory entity_history(const Dataset *data)
     int32_t present;
     int32_t *order = order_histories(entities, times, sample.count, &present);
     const Pairs near = equal_pairs(entities, order, present, sample.count);
-    Pairs far = {0};
+    Pairs far = pairs_create(present);
     Fold window = {.earliest = INFINITY};
     double latest_rows = 0.0;
     double new_rows = 0.0;

@@ -101,6 +101,7 @@ static void pack_rows(Prober *prober, int32_t kept_fields)
     prober->rows = (RawRows){memory_allocate(sample->count, kept_fields * INT64_C(8)),
                              sample->count, kept_fields * 8};
     prober->texts = ALLOCATE(Texts, job->header.field_count);
+#pragma omp parallel for schedule(dynamic) num_threads(survey_threads(sample->count, kept_fields))
     for (int32_t field = 0; field < job->header.field_count; field++) {
         const Field packed = prober->fields[field];
 

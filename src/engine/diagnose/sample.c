@@ -7,6 +7,8 @@
 /* Fewer random pairs that differ say nothing of how rare it is for others to. */
 #define LEAST_DIFFERING_PAIRS 10
 
+#define PREFETCH_ROWS 32
+
 /* The indexes of the rows, in the order of their identities. */
 static int32_t *shuffle(const Dataset *data, const int32_t *rows, int32_t count)
 {
@@ -117,6 +119,8 @@ double *sample_field(const Sample *sample, Field field)
     for (int32_t i = 0; i < sample->count; i++) {
         const uint64_t bits = field_bits(sample->raw[i], field);
 
+        __builtin_prefetch(sample->raw[LESSER(i + PREFETCH_ROWS, sample->count - 1)] +
+                           field.offset);
         if (field.type != FIELD_KEY)
             values[i] = bits_double(bits);
         else
@@ -151,16 +155,14 @@ int32_t *order_values(const double *values, int32_t count, int32_t *present)
     return order;
 }
 
-void pairs_add(Pairs *pairs, int32_t first, int32_t second)
+Pairs pairs_create(int32_t most)
 {
-    RESERVE(pairs->items, pairs->count + 1);
-    pairs->items[pairs->count][0] = first;
-    pairs->items[pairs->count++][1] = second;
+    return (Pairs){.items = memory_allocate(most, sizeof(int32_t[2]))};
 }
 
 Pairs equal_pairs(const double *values, const int32_t *order, int32_t present, int32_t most_rows)
 {
-    Pairs pairs = {0};
+    Pairs pairs = pairs_create(present);
 
     for (int32_t first = 0, end; first < present; first = end) {
         end = run_end(values, order, present, first);

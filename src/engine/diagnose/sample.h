@@ -47,13 +47,20 @@ static inline int32_t run_end(const double *values, const int32_t *order, int32_
     return end;
 }
 
-/* Indexes into a sample. A zeroed list is empty. */
+/* Indexes into a sample. */
 typedef struct Pairs {
     int32_t (*items)[2];
     int32_t count;
 } Pairs;
 
-void pairs_add(Pairs *pairs, int32_t first, int32_t second);
+/* An empty list with room for `most`. The caller releases its items. */
+Pairs pairs_create(int32_t most);
+
+static inline void pairs_add(Pairs *pairs, int32_t first, int32_t second)
+{
+    pairs->items[pairs->count][0] = first;
+    pairs->items[pairs->count++][1] = second;
+}
 
 /* Each row with the next in `order` that has the same value, but for values of more rows. */
 Pairs equal_pairs(const double *values, const int32_t *order, int32_t present, int32_t most_rows);

@@ -59,13 +59,11 @@ static double label_trend(const Survey *survey, Field field, const double *value
                           const int32_t *order, int32_t present)
 {
     const int32_t count = survey->sample.count;
-    Pairs pairs = {.items = memory_allocate(count, sizeof *pairs.items)};
+    Pairs pairs = pairs_create(count);
 
     for (int32_t i = 1; i < present; i++)
-        if (field.type != FIELD_KEY || values[order[i - 1]] == values[order[i]]) {
-            pairs.items[pairs.count][0] = order[i - 1];
-            pairs.items[pairs.count++][1] = order[i];
-        }
+        if (field.type != FIELD_KEY || values[order[i - 1]] == values[order[i]])
+            pairs_add(&pairs, order[i - 1], order[i]);
     for (int32_t i = 0, last = -1; present < count && i < count; i++) {
         if (!isnan(values[i]))
             continue;
@@ -88,11 +86,13 @@ static FieldSurvey survey_field(const Survey *survey, Field field)
     Pairs pairs = equal_pairs(values, order, present, sample->count / 10);
     FieldSurvey found = {
         .label_likeness = likeness(pairs, survey->labels, label_distance(sample->data)),
-        .label_equality = likeness(pairs, survey->labels, BY_EQUALITY),
         .pair_count = pairs.count,
         .label_trend = label_trend(survey, field, values, order, present),
     };
 
+    found.label_equality = label_distance(sample->data) == BY_EQUALITY
+                               ? found.label_likeness
+                               : likeness(pairs, survey->labels, BY_EQUALITY);
     count_runs(sample, values, order, present, &found);
     found.is_identifier =
         present == sample->count && is_identifier(field, values, order, present, found.distinct);
@@ -102,7 +102,7 @@ static FieldSurvey survey_field(const Survey *survey, Field field)
     return found;
 }
 
-static int survey_threads(int64_t rows, int32_t fields)
+int survey_threads(int64_t rows, int32_t fields)
 {
     return LESSER(threads_for(30 * rows * fields),
                   threads_within(memory_available(), rows * SURVEY_ROW_BYTES));

@@ -34,6 +34,9 @@ typedef struct Survey {
 Survey survey_create(const Dataset *data);
 void survey_release(Survey *survey);
 
+/* How many threads suit a look at each of these fields of a sample. */
+int survey_threads(int64_t rows, int32_t fields);
+
 static inline bool is_time_column(const ModelColumn *column)
 {
     return column->kind == COLUMN_DATE || column->kind == COLUMN_TIMESTAMP ||

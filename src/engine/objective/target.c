@@ -19,25 +19,44 @@ typedef struct Range {
     bool has_fraction;
 } Range;
 
+/* With reductions of doubles the compiler takes one number at a time; with integers, several. */
+VECTORISED static Range range_of_part(const double *numbers, int64_t count)
+{
+    int64_t least = INT64_MAX;
+    int64_t most = INT64_MIN;
+    int64_t missing = 0;
+    int64_t fraction = 0;
+
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t key = (int64_t)(ordered_bits(double_bits(numbers[i])) ^ SIGN_BIT);
+
+        least = LESSER(least, key);
+        most = GREATER(most, key);
+        missing |= isnan(numbers[i]) != 0;
+        fraction |= floor(numbers[i]) != numbers[i];
+    }
+    return (Range){ordered_number((uint64_t)least ^ SIGN_BIT),
+                   ordered_number((uint64_t)most ^ SIGN_BIT), missing, fraction};
+}
+
+/* There is at least one number. If any is missing, the bounds mean nothing. */
 static Range range_of(const double *numbers, int64_t count)
 {
-    double least = INFINITY;
-    double most = -INFINITY;
-    int missing = 0;
-    int fraction = 0;
+    const int parts = threads_for(count);
+    Range whole = {INFINITY, -INFINITY, false, false};
 
-#pragma omp parallel for reduction(min                                                       \
-                                   : least) reduction(max                                    \
-                                                      : most) reduction(|                    \
-                                                                        : missing, fraction) \
-    num_threads(threads_for(count))
-    for (int64_t i = 0; i < count; i++) {
-        least = numbers[i] < least ? numbers[i] : least;
-        most = numbers[i] > most ? numbers[i] : most;
-        missing |= isnan(numbers[i]) != 0;
-        fraction |= (int32_t)clamp(numbers[i], -1e9, 1e9) != numbers[i];
+#pragma omp parallel for num_threads(parts)
+    for (int part = 0; part < parts; part++) {
+        const int64_t first = part_start(count, part, parts);
+        const Range own =
+            range_of_part(numbers + first, part_start(count, part + 1, parts) - first);
+
+#pragma omp critical(range)
+        whole =
+            (Range){LESSER(whole.least, own.least), GREATER(whole.most, own.most),
+                    whole.has_missing || own.has_missing, whole.has_fraction || own.has_fraction};
     }
-    return (Range){least, most, missing, fraction};
+    return whole;
 }
 
 static Range check_finite(const double *numbers, int64_t count, const char *role,
