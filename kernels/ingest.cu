@@ -1,9 +1,7 @@
-/*
- * From raw rows to bins. A thread takes a row and walks along it: the first-level cache serves its
- * next fields, and the lanes of a warp search the same feature's cuts together.
- */
+/* From raw rows to bins. */
 #include "launch.cuh"
 
+/* A thread takes a row and walks along it, so the first-level cache serves its next fields. */
 static __global__ void hash_rows(RawRows rows, const Field *fields, int32_t field_count,
                                  uint64_t *hashes)
 {
@@ -15,6 +13,17 @@ void gpu_hash_rows(Device *device, RawRows rows, const Field *fields, int32_t fi
                    uint64_t *hashes)
 {
     launch(device, hash_rows, spread(device, rows.count, 4), rows, fields, field_count, hashes);
+}
+
+static __global__ void number_equal_rows(ARGUMENT EqualRows table)
+{
+    FOR_EACH (row, table.rows)
+        number_equal_row(&table, row);
+}
+
+void gpu_number_equal_rows(Device *device, EqualRows table)
+{
+    launch(device, number_equal_rows, spread(device, table.rows), table);
 }
 
 static __global__ void read_field(RawRows rows, Field field, uint64_t *bits)
@@ -55,27 +64,58 @@ void gpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct)
 }
 
 /*
- * Long rows are shared out in runs of features, since a page holds too few of them to fill a card.
+ * A block bins a few features, a tile of rows at a time. Neighbouring threads take neighbouring
+ * features, which usually lie together in a row. Each feature's cuts have two banks of shared
+ * memory to themselves, so the searches never get in each other's way. The tile is then written out
+ * by column.
  */
-constexpr int32_t RULES_A_THREAD = 32;
+constexpr int TILE_RULES = 16;
+constexpr int TILE_ROWS = BLOCK;
 
 static __global__ void bin_rows(RawRows rows, const BinRule *__restrict__ rules, int32_t rule_count,
                                 uint8_t *__restrict__ columns, int64_t stride)
 {
-    const int64_t first = (int64_t)blockIdx.y * RULES_A_THREAD;
-    const int64_t end = LESSER(first + RULES_A_THREAD, rule_count);
+    __shared__ double cuts[BIN_LIMIT - 1][TILE_RULES];
+    __shared__ uint8_t tile[TILE_RULES][TILE_ROWS + 4];
 
-    FOR_EACH (row, rows.count)
-        for (int64_t rule = first; rule < end; rule++)
-            columns[rule * stride + row] =
-                bin_of(rules[rule].cuts, rule_value(&rules[rule], raw_row(rows, row)));
+    const int64_t first_rule = (int64_t)blockIdx.y * TILE_RULES;
+    const int width = (int)LESSER(rule_count - first_rule, TILE_RULES);
+    const int own = (int)threadIdx.x % TILE_RULES;
+    const BinRule *given = &rules[first_rule + LESSER(own, width - 1)];
+
+    /* Only these members are read, so they stay in registers. */
+    BinRule rule;
+    rule.kind = given->kind;
+    UNROLLED
+    for (int i = 0; i < MAX_FEATURE_INPUTS; i++)
+        rule.inputs[i] = given->inputs[i];
+    for (int cut = (int)threadIdx.x / TILE_RULES; cut < BIN_LIMIT - 1; cut += BLOCK / TILE_RULES)
+        cuts[cut][own] = given->cuts[cut];
+
+    for (int64_t first = (int64_t)blockIdx.x * TILE_ROWS; first < rows.count;
+         first += (int64_t)gridDim.x * TILE_ROWS) {
+        const int height = (int)LESSER(rows.count - first, TILE_ROWS);
+
+        __syncthreads();
+        for (int row = (int)threadIdx.x / TILE_RULES; row < height; row += BLOCK / TILE_RULES)
+            tile[own][row] =
+                bin_among(&cuts[0][own], TILE_RULES, rule_value(&rule, raw_row(rows, first + row)));
+        __syncthreads();
+        for (int i = 0; i < width && (int)threadIdx.x < height; i++)
+            columns[(first_rule + i) * stride + first + threadIdx.x] = tile[i][threadIdx.x];
+    }
 }
 
 void gpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t rule_count,
                   uint8_t *columns, int64_t stride)
 {
-    LaunchShape shape = spread(device, rows.count);
-    shape.blocks.y = CEIL_DIV(rule_count, RULES_A_THREAD);
-    if (rule_count > 0)
-        launch(device, bin_rows, shape, rows, rules, rule_count, columns, stride);
+    if (rule_count == 0)
+        return;
+
+    /* A block has many tiles, since its cuts are larger than a tile's rows. */
+    const int32_t strips = CEIL_DIV(rule_count, TILE_RULES);
+    LaunchShape shape = spread(device, rows.count, CEIL_DIV(24, strips));
+
+    shape.blocks.y = strips;
+    launch(device, bin_rows, shape, rows, rules, rule_count, columns, stride);
 }

@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include "engine/device/equal_rows.h"
 #include "engine/device/shard.h"
 
 #ifdef __cplusplus
@@ -25,6 +26,7 @@ cudaError_t gpu_load_code(void);
 
 void gpu_hash_rows(Device *device, RawRows rows, const Field *fields, int32_t field_count,
                    uint64_t *hashes);
+void gpu_number_equal_rows(Device *device, EqualRows table);
 void gpu_read_field(Device *device, RawRows rows, Field field, uint64_t *bits);
 void gpu_gather_rows(Device *device, RawRows rows, const int32_t *picks, RawRows picked);
 void gpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct);

@@ -239,6 +239,7 @@ const Backend *cuda_backend(void)
         .wait = wait_for,
         .drive = drive,
         .hash_rows = gpu_hash_rows,
+        .number_equal_rows = gpu_number_equal_rows,
         .read_field = gpu_read_field,
         .gather_rows = gpu_gather_rows,
         .find_distinct = gpu_find_distinct,

@@ -8,6 +8,7 @@
 #include "engine/data/categories.h"
 #include "engine/data/cuts.h"
 #include "engine/data/features.h"
+#include "engine/data/pinning.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
@@ -181,16 +182,22 @@ static void lay_out_shard(const Dataset *data, DeviceShard *shard, int32_t cell_
     binned->bins.row_stride = ROUND_UP(binned->bins.row_features, binned->strip.alignment);
 }
 
-static void upload_narrow_arrays(Dataset *data, DeviceShard *shard)
+static void upload_narrow_arrays(Dataset *data)
 {
     DeviceGroup *group = data->group;
+    void *labels = pin_if_large(group, data->labels, data->rows * (int64_t)sizeof(double));
+    void *weights = pin_if_large(group, data->weights, data->rows * (int64_t)sizeof(double));
 
-    shard->data.features = group_upload(group, &data->on_shards, shard, data->features,
-                                        data->feature_count * (int64_t)sizeof(BinnedFeature));
-    shard->data.labels =
-        group_upload_rows(group, &data->on_shards, shard, data->labels, sizeof(double));
-    shard->data.weights =
-        group_upload_rows(group, &data->on_shards, shard, data->weights, sizeof(double));
+    FOR_SHARDS (shard, group) {
+        shard->data.features = group_upload(group, &data->on_shards, shard, data->features,
+                                            data->feature_count * (int64_t)sizeof(BinnedFeature));
+        shard->data.labels =
+            group_upload_rows(group, &data->on_shards, shard, data->labels, sizeof(double));
+        shard->data.weights =
+            group_upload_rows(group, &data->on_shards, shard, data->weights, sizeof(double));
+    }
+    unpin_after_copies(group, labels);
+    unpin_after_copies(group, weights);
 }
 
 static void upload_shared_sets(Dataset *data)
@@ -232,8 +239,7 @@ void bin_rows(Dataset *data, const Parameters *parameters)
     data->spill = store_destroy(data->store);
     data->store = NULL;
 
-    FOR_SHARDS (shard, data->group)
-        upload_narrow_arrays(data, shard);
+    upload_narrow_arrays(data);
     upload_shared_sets(data);
 }
 

@@ -14,20 +14,10 @@
 
 #define PREFETCH_ROWS 16
 
-static int64_t home_slot(uint64_t hash, int64_t slot_count)
+static void number_equal_rows(uint64_t *hashes, int64_t rows)
 {
-    return (int64_t)((hash >> 32) * (uint64_t)slot_count >> 32);
-}
-
-/*
- * Gives identical rows different hashes, through a table that all threads share. The first row with
- * a hash keeps it, so the hashes that other threads compare with never change.
- */
-static void number_copies(uint64_t *hashes, int64_t rows)
-{
-    const int64_t slot_count = 2 * rows;
-    uint32_t *slots = memory_allocate_touched(slot_count, sizeof(uint32_t));
-    uint32_t *copies = ALLOCATE(uint32_t, rows);
+    const EqualRows table = {hashes, memory_allocate_touched(SLOTS_A_ROW * rows, sizeof(uint32_t)),
+                             ALLOCATE(uint32_t, rows), rows, row_mask_for(rows)};
 
 #pragma omp parallel num_threads(threads_for(rows * 8))
     {
@@ -35,32 +25,13 @@ static void number_copies(uint64_t *hashes, int64_t rows)
         const int64_t end = part_start(rows, omp_get_thread_num() + 1, omp_get_num_threads());
 
         for (int64_t row = first; row < end; row++) {
-            const uint64_t hash = hashes[row];
-
-            /* A slot holds a row plus 1, under as many bits of its hash as there is room for. */
-            const uint32_t row_mask = UINT32_MAX >> __builtin_clz((uint32_t)rows);
-            const uint32_t claim = ((uint32_t)hash & ~row_mask) | (uint32_t)(row + 1);
-
             __builtin_prefetch(
-                &slots[home_slot(hashes[LESSER(row + PREFETCH_ROWS, end - 1)], slot_count)], 1);
-            for (int64_t at = home_slot(hash, slot_count);; at = at + 1 < slot_count ? at + 1 : 0) {
-                uint32_t found = __atomic_load_n(&slots[at], __ATOMIC_RELAXED);
-                if (found == 0)
-                    found = __sync_val_compare_and_swap(&slots[at], 0, claim);
-                if (found == 0)
-                    break;
-
-                const uint32_t owner = (found & row_mask) - 1;
-                if (((found ^ claim) & ~row_mask) == 0 && hashes[owner] == hash) {
-                    hashes[row] =
-                        hash_pair(hash, __atomic_add_fetch(&copies[owner], 1, __ATOMIC_RELAXED));
-                    break;
-                }
-            }
+                &table.slots[home_slot(&table, hashes[LESSER(row + PREFETCH_ROWS, end - 1)])], 1);
+            number_equal_row(&table, row);
         }
     }
-    memory_release(copies);
-    memory_release(slots);
+    memory_release(table.repeats);
+    memory_release(table.slots);
 }
 
 int64_t expected_sample_rows(const Dataset *data)
@@ -76,32 +47,39 @@ int32_t *choose_rows(const Dataset *data, const uint64_t *draws, int64_t wanted,
                                ? UINT64_MAX
                                : UINT64_MAX / (uint64_t)data->training_rows * (uint64_t)wanted;
     const int parts = threads_for(data->rows);
-    int32_t starts[MAX_THREADS + 1] = {0};
-    int32_t *rows = NULL;
+    int32_t *lists[MAX_THREADS];
+    int32_t counts[MAX_THREADS];
 
-    /* The first pass counts and the second lists. */
-    for (int pass = 0; pass < 2; pass++) {
 #pragma omp parallel for num_threads(parts)
-        for (int part = 0; part < parts; part++) {
-            const int64_t end = part_start(data->rows, part + 1, parts);
-            int32_t found = 0;
+    for (int part = 0; part < parts; part++) {
+        const int64_t first = part_start(data->rows, part, parts);
+        const int64_t end = part_start(data->rows, part + 1, parts);
+        int32_t room = (int32_t)(LESSER(wanted, data->training_rows) / parts) + 1;
+        int32_t *list = ALLOCATE(int32_t, room);
+        int32_t found = 0;
 
-            for (int64_t row = part_start(data->rows, part, parts); row < end; row++)
-                if (draws[row] <= limit && trains(data->validation, row)) {
-                    if (rows)
-                        rows[starts[part] + found] = (int32_t)row;
-                    found++;
-                }
-            if (!rows)
-                starts[part + 1] = found;
+        for (int64_t row = first; row < end; row++) {
+            if (draws[row] > limit || !trains(data->validation, row))
+                continue;
+            if (found == room) {
+                room = (int32_t)LESSER(INT64_C(2) * room, end - first);
+                RESERVE(list, room);
+            }
+            list[found++] = (int32_t)row;
         }
-        if (!rows) {
-            for (int part = 0; part < parts; part++)
-                starts[part + 1] += starts[part];
-            rows = ALLOCATE(int32_t, starts[parts]);
-        }
+        lists[part] = list;
+        counts[part] = found;
     }
-    *count = starts[parts];
+
+    *count = 0;
+    for (int part = 0; part < parts; part++)
+        *count += counts[part];
+
+    int32_t *rows = ALLOCATE(int32_t, *count);
+    for (int32_t part = 0, first = 0; part < parts; first += counts[part++]) {
+        memcpy(rows + first, lists[part], (size_t)counts[part] * sizeof *rows);
+        memory_release(lists[part]);
+    }
     return rows;
 }
 
@@ -157,18 +135,25 @@ bool identities_depend_on_validation(const Dataset *data)
 void identify_rows(Dataset *data)
 {
     const int32_t first_role = data->job->header.field_count;
+
+    memory_release(data->identities);
+    if (ranked_roles(data) == 0 && store_can_number_rows(data->store)) {
+        data->identities =
+            store_numbered_hashes(data->store, data->job->fields, first_role + ROLE_COUNT);
+        return;
+    }
+
     Field *fields = ALLOCATE(Field, first_role + ROLE_COUNT);
 
     memcpy(fields, data->job->fields, (size_t)(first_role + ROLE_COUNT) * sizeof(Field));
     for (int role = 0; role < ROLE_COUNT; role++)
         if (ranked_roles(data) >> role & 1)
             fields[first_role + role].type = FIELD_ABSENT;
-    memory_release(data->identities);
     data->identities = store_hashes(data->store, fields, first_role + ROLE_COUNT);
     memory_release(fields);
 
     for (int role = 0; role < ROLE_COUNT; role++)
         if (ranked_roles(data) >> role & 1)
             mix_in_ranks(data, (Role)role);
-    number_copies(data->identities, data->rows);
+    number_equal_rows(data->identities, data->rows);
 }

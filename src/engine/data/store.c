@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 
+#include "engine/data/pinning.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
@@ -145,6 +146,7 @@ static uint64_t *read_words(Store *store, const Field *fields, int32_t field_cou
 {
     DeviceGroup *group = store->pages.group;
     uint64_t *words = memory_allocate_touched(store->rows, sizeof(uint64_t));
+    void *pinned = pin_if_large(group, words, store->rows * 8);
     const Field *layouts[MAX_SHARDS] = {0};
     uint64_t *outs[MAX_SHARDS] = {0};
     Buffers buffers = {0};
@@ -159,7 +161,8 @@ static uint64_t *read_words(Store *store, const Field *fields, int32_t field_cou
         outs[i] = group_allocate(group, &buffers, shard, most_rows * 8);
         most_pages = GREATER(most_pages, page_list_of(&store->pages, shard)->page_count);
     }
-    /* A copy to the host waits for its device, so all devices are set to work before the first. */
+    /* A copy to the host may wait for its device, so all devices are set to work before the first.
+     */
     for (int32_t n = 0; n < most_pages; n++) {
         for (int32_t i = 0; i < group->count; i++) {
             DeviceShard *shard = &group->shards[i];
@@ -181,6 +184,7 @@ static uint64_t *read_words(Store *store, const Field *fields, int32_t field_cou
                                      outs[i], page->rows.count * INT64_C(8));
         }
     }
+    unpin_after_copies(group, pinned);
     group_release(group, &buffers);
     return words;
 }
@@ -188,6 +192,47 @@ static uint64_t *read_words(Store *store, const Field *fields, int32_t field_cou
 uint64_t *store_hashes(Store *store, const Field *fields, int32_t field_count)
 {
     return read_words(store, fields, field_count, true);
+}
+
+bool store_can_number_rows(const Store *store)
+{
+    const DeviceGroup *group = store->pages.group;
+    const int64_t table =
+        store->rows * (int64_t)(sizeof(uint64_t) + (SLOTS_A_ROW + 1) * sizeof(uint32_t));
+
+    /* It may also need a window, and has its list of fields. */
+    return group->count == 1 && !group->backend->computes_on_host &&
+           group_has_room(group, group->shards,
+                          table + (store->pages.most_rows + INT64_C(8)) * store->pages.row_bytes +
+                              BOOKKEEPING_BYTES);
+}
+
+uint64_t *store_numbered_hashes(Store *store, const Field *fields, int32_t field_count)
+{
+    DeviceGroup *group = store->pages.group;
+    DeviceShard *shard = group->shards;
+    const int64_t rows = store->rows;
+    Buffers buffers = {0};
+    const Field *layout =
+        group_upload(group, &buffers, shard, fields, field_count * (int64_t)sizeof(Field));
+    uint32_t *counters =
+        group_allocate_zeroed(group, &buffers, shard, (SLOTS_A_ROW + 1) * rows * 4);
+    const EqualRows table = {group_allocate(group, &buffers, shard, rows * 8), counters + rows,
+                             counters, rows, row_mask_for(rows)};
+
+    FOR_PAGES (page, page_list_of(&store->pages, shard))
+        group->backend->hash_rows(shard->device, pages_fetch(&store->pages, shard, page), layout,
+                                  field_count, table.hashes + page->first_row);
+    group->backend->number_equal_rows(shard->device, table);
+
+    /* The device is at work meanwhile. */
+    uint64_t *hashes = memory_allocate_touched(rows, sizeof(uint64_t));
+    void *pinned = pin_if_large(group, hashes, rows * 8);
+
+    group->backend->copy(shard->device, hashes, table.hashes, rows * 8);
+    unpin_after_copies(group, pinned);
+    group_release(group, &buffers);
+    return hashes;
 }
 
 uint64_t *store_field_bits(Store *store, Field field)
@@ -206,6 +251,7 @@ RawRows store_gather(Store *store, const int32_t *rows, int32_t count)
     const int64_t row_bytes = store->pages.row_bytes;
     const RawRows gathered = {memory_allocate_touched(count, row_bytes), count,
                               store->pages.row_bytes};
+    void *pinned = pin_if_large(group, gathered.bytes, count * row_bytes);
     int32_t *picks = ALLOCATE(int32_t, count);
     Buffers buffers = {0};
     int32_t next = 0;
@@ -213,7 +259,9 @@ RawRows store_gather(Store *store, const int32_t *rows, int32_t count)
     FOR_SHARDS (shard, group) {
         const int64_t most_rows = LESSER(LESSER(count, shard->data.rows), store->pages.most_rows);
         int32_t *device_picks = group_allocate(group, &buffers, shard, most_rows * 4);
-        uint8_t *picked = group_allocate(group, &buffers, shard, most_rows * row_bytes);
+        uint8_t *staged = group->backend->computes_on_host
+                              ? NULL
+                              : group_allocate(group, &buffers, shard, most_rows * row_bytes);
 
         FOR_PAGES (page, page_list_of(&store->pages, shard)) {
             const int64_t page_start = shard->first_row + page->first_row;
@@ -223,16 +271,19 @@ RawRows store_gather(Store *store, const int32_t *rows, int32_t count)
             if (next == first)
                 continue;
 
+            uint8_t *place = gathered.bytes + first * row_bytes;
+            const RawRows picked = {staged ? staged : place, next - first, gathered.row_bytes};
+
             group->backend->copy(shard->device, device_picks, picks + first,
-                                 (next - first) * INT64_C(4));
+                                 picked.count * INT64_C(4));
             group->backend->gather_rows(shard->device, pages_fetch(&store->pages, shard, page),
-                                        device_picks,
-                                        (RawRows){picked, next - first, store->pages.row_bytes});
-            group->backend->copy(shard->device, gathered.bytes + first * row_bytes, picked,
-                                 (next - first) * row_bytes);
+                                        device_picks, picked);
+            if (staged)
+                group->backend->copy(shard->device, place, staged, picked.count * row_bytes);
         }
         group_release(group, &buffers);
     }
+    unpin_after_copies(group, pinned);
     memory_release(picks);
     return gathered;
 }

@@ -36,6 +36,12 @@ uint64_t *store_hashes(Store *store, const Field *fields, int32_t field_count);
 uint64_t *store_field_bits(Store *store, Field field);
 double *store_numbers(Store *store, Field field);
 
+/* Whether the rows have one GPU, with room for store_numbered_hashes. */
+bool store_can_number_rows(const Store *store);
+
+/* Like store_hashes, but equal hashes have been numbered apart; see equal_rows.h. */
+uint64_t *store_numbered_hashes(Store *store, const Field *fields, int32_t field_count);
+
 /* A new host copy of some rows, whose numbers must ascend. */
 RawRows store_gather(Store *store, const int32_t *rows, int32_t count);
 

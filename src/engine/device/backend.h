@@ -8,6 +8,7 @@
 #ifndef BONSAI_ENGINE_DEVICE_BACKEND_H
 #define BONSAI_ENGINE_DEVICE_BACKEND_H
 
+#include "engine/device/equal_rows.h"
 #include "engine/device/shard.h"
 #include "engine/protocol/device_info.h"
 
@@ -47,6 +48,7 @@ typedef struct Backend {
     /* Raw rows. */
     void (*hash_rows)(Device *device, RawRows rows, const Field *fields, int32_t field_count,
                       uint64_t *hashes);
+    void (*number_equal_rows)(Device *device, EqualRows table); /* on a GPU alone */
     void (*read_field)(Device *device, RawRows rows, Field field, uint64_t *bits);
     void (*gather_rows)(Device *device, RawRows rows, const int32_t *picks, RawRows picked);
     void (*find_distinct)(Device *device, RawRows rows, DistinctTable distinct);

@@ -110,13 +110,19 @@ PORTABLE double rule_value(const BinRule *rule, const uint8_t *row)
     return numeric_feature_value(rule->kind, inputs);
 }
 
-PORTABLE uint8_t bin_of(const double *cuts, double number)
+/* For cuts that lie `spacing` apart. */
+PORTABLE uint8_t bin_among(const double *cuts, int spacing, double number)
 {
     int below = 0;
     UNROLLED
     for (int step = BIN_LIMIT / 2; step > 0; step /= 2)
-        below += step & -(int)(cuts[below + step - 1] < number);
+        below += step & -(int)(cuts[(below + step - 1) * spacing] < number);
     return number != number ? 0 : (uint8_t)(below + 1);
+}
+
+PORTABLE uint8_t bin_of(const double *cuts, double number)
+{
+    return bin_among(cuts, 1, number);
 }
 
 /*
