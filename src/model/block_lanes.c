@@ -12,9 +12,10 @@
 #include "model/feature.h"
 
 /* Ranking a block's values takes about as long as comparing them with this many thresholds. */
-#define MOST_COMPARED_TESTS 12
+#define MOST_COMPARED_CUTS 12
 
-#define MOST_BUCKETS_A_CUT 3
+/* Enough to give each of 255 evenly spaced thresholds its own, whichever of them a lane has. */
+#define MOST_BUCKETS 320
 
 /* The unions of this many codes take 128 kB. */
 #define MOST_TABULATED_CODES 1024
@@ -110,18 +111,15 @@ static int by_feature_and_threshold(const void *left, const void *right)
                       : (a->threshold > b->threshold) - (a->threshold < b->threshold);
 }
 
-/* How many of the sorted tests belong to the first one's lane, and how many cuts they have. */
-static int32_t measure_lane(const Test *tests, int32_t count, int32_t *cut_count)
+/* How many of the sorted tests belong to the first one's lane. */
+static int32_t lane_length(const Test *tests, int32_t count)
 {
     int32_t length = 1;
 
-    *cut_count = 1;
-    for (; length < count && tests[length].feature == tests[0].feature; length++) {
-        if (tests[0].has_set || tests[length].threshold == tests[length - 1].threshold)
-            continue;
-        if (*cut_count == MOST_LANE_CUTS)
+    for (int32_t cuts = 1; length < count && tests[length].feature == tests[0].feature; length++) {
+        cuts += !tests[0].has_set && tests[length].threshold != tests[length - 1].threshold;
+        if (cuts > MOST_LANE_CUTS)
             break;
-        ++*cut_count;
     }
     return length;
 }
@@ -140,31 +138,17 @@ static double cut_before_rounding(double threshold)
     return (float)halfway == below ? halfway : nextafter(halfway, -INFINITY);
 }
 
-/*
- * The same arithmetic as find_buckets in block_masks.h. A greater number never has a lesser bucket,
- * so only the cuts in a value's own bucket need be compared with it.
- */
-static int32_t bucket_of(const Buckets *buckets, double number)
+/* There are at least four cuts. */
+static bool fill_buckets(Model *memory, Buckets *buckets, const double *cuts, int32_t cut_count)
 {
-    return (uint16_t)double_bits(
-        clamp((number - buckets->origin) * buckets->scale, 0, buckets->last) + 0x1p52);
-}
-
-/* The cuts are padded with infinity to `padded_count`, one less than a power of two. */
-static bool fill_buckets(Model *memory, Lane *lane, int32_t cut_count)
-{
-    const double *cuts = lane->cuts;
-    const int32_t bucket_count = MOST_BUCKETS_A_CUT * cut_count;
-    Buckets *buckets = &lane->buckets;
     int32_t fullest = 0;
 
-    /* The outermost cuts may be infinite or far out, and can share the buckets at the ends. */
-    buckets->origin = clamp(cuts[1], -DBL_MAX, DBL_MAX);
-    buckets->last = bucket_count - 1;
+    /* The outermost cuts may be infinite or far out, and have the buckets at the ends. */
+    buckets->count = GREATER(MOST_BUCKETS, 3 * cut_count);
     buckets->scale =
-        clamp((bucket_count - 3) / (cuts[cut_count - 2] - buckets->origin), DBL_MIN, DBL_MAX);
-    buckets->origin = clamp(buckets->origin - 1 / buckets->scale, -DBL_MAX, DBL_MAX);
-    if ((buckets->starts = model_allocate(memory, bucket_count, 1)) == NULL)
+        clamp((buckets->count - 3) / (cuts[cut_count - 2] - cuts[1]), DBL_MIN, DBL_MAX);
+    buckets->shift = clamp(FIRST_BUCKET + 1 - cuts[1] * buckets->scale, -DBL_MAX, DBL_MAX);
+    if ((buckets->starts = model_allocate(memory, buckets->count, 1)) == NULL)
         return false;
 
     for (int32_t i = 0; i < cut_count; i++) {
@@ -177,7 +161,7 @@ static bool fill_buckets(Model *memory, Lane *lane, int32_t cut_count)
 
     /* A search that would run far past the last cut starts earlier instead. */
     const int32_t latest_start = GREATER(cut_count - ((1 << buckets->steps) - 1), 0);
-    for (int32_t bucket = 0, start = 0; bucket < bucket_count; bucket++) {
+    for (int32_t bucket = 0, start = 0; bucket < buckets->count; bucket++) {
         const int32_t count = buckets->starts[bucket];
 
         buckets->starts[bucket] = (uint8_t)LESSER(start, latest_start);
@@ -186,32 +170,37 @@ static bool fill_buckets(Model *memory, Lane *lane, int32_t cut_count)
     return true;
 }
 
-static bool fill_threshold_lane(BlockScorer *scorer, Lane *lane, const Test *tests,
-                                int32_t cut_count)
+static bool fill_keys(Model *memory, Lane *lane, const double *cuts, int32_t cut_count)
+{
+    const int32_t key_count = GREATER(cut_count, (1 << lane->buckets.steps) - 1);
+
+    lane->keys = model_allocate(memory, key_count, sizeof *lane->keys);
+    for (int32_t i = 0; lane->keys != NULL && i < key_count; i++)
+        lane->keys[i] = i < cut_count ? key_of(cuts[i]) : UINT64_MAX;
+    return lane->keys != NULL;
+}
+
+static bool fill_threshold_lane(BlockScorer *scorer, Lane *lane, const Test *tests)
 {
     const bool is_single = scorer->sources[lane->feature] == SOURCE_SINGLE;
     double cuts[MOST_LANE_CUTS];
-    int32_t cut = -1;
+    int32_t cut_count = 0;
 
-    for (int32_t i = 0; i < MOST_LANE_CUTS; i++)
-        cuts[i] = INFINITY;
     for (int32_t i = 0; i < lane->test_count; i++) {
-        if (i == 0 || tests[i].threshold != tests[i - 1].threshold)
-            cuts[++cut] = is_single ? cut_before_rounding(tests[i].threshold) : tests[i].threshold;
-        lane->tests[i].cut = (uint8_t)cut;
+        const double threshold = tests[i].threshold;
+
+        if (i == 0 || threshold != tests[i - 1].threshold)
+            cuts[cut_count++] = is_single ? cut_before_rounding(threshold) : threshold;
+        lane->tests[i].cut = (uint8_t)(cut_count - 1);
     }
 
-    lane->method = lane->test_count > MOST_COMPARED_TESTS ? LANE_RANK : LANE_COMPARE;
-    lane->cuts = cuts;
-    if (lane->method == LANE_RANK && !fill_buckets(scorer->memory, lane, cut_count)) {
-        lane->cuts = NULL;
+    lane->method = cut_count > MOST_COMPARED_CUTS ? LANE_RANK : LANE_COMPARE;
+    if (lane->method == LANE_RANK)
+        return fill_buckets(scorer->memory, &lane->buckets, cuts, cut_count) &&
+               fill_keys(scorer->memory, lane, cuts, cut_count);
+    if ((lane->cuts = model_allocate(scorer->memory, cut_count, sizeof *cuts)) == NULL)
         return false;
-    }
-
-    const size_t searched = GREATER(cut_count, (1 << lane->buckets.steps) - 1);
-    if ((lane->cuts = model_allocate(scorer->memory, searched, sizeof *cuts)) == NULL)
-        return false;
-    memcpy(lane->cuts, cuts, searched * sizeof *cuts);
+    memcpy(lane->cuts, cuts, cut_count * sizeof *cuts);
     return true;
 }
 
@@ -241,24 +230,23 @@ bool test_table_finish(TestTable *table, Stage *stage)
     BlockScorer *scorer = table->scorer;
     const Test *tests = table->tests;
     const Test *end = tests + table->count;
-    int32_t cut_count;
 
     qsort(table->tests, table->count, sizeof *tests, by_feature_and_threshold);
-    for (const Test *test = tests; test < end; test += measure_lane(test, end - test, &cut_count))
+    for (const Test *test = tests; test < end; test += lane_length(test, end - test))
         stage->lane_count++;
     if ((stage->lanes = model_allocate(scorer->memory, stage->lane_count, sizeof(Lane))) == NULL)
         return false;
 
     for (Lane *lane = stage->lanes; tests < end; tests += lane->test_count, lane++) {
         lane->feature = tests->feature;
-        lane->test_count = measure_lane(tests, end - tests, &cut_count);
+        lane->test_count = lane_length(tests, end - tests);
         lane->tests = model_allocate(scorer->memory, lane->test_count, sizeof *lane->tests);
         if (lane->tests == NULL)
             return false;
         for (int32_t i = 0; i < lane->test_count; i++)
             lane->tests[i] = (LaneTest){tests[i].mask, 0, tests[i].missing_left};
         if (!(tests->has_set ? fill_set_lane(scorer, lane, tests)
-                             : fill_threshold_lane(scorer, lane, tests, cut_count)))
+                             : fill_threshold_lane(scorer, lane, tests)))
             return false;
     }
 

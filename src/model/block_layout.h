@@ -17,6 +17,7 @@
 
 #include <stdalign.h>
 
+#include "math/portable.h"
 #include "model/block_scorer.h"
 
 /* Masks and scratch arrays are filled in runs of this many rows. */
@@ -53,12 +54,33 @@ typedef struct LaneTest {
  * the rank is at least starts[bucket], and less than 2^steps above that.
  */
 typedef struct Buckets {
-    double origin;
     double scale;
-    double last;
+    double shift;
+    int32_t count;
     int32_t steps;
     uint8_t *starts;
 } Buckets;
+
+/* Doubles from here up are whole numbers, and their low bits count from 0. */
+#define FIRST_BUCKET 0x1p52
+
+#define SIGN_BIT (UINT64_C(1) << 63)
+
+/*
+ * find_buckets in block_masks.h does the same as these two, for vectors. A greater number never has
+ * a lesser bucket, so only the cuts in a value's own bucket need be compared with it. That is done
+ * by keys, integers in the order of their numbers, since a search on doubles takes twice as long.
+ */
+static inline int32_t bucket_of(const Buckets *buckets, double number)
+{
+    return (uint16_t)double_bits(clamp(number * buckets->scale + buckets->shift, FIRST_BUCKET,
+                                       FIRST_BUCKET + (buckets->count - 1)));
+}
+
+static inline uint64_t key_of(double number)
+{
+    return number < 0 ? ~double_bits(number) : double_bits(number) | SIGN_BIT;
+}
 
 typedef struct Lane {
     LaneMethod method;
@@ -66,8 +88,11 @@ typedef struct Lane {
     int32_t test_count;
     int32_t code_count; /* for sets */
     LaneTest *tests;
-    const uint32_t **sets; /* the model's own, one for each test */
-    double *cuts;          /* ascending and distinct */
+    union {
+        double *cuts;          /* LANE_COMPARE: ascending */
+        uint64_t *keys;        /* LANE_RANK: the cuts', and then as many as a search may read */
+        const uint32_t **sets; /* the model's own, one for each test */
+    };
     Buckets buckets;
 } Lane;
 

@@ -69,62 +69,65 @@ KERNEL void compare_lane(const Lane *lane, const FieldValue *values, size_t row_
     }
 }
 
-/* Adding 2^52 leaves a number's nearest integer in its low bits. A missing value gets bucket 0. */
+/* What the search needs of each value. */
+typedef struct Sought {
+    alignas(VECTOR_BYTES) uint64_t buckets[BLOCK_ROWS]; /* in the low 16 bits */
+    uint64_t keys[BLOCK_ROWS];
+} Sought;
+
+/* As bucket_of and key_of. A missing value gets bucket 0, and any key. */
 KERNEL_INLINE void find_buckets(Buckets buckets, const FieldValue *values, size_t row_count,
-                                WideBits *found)
+                                Sought *sought)
 {
-    const Doubles last = (Doubles){0} + buckets.last;
+    const Doubles first = (Doubles){0} + FIRST_BUCKET;
+    const Doubles last = first + (double)(buckets.count - 1);
 
-#pragma GCC unroll 4
-    for (size_t i = 0; i < row_count / VECTOR_DOUBLES; i++) {
-        const Doubles x =
-            (doubles_at(&values[VECTOR_DOUBLES * i]) - buckets.origin) * buckets.scale;
-        const WideBits is_past = (WideBits)(x > last);
-        const WideBits within = (WideBits)x & (WideBits)(x > 0) & ~is_past;
+    for (size_t run = 0; run < row_count; run += RUN_ROWS) {
+        UNROLLED
+        for (size_t i = 0; i < RUN_ROWS; i += VECTOR_DOUBLES) {
+            const Doubles x = doubles_at(&values[run + i]);
 
-        found[i] = (WideBits)((Doubles)(within | ((WideBits)last & is_past)) + 0x1p52);
+            *(Doubles *)&sought->buckets[run + i] =
+                clamp_doubles(x * buckets.scale + buckets.shift, first, last);
+            *(WideBits *)&sought->keys[run + i] = ((WideBits)x | SIGN_BIT) ^ (WideBits)(x < 0);
+        }
     }
 }
 
-/* Counts the cuts below each value, by a search of `steps` steps with no branch. */
-KERNEL_INLINE void search_cuts(const Lane *lane, int steps, const FieldValue *values,
-                               const uint64_t *buckets, size_t row_count, ByPlace *ranks)
+/* Counts the cuts below each value, by a search with no branch. */
+KERNEL_INLINE void search_cuts(const Lane *lane, int steps, const Sought *sought, size_t row_count,
+                               ByPlace *ranks)
 {
     const uint8_t *starts = lane->buckets.starts;
-    const double *cuts = lane->cuts;
+    const uint64_t *cuts = lane->keys;
 
-    for (size_t first = 0; first < row_count; first += 4) {
-        size_t rank[4];
-
+    for (size_t run = 0; run < row_count; run += RUN_ROWS) {
         UNROLLED
-        for (size_t i = 0; i < 4; i++)
-            rank[i] = starts[(uint16_t)buckets[first + i]];
-        for (size_t step = ((size_t)1 << steps) / 2; step > 0; step /= 2) {
-            UNROLLED
-            for (size_t i = 0; i < 4; i++)
-                rank[i] += step * (values[first + i].number > cuts[rank[i] + step - 1]);
+        for (size_t i = 0; i < RUN_ROWS; i++) {
+            const uint64_t key = sought->keys[run + i];
+            size_t rank = starts[(uint16_t)sought->buckets[run + i]];
+
+            for (size_t step = (size_t)1 << (steps - 1); step > 1; step /= 2)
+                rank += step & -(size_t)(key > cuts[rank + step - 1]);
+            rank += key > cuts[rank];
+            KEEP_INTEGER(rank);
+            ranks->numbers[run + place_of(i)] = (uint16_t)rank;
         }
-        UNROLLED
-        for (size_t i = 0; i < 4; i++)
-            ranks->numbers[place_of(first) + 4 * i] = (uint16_t)rank[i];
     }
 }
 
 KERNEL void rank_values(const Lane *lane, const FieldValue *values, size_t row_count,
                         ByPlace *ranks)
 {
-    union {
-        WideBits vectors[BLOCK_ROWS / VECTOR_DOUBLES];
-        uint64_t numbers[BLOCK_ROWS];
-    } buckets;
+    Sought sought;
 
-    find_buckets(lane->buckets, values, row_count, buckets.vectors);
+    find_buckets(lane->buckets, values, row_count, &sought);
     if (lane->buckets.steps == 1)
-        search_cuts(lane, 1, values, buckets.numbers, row_count, ranks);
+        search_cuts(lane, 1, &sought, row_count, ranks);
     else if (lane->buckets.steps == 2)
-        search_cuts(lane, 2, values, buckets.numbers, row_count, ranks);
+        search_cuts(lane, 2, &sought, row_count, ranks);
     else
-        search_cuts(lane, lane->buckets.steps, values, buckets.numbers, row_count, ranks);
+        search_cuts(lane, lane->buckets.steps, &sought, row_count, ranks);
     memset(ranks->numbers + row_count, 0, (BLOCK_ROWS - row_count) * sizeof *ranks->numbers);
 }
 
@@ -153,6 +156,9 @@ KERNEL void rank_lane(const Lane *lane, const FieldValue *values, size_t row_cou
         Bits planes[8];
 
         numbers_to_planes(&ranks, part, planes);
+        UNROLLED
+        for (int i = 0; i < 8; i++)
+            planes[i] &= ~PART(missing[false], part);
         tabulate_at_least(planes, part, low);
         tabulate_at_least(planes + 4, part, high);
     }

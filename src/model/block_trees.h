@@ -18,13 +18,6 @@
 /* Subtrees up to this height are unrolled. Their planes and pending rows fit in 16 registers. */
 #define UNROLLED_HEIGHT 6
 
-/* Without this, compilers put off the ORs into a plane, and run out of registers. */
-#ifdef __x86_64__
-#define SETTLE(vector) __asm__ volatile("" : "+x"(vector))
-#else
-#define SETTLE(vector) (void)(vector)
-#endif
-
 typedef float Floats __attribute__((vector_size(16), aligned(4), may_alias));
 typedef double FourDoubles __attribute__((vector_size(32), aligned(8), may_alias));
 
@@ -52,7 +45,7 @@ KERNEL_INLINE void descend_0(const Bits *masks, const uint16_t *splits, Bits row
         const Bits right = going_right(masks, splits[0], rows);                               \
                                                                                               \
         planes[below] |= right;                                                               \
-        SETTLE(planes[below]);                                                                \
+        KEEP_FLOATING(planes[below]);                                                         \
         descend_##below(masks, splits + 1, rows ^ right, planes);                             \
         descend_##below(masks, splits + (1 << below), right, planes);                         \
     }
@@ -222,10 +215,10 @@ KERNEL_INLINE void add_leaves(const Group *group, int count, size_t place_count,
 
                 if (is_single) {
                     singles[i] += leaf->single;
-                    SETTLE(singles[i]);
+                    KEEP_FLOATING(singles[i]);
                 } else {
                     values[i] += leaf->value;
-                    SETTLE(values[i]);
+                    KEEP_FLOATING(values[i]);
                 }
             }
         }

@@ -15,6 +15,8 @@
 #include "model/block_kernel.h"
 
 #ifdef BLOCK_AVX2
+#include <immintrin.h>
+
 #define VECTOR_BYTES 32
 #define KERNEL static __attribute__((target("avx2")))
 #else
@@ -22,6 +24,20 @@
 #define KERNEL static
 #endif
 #define KERNEL_INLINE KERNEL inline __attribute__((always_inline))
+
+/*
+ * These have a value computed into a register at this point. Otherwise compilers put off the ORs
+ * into a plane until they run out of registers, and turn look-ups in tables into slower vector
+ * code.
+ */
+#define KEEP_INTEGER(value) __asm__ volatile("" : "+r"(value))
+#if defined(__x86_64__)
+#define KEEP_FLOATING(value) __asm__ volatile("" : "+x"(value))
+#elif defined(__aarch64__)
+#define KEEP_FLOATING(value) __asm__ volatile("" : "+w"(value))
+#else
+#define KEEP_FLOATING(value) (void)(value)
+#endif
 
 #define MASK_PARTS (32 / VECTOR_BYTES)
 #define VECTOR_DOUBLES (VECTOR_BYTES / 8)
@@ -36,6 +52,20 @@ typedef union ByPlace {
     Mask runs[BLOCK_ROWS / RUN_ROWS];
     uint16_t numbers[BLOCK_ROWS];
 } ByPlace;
+
+/* NaN gives `lower`. */
+KERNEL_INLINE Doubles clamp_doubles(Doubles x, Doubles lower, Doubles upper)
+{
+#ifdef BLOCK_AVX2
+    return _mm256_min_pd(_mm256_max_pd(x, lower), upper);
+#else
+    const WideBits is_above = (WideBits)(x > lower);
+    const WideBits raised = ((WideBits)x & is_above) | ((WideBits)lower & ~is_above);
+    const WideBits is_below = (WideBits)((Doubles)raised < upper);
+
+    return (Doubles)((raised & is_below) | ((WideBits)upper & ~is_below));
+#endif
+}
 
 /* It is its own inverse. */
 KERNEL_INLINE size_t place_of(size_t row)
