@@ -2,12 +2,15 @@
 
 import io
 import json
+import os
 import re
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,6 +39,47 @@ def run(script: str) -> str:
         message = done.stderr[max(done.stderr.find("ERROR:"), 0) :]
         raise QueryError(" ".join(message.split()))
     return done.stdout.strip()
+
+
+@dataclass(frozen=True)
+class Server:
+    host: str
+    port: str
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Sends this module's queries to this server for a while."""
+        before = current_server()
+        os.environ.update(PGHOST=self.host, PGPORT=self.port)
+        try:
+            yield
+        finally:
+            os.environ.update(PGHOST=before.host, PGPORT=before.port)
+
+
+def current_server() -> Server:
+    return Server(os.environ["PGHOST"], os.environ["PGPORT"])
+
+
+@contextmanager
+def server_of(checkout: Path) -> Iterator[Server]:
+    """A throwaway cluster with another checkout's bonsai. It lasts until its input is closed."""
+    script = 'echo "$PGHOST"; echo "$PGPORT"; cat'
+    command = [str(checkout / "scripts/with-cluster"), "sh", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
+        assert job.stdout
+        server = Server(job.stdout.readline().strip(), job.stdout.readline().strip())
+        if not server.port:
+            raise QueryError(f"could not start a cluster from {checkout}")
+        yield server
+
+
+def copy_tables(names: Iterable[str], target: Server) -> None:
+    dump = ["pg_dump", *(f"--table={name}" for name in names)]
+    with subprocess.Popen(dump, stdout=subprocess.PIPE) as source, target.in_use():
+        subprocess.run(PSQL, stdin=source.stdout, stdout=subprocess.DEVNULL, check=True)
+    if source.returncode != 0:
+        raise QueryError("could not dump the tables")
 
 
 def run_at_once(scripts: Iterable[str]) -> None:
@@ -101,6 +145,11 @@ def stored_model(name: str) -> str:
     return f"(SELECT model FROM bench_models WHERE name = {literal(name)})"
 
 
+def storing(name: str, model: str) -> str:
+    return f"""INSERT INTO bench_models VALUES ({literal(name)}, {model})
+               ON CONFLICT (name) DO UPDATE SET model = excluded.model;"""
+
+
 @dataclass(frozen=True)
 class Training:
     seconds: float  # of the whole statement, as the client saw it
@@ -123,8 +172,7 @@ def train(
         FROM CAST(:'model' AS bytea) m;
     """
     if store_as:
-        script += f"""INSERT INTO bench_models VALUES ({literal(store_as)}, :'model')
-                      ON CONFLICT (name) DO UPDATE SET model = excluded.model;"""
+        script += storing(store_as, ":'model'")
     output = run(script)
     return Training(elapsed(output)[0], *json.loads(output.splitlines()[-1]))
 

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -21,6 +22,7 @@ SHARED_OPTIONS = {
     "min_child_weight": 1,
 }
 SAMPLE_PERIOD = 0.02
+TURNS = 7  # for each repeat
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Plan:
     ladder_ids: str
     reduce: list[str]
     budgets: list[int]
+    baseline: Path | None
 
     def shared_options(self, objective: str, grower: str) -> Options:
         options = SHARED_OPTIONS | {"objective": objective, "grower": grower}
@@ -63,6 +66,12 @@ def attempts(repeats: int, patience: float) -> Iterator[int]:
         yield number
         if time.monotonic() > deadline:
             return
+
+
+def in_turns(timers: Sequence[Callable[[], float]], plan: Plan) -> list[float]:
+    """Each timer's median. They alternate, since a shared host's speed drifts."""
+    runs = [[timer() for timer in timers] for _ in attempts(TURNS * plan.repeats, plan.patience)]
+    return [median(times) for times in zip(*runs, strict=True)]
 
 
 def medians(runs: list[dict[str, float]]) -> Record:

@@ -166,14 +166,44 @@ def size_table(records: list[Record]) -> str:
     return table_of(rows)
 
 
-def scan_sentence(record: Record) -> str:
-    cost = f"{figure(record['seconds_a_row'] * 1e6)} µs a row"
-    if record["entrant"] != "bonsai":
-        return f"{name_of(record)} scores a batch in {cost}, on one core."
+def microseconds(record: Record) -> float | None:
+    return ratio(record.get("seconds_a_row"), 1e-6)
+
+
+def scan_table(records: list[Record]) -> str:
+    entrants = [r for r in of_part(records, "score") if r.get("variant") != "failure"]
+    ours = next((microseconds(r) for r in entrants if name_of(r) == "bonsai"), None)
+    return table_of(
+        [
+            {
+                "scoring on one core": name_of(record),
+                "µs a row": figure(microseconds(record)),
+                "over bonsai's": figure(ratio(microseconds(record), ours)),
+                "remark": remark(record),
+            }
+            for record in entrants
+        ]
+    )
+
+
+def blocks_table(records: list[Record]) -> str:
+    rows: dict[str, dict[str, str]] = {}
+    entrants = [r for r in of_part(records, "blocks") if "seconds_a_row" in r]
+    for record in entrants:
+        trees = f"{record['grower']}, {record['variant']}"
+        row = rows.setdefault(trees, {"the block scorer alone, µs a row": trees})
+        for other in entrants:
+            row.setdefault(name_of(other | {"variant": ""}), "")
+        row[name_of(record | {"variant": ""})] = figure(microseconds(record))
+    return table_of(list(rows.values()))
+
+
+def whole_sentence(record: Record) -> str:
     return (
-        f"`bonsai_predict` adds {cost} to the {figure(record['baseline_seconds_a_row'] * 1e6)} µs"
-        " of a scan that calls a do-nothing function, on one core. By default that scan is"
-        f" {'parallel' if record['goes_parallel'] else 'NOT parallel'}."
+        f"The default model ({record['trees']:,} trees, {figure(record['model_bytes'] / 1e6)} MB)"
+        f" trains in {figure(record['training_seconds'])} s. With {record['processes']} processes"
+        f" ({record['variant']}) it scores the same rows in {figure(record['scoring_seconds'])} s,"
+        f" where a bare scan takes {figure(record['bare_seconds'])} s."
     )
 
 
@@ -192,7 +222,7 @@ def tiny_sentence(record: Record) -> str:
 
 
 SENTENCES: dict[str, Callable[[Record], str]] = {
-    "score": scan_sentence,
+    "whole": whole_sentence,
     "pgbench": pgbench_sentence,
     "tiny": tiny_sentence,
 }
@@ -219,7 +249,15 @@ def section(records: list[Record]) -> str:
     first = records[0]
     where = "the GPU" if first["device"] == "cuda" else f"{first['threads']} CPU threads"
     heading = f"## {first['workload']}: {first['rows']:,} rows, {first['rounds']} rounds, {where}\n"
-    writers = (race_table, reading_table, ladder_table, size_table, sentences)
+    writers = (
+        race_table,
+        reading_table,
+        ladder_table,
+        size_table,
+        scan_table,
+        blocks_table,
+        sentences,
+    )
     blocks = [write(records) for write in writers]
     return "\n".join([heading, f"{first['host']}\n", *filter(None, blocks)])
 

@@ -4,15 +4,20 @@ import math
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from statistics import median
 
 from bench import database, matrix, peers
+from bench.database import Server, identifier
 from bench.loading import Dataset
-from bench.measure import Plan, Record, medians
+from bench.measure import Plan, Record, attempts, in_turns, medians
+from bench.workloads import WORKLOADS
 
 ONE_CORE = "SET max_parallel_workers_per_gather = 0; SET jit = off;"
-SCAN_TURNS = 7  # for each repeat
+ROW_BY_ROW = "SET bonsai.batch_scoring = off;"
+FEWEST_SCORED_ROWS = 100_000
 PGBENCH_MODEL_BYTES = 1_000_000
 PGBENCH_SECONDS = 2
 TINY_ROWS = 1_000
@@ -25,8 +30,16 @@ def train_model(name: str, dataset: Dataset, plan: Plan, rounds: int) -> int:
     return database.train(dataset.train, dataset.label, options, store_as=name).model_bytes
 
 
-def scan_query(dataset: Dataset, function: str) -> str:
-    return f"SELECT sum({function}({database.stored_model('scan')}, t.*)) FROM {dataset.test} t"
+def scoring_query(table: str, model: str) -> str:
+    return (
+        f"SELECT sum(bonsai_predict(m.model, t.*)) FROM {table} t, bench_models m"
+        f" WHERE m.name = {database.literal(model)}"
+    )
+
+
+def bare_query(table: str, dataset: Dataset) -> str:
+    """The label is the last column, so the server steps over all the others."""
+    return f"SELECT count({identifier(dataset.label)}) FROM {table}"
 
 
 def train_xgboost(dataset: Dataset, plan: Plan) -> peers.Fit:
@@ -38,44 +51,114 @@ def train_xgboost(dataset: Dataset, plan: Plan) -> peers.Fit:
     return fit
 
 
-def time_batch(dataset: Dataset, fit: peers.Fit) -> float:
+def xgboost_timer(dataset: Dataset, plan: Plan) -> tuple[Record, Callable[[], float]]:
+    fit = train_xgboost(dataset, plan)
     rows = matrix.open_shared(dataset.folder / "test").x
-    fit.predict(rows)  # as with a query, the first run is not timed
-    started = time.perf_counter()
-    fit.predict(rows)
-    return time.perf_counter() - started
+
+    def time_batch() -> float:
+        fit.predict(rows)  # as with a query, the first run is not timed
+        started = time.perf_counter()
+        fit.predict(rows)
+        return time.perf_counter() - started
+
+    return {"entrant": "xgboost", "version": fit.version}, time_batch
 
 
-def scan_beside(dataset: Dataset, plan: Plan, peer: peers.Fit | None) -> Iterator[Record]:
-    train_model("scan", dataset, plan, plan.rounds)
+def time_on(server: Server, query: str, settings: str = "") -> float:
+    with server.in_use():
+        return database.time_query(query, 1, ONE_CORE + settings)[0]
+
+
+def fill_scored_table(dataset: Dataset) -> int:
+    """The hold-out, repeated if it is a small one. Returns the number of rows."""
     rows = int(database.run(f"SELECT count(*) FROM {dataset.test}"))
-    scoring = scan_query(dataset, "bonsai_predict")
-    # num_nonnulls is handed the same arguments, and looks at neither.
-    idle = scan_query(dataset, "num_nonnulls")
-    baseline, added, batch = [], [], []
+    copies = 1 if dataset.name in WORKLOADS else math.ceil(FEWEST_SCORED_ROWS / rows)
+    database.run(f"""
+        DROP TABLE IF EXISTS scored;
+        CREATE UNLOGGED TABLE scored AS
+        SELECT t.* FROM generate_series(1, {copies}), {dataset.test} t
+    """)
+    return rows * copies
 
-    # A shared host's speed drifts by more than these differ, so they take turns.
-    for _ in range(SCAN_TURNS * plan.repeats):
-        baseline += database.time_query(idle, 1, ONE_CORE)
-        added.append(database.time_query(scoring, 1, ONE_CORE)[0] - baseline[-1])
-        if peer:
-            batch.append(time_batch(dataset, peer))
-    yield {
-        "seconds_a_row": median(added) / rows,
-        "baseline_seconds_a_row": median(baseline) / rows,
-        "goes_parallel": "Gather" in database.run(f"EXPLAIN {scoring}"),
-    }
-    if peer:
-        yield {"entrant": "xgboost", "version": peer.version, "seconds_a_row": median(batch) / rows}
+
+def share_model(dataset: Dataset, plan: Plan, servers: list[Server]) -> None:
+    """The last server trains it, since a later release can read an earlier one's models."""
+    with servers[-1].in_use():
+        if dataset.name in WORKLOADS:
+            train_model("scan", dataset, plan, plan.rounds)
+        else:
+            database.train(dataset.train, dataset.label, {}, store_as="scan")
+        model = database.run(f"SELECT {database.stored_model('scan')}")
+    with servers[0].in_use():
+        database.run(database.storing("scan", database.literal(model)))
 
 
 def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
-    try:
-        peer = train_xgboost(dataset, plan) if "xgboost" in plan.peers else None
-    except Exception:  # the peer's failure must not cost bonsai its figure
-        yield from scan_beside(dataset, plan, None)
-        raise
-    yield from scan_beside(dataset, plan, peer)
+    rows = fill_scored_table(dataset)
+    query = scoring_query("scored", "scan")
+    with ExitStack() as stack:
+        servers = [database.current_server()]
+        if plan.baseline:
+            servers.append(stack.enter_context(database.server_of(plan.baseline)))
+            database.copy_tables(("scored", dataset.train, "bench_models"), servers[1])
+        share_model(dataset, plan, servers)
+        sums = {database.run(ONE_CORE + ROW_BY_ROW + query)}
+        for server in servers:
+            with server.in_use():
+                database.warm("scored")
+                sums.add(database.run(ONE_CORE + query))
+        if len(sums) > 1:
+            raise ValueError(f"the sums of the predictions differ: {sums}")
+
+        entrants: list[tuple[Record, Callable[[], float]]] = [
+            ({"variant": ""}, partial(time_on, servers[0], query)),
+            ({"variant": "row by row"}, partial(time_on, servers[0], query, ROW_BY_ROW)),
+            (
+                {"entrant": "a bare scan"},
+                partial(time_on, servers[0], bare_query("scored", dataset)),
+            ),
+        ]
+        if plan.baseline:
+            name = f"of {plan.baseline.resolve().name}"
+            entrants.append(({"variant": name}, partial(time_on, servers[1], query)))
+        if dataset.name in WORKLOADS and "xgboost" in plan.peers:
+            try:
+                entrants.append(xgboost_timer(dataset, plan))
+            except Exception as error:  # the peer's failure must not cost bonsai its figures
+                yield {"entrant": "xgboost", "error": f"{type(error).__name__}: {error}"}
+        times = in_turns([timer for _, timer in entrants], plan)
+    database.run("DROP TABLE scored")
+    for (record, _), seconds in zip(entrants, times, strict=True):
+        yield record | {"seconds_a_row": seconds / rows}
+
+
+def whole_table(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    """Scores the training rows with the model that no options give, beside training it."""
+    options = {"device": plan.device} | plan.extra_options
+    runs = [
+        database.train(dataset.train, dataset.label, options, store_as="whole")
+        for _ in attempts(plan.repeats, plan.patience)
+    ]
+    facts = {
+        "training_seconds": median(run.seconds for run in runs),
+        "trees": runs[0].description["trees"],
+        "model_bytes": runs[0].model_bytes,
+    }
+    query = scoring_query(dataset.train, "whole")
+    settings = f"SET max_parallel_workers_per_gather = {plan.threads - 1};"
+    every_core = f"BEGIN; ALTER TABLE {dataset.train} SET (parallel_workers = {plan.threads - 1});"
+    for variant, setup in (("as planned", settings), ("every core", settings + every_core)):
+        workers = re.findall(r"Workers Planned: (\d+)", database.run(f"{setup} EXPLAIN {query}"))
+        scoring, bare = (
+            median(database.time_query(each, plan.repeats, setup))
+            for each in (query, bare_query(dataset.train, dataset))
+        )
+        yield facts | {
+            "variant": variant,
+            "processes": 1 + sum(map(int, workers)),
+            "scoring_seconds": scoring,
+            "bare_seconds": bare,
+        }
 
 
 def queries_a_second(result: str, rows: int) -> float:

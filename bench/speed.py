@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from pathlib import Path
 
-from bench import database, large, loading, report, scoring, training
+from bench import block_scorer, database, large, loading, report, scoring, tables, training
 from bench.common import CORES, GROWERS, list_of, parse_options
 from bench.loading import Dataset
 from bench.losses import METRICS
@@ -20,14 +20,16 @@ from bench.measure import SHARED_OPTIONS, Plan, Record
 from bench.peers import PEERS
 from bench.workloads import WORKLOADS
 
-ALL_WORKLOADS = (*WORKLOADS, "flights")
+TRAINED_WORKLOADS = (*WORKLOADS, "flights")
+SCORED_TABLES = ("adult", "california_housing")
+ALL_WORKLOADS = (*TRAINED_WORKLOADS, *SCORED_TABLES)
 FEWEST_ROWS = 1_000
 
 
 @dataclass(frozen=True)
 class Part:
     run: Callable[[Dataset, Plan], Iterator[Record]]
-    workloads: tuple[str, ...] = ALL_WORKLOADS
+    workloads: tuple[str, ...] = TRAINED_WORKLOADS
     needs_tables: bool = True
     needs_files: bool = False
     needs_gpu: bool = False
@@ -42,7 +44,9 @@ PARTS = {
     "export": Part(training.export),
     "tiny": Part(scoring.tiny_table, ("small",)),
     "pgbench": Part(scoring.by_primary_key, ("small",)),
-    "score": Part(scoring.scan, ("small",), needs_files=True),
+    "score": Part(scoring.scan, ("small", *SCORED_TABLES), needs_files=True),
+    "blocks": Part(block_scorer.alone, ("small",), needs_tables=False, needs_files=True),
+    "whole": Part(scoring.whole_table, ("tall",)),
     "peers": Part(training.race_peers, needs_tables=False, needs_files=True),
 }
 
@@ -74,18 +78,20 @@ def parse_arguments() -> argparse.Namespace:
     add("--budgets", type=whole_numbers, default=[6144, 4096, 1536], help="MB of GPU memory")
     add("--ladder-ids", choices=("distinct", "repeated"), default="distinct")
     add_list("--reduce", ("auto", "peer", "host"), ["auto"])
-    add("--data", type=Path, help="a folder of real tables that has flights (make's DATA)")
+    add("--data", type=Path, help="a folder of real tables (make's DATA)")
+    add("--baseline", type=Path, help="another checkout, to score beside this one")
     add("--out", type=Path, default=Path("bench/results"), help="a folder; results are merged")
     arguments = parser.parse_args()
 
     arguments.device = arguments.device or ("cuda" if database.gpu_names() else "cpu")
     if arguments.workloads is None:
         arguments.workloads = ["small"] if arguments.device == "cpu" else list(WORKLOADS)
-        arguments.workloads += ["flights"] if arguments.data else []
+        present = tables.names_in(arguments.data) if arguments.data else []
+        arguments.workloads += [name for name in ALL_WORKLOADS if name in present]
     if arguments.device == "cpu":
         arguments.parts = [part for part in arguments.parts if not PARTS[part].needs_gpu]
-    if "flights" in arguments.workloads and not arguments.data:
-        parser.error("flights needs --data")
+    if not arguments.data and (real := set(arguments.workloads) - set(WORKLOADS)):
+        parser.error(f"{min(real)} needs --data")
     if min(arguments.repeats, arguments.rounds, arguments.threads, *arguments.ladder) < 1:
         parser.error("repeats, rounds, threads and shards must be at least 1")
     return arguments

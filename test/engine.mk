@@ -17,6 +17,11 @@ $(TRAINER_TESTS) $(BUILD)/bench/engine: $(BUILD)/%: $(ENGINE_BUILD)/%.o $(HARNES
 	@mkdir -p $(@D)
 	$(link_engine) $(GPU_LIBS)
 
+$(BUILD)/bench/block_scorer: $(ENGINE_BUILD)/bench/block_scorer.o \
+		$(filter $(BUILD)/extension/src/model/%,$(OBJS))
+	@mkdir -p $(@D)
+	$(link_engine)
+
 # The test layer takes over each CUDA call for which it defines a wrapper.
 link_layered = mkdir -p $(@D) && $(link_engine) \
 	$$(nm $(filter %/layer.o,$^) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
