@@ -103,7 +103,55 @@ SELECT * FROM work_of('SELECT sum(bonsai_predict((SELECT m FROM large), p))
 SELECT * FROM work_of('SELECT sum(bonsai_predict((SELECT m FROM large WHERE x > 0), p))
                        FROM (TABLE points LIMIT 50) p');
 SELECT * FROM work_of('SELECT by_variable(false)');
+-- A copy in memory is parsed once more, and from then on there are bytes to compare with.
 SELECT * FROM work_of('SELECT by_variable(true)');
+SELECT * FROM work_of('SELECT by_variable(true)');
+
+-- Forty stored models of one size. Each row has the next one in turn.
+CREATE TABLE stores AS SELECT i AS answer, model_of(i, 800) AS m FROM generate_series(100, 139) i;
+CREATE FUNCTION take_turns(rounds int, OUT all_right boolean, OUT parses bigint, OUT grown bigint)
+LANGUAGE plpgsql AS $$
+DECLARE
+    before record := bonsai_model_cache();
+BEGIN
+    SELECT bool_and(bonsai_predict((SELECT m FROM stores WHERE answer = 100 + i % 40), ROW(1))
+                    = 100 + i % 40)
+    INTO all_right FROM generate_series(1, 40 * rounds) i;
+    SELECT now.parses - before.parses, now.memory - before.memory INTO parses, grown
+    FROM bonsai_model_cache() now;
+END $$;
+\connect
+SET search_path = score_cache, public;
+SET max_parallel_workers_per_gather = 0;
+SELECT all_right, parses, grown < 2 * (SELECT sum(length(m)) FROM stores) AS is_compact
+FROM take_turns(2);
+SELECT memory / 1024 AS all_kb FROM bonsai_model_cache() \gset
+
+-- What explaining needs is dropped before any model is, and is fetched again when it is wanted.
+SELECT set_config('bonsai.model_cache_size', (:all_kb * 3 / 2)::text, false) \gset
+SELECT bool_and(abs(total - answer) < 1e-9) AS all_explained
+FROM generate_series(1, 2) AS pass, LATERAL (
+    SELECT answer, (SELECT sum(contribution) FROM bonsai_explain(m, ROW(pass))) AS total
+    FROM stores) explained;
+SELECT models, parses, memory <= :all_kb * 1536 AS is_within_limit FROM bonsai_model_cache();
+
+-- With room for three quarters of them, about as many rows find theirs. There is one warning.
+\connect
+SET search_path = score_cache, public;
+SET max_parallel_workers_per_gather = 0;
+SELECT set_config('bonsai.model_cache_size', (:all_kb * 3 / 4)::text, false) \gset
+\set VERBOSITY terse
+SELECT all_right FROM take_turns(2);
+SELECT all_right, parses BETWEEN 100 AND 130 AS a_quarter_miss FROM take_turns(10);
+\set VERBOSITY default
+
+-- Models that are no longer used make way for others.
+CREATE TABLE later AS SELECT model_of(i, 800) AS m FROM generate_series(200, 219) i;
+SELECT sum(bonsai_predict(m, ROW(1))) FROM later;
+SELECT parses AS parses_before FROM bonsai_model_cache() \gset
+SELECT sum(bonsai_predict(m, ROW(1))) FROM later;
+SELECT parses - :parses_before AS parses FROM bonsai_model_cache();
+SET client_min_messages = warning;
 
 -- The cache is bounded, but never drops a model that is in use.
 SET bonsai.model_cache_size = 0;

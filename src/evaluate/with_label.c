@@ -99,7 +99,7 @@ Datum bonsai_with_label(PG_FUNCTION_ARGS)
         if (!PG_ARGISNULL(i + 1))
             names[i] = utf8_string_from_server(TextDatumGetCString(PG_GETARG_DATUM(i + 1)));
 
-    const CachedModel *cached = model_handle_get(last->handle, PG_GETARG_DATUM(0));
+    CachedModel *cached = model_handle_get(last->handle, PG_GETARG_DATUM(0));
     if (!is_same_call(last, cached, names)) {
         *last = (LastCall){.handle = last->handle, .context = last->context};
         MemoryContextReset(last->context);
@@ -107,7 +107,7 @@ Datum bonsai_with_label(PG_FUNCTION_ARGS)
         MemoryContext outer = MemoryContextSwitchTo(last->context);
         for (int i = 0; i < NAME_COUNT; i++)
             last->names[i] = names[i] != NULL ? pstrdup(names[i]) : NULL;
-        last->result = store_renamed(*cached_model(cached), names);
+        last->result = store_renamed(*cached_model_expand(cached), names);
         last->serial = cached_model_serial(cached);
         MemoryContextSwitchTo(outer);
     }

@@ -221,7 +221,9 @@ static bool fill_set_lane(BlockScorer *scorer, Lane *lane, const Test *tests)
     if ((lane->sets = model_allocate(scorer->memory, lane->test_count, sizeof *lane->sets)) == NULL)
         return false;
     for (int32_t i = 0; i < lane->test_count; i++)
-        lane->sets[i] = tests[i].set;
+        if ((lane->sets[i] = model_copy(scorer->memory, tests[i].set,
+                                        CEIL_DIV(lane->code_count, 32), sizeof(uint32_t))) == NULL)
+            return false;
     return true;
 }
 

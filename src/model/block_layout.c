@@ -125,6 +125,23 @@ static BlockTree survey_tree(const Builder *builder, const ModelTree *tree)
         NULL};
 }
 
+/* Leaves that pad a tree are adjacent, and go on sharing one vector. */
+static bool copy_vectors(BlockScorer *scorer, BlockTree *tree)
+{
+    const float *original = NULL;
+    const float *copy = NULL;
+
+    for (BlockLeaf *leaf = tree->leaves; leaf <= tree->leaves + tree->split_count; leaf++) {
+        if (leaf->values != original) {
+            original = leaf->values;
+            copy = model_copy(scorer->memory, original, scorer->model->output_count, sizeof(float));
+        }
+        if ((leaf->values = copy) == NULL)
+            return false;
+    }
+    return true;
+}
+
 static bool add_tree(Builder *builder, const ModelTree *tree)
 {
     BlockScorer *scorer = builder->scorer;
@@ -146,7 +163,7 @@ static bool add_tree(Builder *builder, const ModelTree *tree)
     } else {
         pad_subtree(builder, tree, added, 0, added->depth, 0, 0);
     }
-    return true;
+    return !is_vector_tree(tree) || copy_vectors(scorer, added);
 }
 
 static Stage *add_stage(Builder *builder)
@@ -176,13 +193,38 @@ static bool finish_stage(Builder *builder)
     return test_table_finish(builder->table, stage);
 }
 
+static const ModelTree *copy_tree(const Model *model, const ModelTree *tree, Model *memory)
+{
+    ModelTree copy = *tree;
+
+    copy.nodes = model_copy(memory, tree->nodes, tree->node_count, sizeof *tree->nodes);
+    if (copy.nodes == NULL)
+        return NULL;
+    for (ModelNode *node = copy.nodes; node < copy.nodes + copy.node_count; node++) {
+        if (node->feature == NODE_LEAF && is_vector_tree(tree)) {
+            node->values = model_copy(memory, node->values, model->output_count, sizeof(float));
+            if (node->values == NULL)
+                return NULL;
+        } else if (node->feature != NODE_LEAF &&
+                   feature_tests_set(&model->features[node->feature])) {
+            const Dictionary *dictionary =
+                &model->dictionaries[model->features[node->feature].dictionary];
+
+            node->set = model_copy(memory, node->set, set_word_count(dictionary), sizeof(uint32_t));
+            if (node->set == NULL)
+                return NULL;
+        }
+    }
+    return model_copy(memory, &copy, 1, sizeof copy);
+}
+
 static bool add_walked_tree(Builder *builder, const ModelTree *tree)
 {
     Stage *stage = finish_stage(builder) ? add_stage(builder) : NULL;
 
     if (stage != NULL)
-        stage->walked = tree;
-    return stage != NULL;
+        stage->walked = copy_tree(builder->scorer->model, tree, builder->scorer->memory);
+    return stage != NULL && stage->walked != NULL;
 }
 
 static FeatureSource source_of(const Model *model, const ModelFeature *feature)

@@ -91,7 +91,7 @@ typedef struct Lane {
     union {
         double *cuts;          /* LANE_COMPARE: ascending */
         uint64_t *keys;        /* LANE_RANK: the cuts', and then as many as a search may read */
-        const uint32_t **sets; /* the model's own, one for each test */
+        const uint32_t **sets; /* one for each test */
     };
     Buckets buckets;
 } Lane;
@@ -111,7 +111,7 @@ typedef enum TreeShape {
 typedef union BlockLeaf {
     double value;
     float single;        /* with float_sums */
-    const float *values; /* of a vector tree; the model's own */
+    const float *values; /* of a vector tree */
 } BlockLeaf;
 
 typedef struct BlockTree {

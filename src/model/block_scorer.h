@@ -20,7 +20,10 @@ typedef void (*InterruptCheck)(void);
 /* About how many rows must be scored in blocks to save the time that laying out takes. */
 int64_t block_scorer_rows_to_pay(const Model *model);
 
-/* It is not laid out yet. The model must outlive it. NULL without memory. */
+/*
+ * It is not laid out yet. Once it is, it reads only the model's outline, which must outlive it.
+ * NULL without memory.
+ */
 BlockScorer *block_scorer_create(const Model *model);
 void block_scorer_destroy(BlockScorer *scorer);
 

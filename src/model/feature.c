@@ -53,6 +53,11 @@ int32_t feature_column(const Model *model, const ModelFeature *feature)
 
 void mark_tested_features(const Model *model, bool *is_tested)
 {
+    if (model->is_tested != NULL) {
+        for (int32_t i = 0; i < model->feature_count; i++)
+            is_tested[i] |= model->is_tested[i];
+        return;
+    }
     for (int32_t t = 0; t < model->tree_count; t++)
         for (int32_t i = 0; i < model->trees[t].node_count; i++)
             if (model->trees[t].nodes[i].feature != NODE_LEAF)

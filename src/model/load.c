@@ -115,7 +115,9 @@ static ModelStatus check_header(const uint8_t *bytes, size_t length, int32_t *fo
     return length <= (size_t)MAX_MODEL_BYTES ? MODEL_OK : MODEL_INVALID;
 }
 
-ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model)
+/* Without a visitor, the whole model is kept. */
+static ModelStatus load(const uint8_t *bytes, size_t length, TreeVisitor visit, void *state,
+                        Model **model)
 {
     int32_t format;
     ModelStatus status = check_header(bytes, length, &format);
@@ -124,9 +126,10 @@ ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model)
     if (status != MODEL_OK)
         return status;
 
-    Reader reader = {bytes + MODEL_HEADER_BYTES, bytes + length, .model = model_create()};
+    Reader reader = {bytes + MODEL_HEADER_BYTES, bytes + length, .model = model_create(), .visit_tree = visit, .visitor_state = state};
     if (reader.model == NULL)
         return MODEL_NO_MEMORY;
+    reader.arena = &reader.model->arena;
     reader.model->stored_format = format;
     status = format == 1 ? take_format_1(&reader) : take_format_2(&reader);
     if (status == MODEL_OK)
@@ -136,4 +139,15 @@ ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model)
     else
         model_destroy(reader.model);
     return status;
+}
+
+ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model)
+{
+    return load(bytes, length, NULL, NULL, model);
+}
+
+ModelStatus model_load_outline(const uint8_t *bytes, size_t length, TreeVisitor visit, void *state,
+                               Model **outline)
+{
+    return load(bytes, length, visit, state, outline);
 }

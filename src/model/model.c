@@ -1,92 +1,36 @@
-/*
- * A model's memory, and look-ups in it.
- *
- * A model allocates from an arena: a list of zeroed blocks that are only ever freed together.
- * Blocks double in size up to a megabyte, so a small model stays small and a large one makes few
- * calls to malloc. The engine has no palloc, which is why this is not a memory context.
- */
+/* A model's memory, and look-ups in it. */
 #include "model/model.h"
 
-#include <stdalign.h>
 #include <stdlib.h>
-
-#include "math/portable.h"
-
-#define SMALLEST_BLOCK ((size_t)4 << 10)
-#define LARGEST_BLOCK ((size_t)1 << 20)
-
-/* A block of memory. A model points to the one that is being filled. */
-struct ModelArena {
-    ModelArena *next;
-    size_t capacity;
-    size_t used;
-    size_t total; /* of all blocks; kept up to date in the first only */
-    alignas(double) unsigned char bytes[];
-};
-
-static ModelArena *block_create(size_t capacity)
-{
-    ModelArena *block = calloc(1, sizeof *block + capacity);
-
-    if (block != NULL)
-        block->capacity = capacity;
-    return block;
-}
+#include <string.h>
 
 Model *model_create(void)
 {
-    Model *model = calloc(1, sizeof *model);
-
-    if (model == NULL || (model->arena = block_create(SMALLEST_BLOCK)) == NULL) {
-        free(model);
-        return NULL;
-    }
-    model->arena->total = SMALLEST_BLOCK;
-    return model;
+    return calloc(1, sizeof(Model));
 }
 
 void model_destroy(Model *model)
 {
-    if (model == NULL)
-        return;
-    while (model->arena != NULL) {
-        ModelArena *block = model->arena;
-
-        model->arena = block->next;
-        free(block);
-    }
+    if (model != NULL)
+        arena_free(&model->arena);
     free(model);
 }
 
 void *model_allocate(Model *model, size_t count, size_t size)
 {
-    if (size != 0 && count > SIZE_MAX / 2 / size)
-        return NULL;
+    return arena_allocate(&model->arena, count, size);
+}
 
-    const size_t wanted = ROUND_UP(count * size, alignof(double));
-    ModelArena *block = model->arena;
+void *model_copy(Model *model, const void *items, size_t count, size_t size)
+{
+    void *copy = model_allocate(model, count, size);
 
-    if (wanted > block->capacity - block->used) {
-        const size_t usual = LESSER(model->arena->total, LARGEST_BLOCK);
-        const bool is_large = wanted > usual / 4;
-
-        if ((block = block_create(is_large ? wanted : usual)) == NULL)
-            return NULL;
-
-        const size_t total = model->arena->total + block->capacity;
-        /* A large request has a block to itself, behind the one that still has room. */
-        ModelArena **link = is_large ? &model->arena->next : &model->arena;
-        block->next = *link;
-        *link = block;
-        model->arena->total = total;
-    }
-    block->used += wanted;
-    return block->bytes + block->used - wanted;
+    return copy != NULL ? memcpy(copy, items, count * size) : NULL;
 }
 
 size_t model_memory(const Model *model)
 {
-    return sizeof *model + model->arena->total;
+    return sizeof *model + arena_size(model->arena);
 }
 
 /* A binary search with no branch on the data, since scoring could not predict one. */

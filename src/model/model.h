@@ -7,6 +7,9 @@
  * field as it is, or a statistic of the field's category (see feature.h).
  *
  * All text is UTF-8. A model owns everything it points to; model_destroy frees it at once.
+ *
+ * A model's *outline* is all of it but the bulk that scoring does not read: its trees' `nodes` and
+ * its dictionaries' `texts` are NULL. A Scorer has the nodes in a smaller form.
  */
 #ifndef BONSAI_MODEL_MODEL_H
 #define BONSAI_MODEL_MODEL_H
@@ -16,6 +19,7 @@
 #include <stdint.h>
 
 #include "model/category.h"
+#include "model/model_arena.h"
 #include "model/objective.h"
 
 /* pg_dump fails on a larger bytea, since its hex text passes 1 GB. */
@@ -151,8 +155,6 @@ typedef struct Diagnosis {
     Finding *findings;
 } Diagnosis;
 
-typedef struct ModelArena ModelArena;
-
 typedef struct Model {
     ModelArena *arena;
     int32_t stored_format; /* of the bytes that it was loaded from, if any; storing chooses anew */
@@ -192,6 +194,7 @@ typedef struct Model {
     ModelFeature *features;
     int32_t tree_count;
     ModelTree *trees;
+    bool *is_tested; /* only in an outline: for each feature, whether a split tests it */
 
     /* After each round: the objective's own metric, and validation.metric. NaN where unknown. */
     int32_t round_count;
@@ -207,6 +210,9 @@ void model_destroy(Model *model);
 
 /* Zeroed memory that lasts as long as the model, or NULL. */
 void *model_allocate(Model *model, size_t count, size_t size);
+
+/* A copy that lasts as long as the model, or NULL. */
+void *model_copy(Model *model, const void *items, size_t count, size_t size);
 
 /* The code of a category that is not missing. */
 int32_t dictionary_code(const Dictionary *dictionary, uint64_t key);
@@ -284,5 +290,15 @@ ModelStatus model_check(const Model *model);
  * release does not know are left out, so a model that is stored again no longer has them.
  */
 ModelStatus model_load(const uint8_t *bytes, size_t length, Model **model);
+
+/* Sees a sound tree, which is gone after the call. Returns false if it ran out of memory. */
+typedef bool (*TreeVisitor)(void *state, const Model *model, const ModelTree *tree);
+
+/*
+ * Makes the same checks, but keeps only the outline. `visit` is shown each tree as it is read. By
+ * then the model has its tree_count, and all that comes before the trees with its indexes in range.
+ */
+ModelStatus model_load_outline(const uint8_t *bytes, size_t length, TreeVisitor visit, void *state,
+                               Model **outline);
 
 #endif

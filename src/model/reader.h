@@ -14,9 +14,12 @@
 typedef struct Reader {
     const uint8_t *next;
     const uint8_t *end;
-    Model *model; /* which owns what is read */
+    Model *model;
+    ModelArena **arena; /* for what is read; the model's, unless it will not be kept */
     ModelStatus status;
     bool allows_vector_trees; /* a section announces them */
+    TreeVisitor visit_tree; /* NULL unless only the outline is kept */
+    void *visitor_state;
 } Reader;
 
 static inline void reader_fail(Reader *reader, ModelStatus status)
@@ -37,12 +40,13 @@ static inline uint64_t little_endian(const uint8_t *bytes, int width)
 {
     uint64_t value = 0;
 
+#pragma GCC unroll 8
     for (int i = 0; i < width; i++)
         value |= (uint64_t)bytes[i] << 8 * i;
     return value;
 }
 
-static inline uint64_t take_fixed(Reader *reader, int width)
+PORTABLE uint64_t take_fixed(Reader *reader, int width)
 {
     if (!reader_has(reader, width))
         return 0;
@@ -50,7 +54,7 @@ static inline uint64_t take_fixed(Reader *reader, int width)
     return little_endian(reader->next - width, width);
 }
 
-static inline uint64_t take_varint(Reader *reader)
+PORTABLE uint64_t take_varint(Reader *reader)
 {
     uint64_t value = 0;
 
@@ -65,7 +69,7 @@ static inline uint64_t take_varint(Reader *reader)
     return 0;
 }
 
-static inline int32_t take_below(Reader *reader, int32_t bound)
+PORTABLE int32_t take_below(Reader *reader, int32_t bound)
 {
     const uint64_t value = take_varint(reader);
 
@@ -101,7 +105,7 @@ static inline void *reader_allocate(Reader *reader, size_t count, size_t size, s
     if (!reader_has(reader, count * stored_bytes))
         return NULL;
 
-    void *items = model_allocate(reader->model, count, size);
+    void *items = arena_allocate(reader->arena, count, size);
     if (items == NULL)
         reader_fail(reader, MODEL_NO_MEMORY);
     return items;
@@ -118,7 +122,7 @@ static inline void *take_list(Reader *reader, int32_t *count, size_t size, size_
     return items;
 }
 
-static inline double take_number(Reader *reader, unsigned form)
+PORTABLE double take_number(Reader *reader, unsigned form)
 {
     switch (form) {
     case FORM_DOUBLE:

@@ -112,9 +112,8 @@ void put_dictionaries(Writer *writer, const Model *model)
         put_dictionary(writer, &model->dictionaries[i]);
 }
 
-static void take_dictionary(Reader *reader, Dictionary *dictionary)
+static void take_categories(Reader *reader, Dictionary *dictionary)
 {
-    dictionary->keys = take_list(reader, &dictionary->count, sizeof *dictionary->keys, 1);
     dictionary->texts = reader_allocate(reader, dictionary->count, sizeof *dictionary->texts, 1);
     for (int32_t i = 0; i < dictionary->count && reader->status == MODEL_OK; i++) {
         const uint64_t length_and_flag = take_varint(reader);
@@ -128,21 +127,40 @@ static void take_dictionary(Reader *reader, Dictionary *dictionary)
     }
 }
 
+static bool dictionary_holds(const Dictionary *dictionary)
+{
+    for (int32_t i = 0; i < dictionary->count; i++)
+        if (dictionary->keys[i] <= (i > 0 ? dictionary->keys[i - 1] : CATEGORY_MISSING) ||
+            (dictionary->texts != NULL && !is_utf8(dictionary->texts[i])))
+            return false;
+    return true;
+}
+
+/* An outline's texts are checked here, since they are not kept. */
+static void take_dictionary(Reader *reader, Dictionary *dictionary)
+{
+    ModelArena *texts = NULL;
+
+    dictionary->keys = take_list(reader, &dictionary->count, sizeof *dictionary->keys, 1);
+    if (reader->visit_tree == NULL) {
+        take_categories(reader, dictionary);
+        return;
+    }
+    reader->arena = &texts;
+    take_categories(reader, dictionary);
+    reader->arena = &reader->model->arena;
+    if (reader->status == MODEL_OK && !dictionary_holds(dictionary))
+        reader_fail(reader, MODEL_INVALID);
+    dictionary->texts = NULL;
+    arena_free(&texts);
+}
+
 void take_dictionaries(Reader *reader, Model *model)
 {
     model->dictionaries =
         take_list(reader, &model->dictionary_count, sizeof *model->dictionaries, 1);
     for (int32_t i = 0; i < model->dictionary_count; i++)
         take_dictionary(reader, &model->dictionaries[i]);
-}
-
-static bool dictionary_holds(const Dictionary *dictionary)
-{
-    for (int32_t i = 0; i < dictionary->count; i++)
-        if (dictionary->keys[i] <= (i > 0 ? dictionary->keys[i - 1] : CATEGORY_MISSING) ||
-            !is_utf8(dictionary->texts[i]))
-            return false;
-    return true;
 }
 
 ModelStatus check_dictionaries(const Model *model)

@@ -153,6 +153,8 @@ static void take_node(Reader *reader, const Model *model, bool has_vectors, Mode
         return;
 
     const ModelFeature *feature = &model->features[node->feature];
+    if (model->is_tested != NULL)
+        model->is_tested[node->feature] = true;
     if (feature_tests_set(feature))
         node->set = take_set(reader, &model->dictionaries[feature->dictionary]);
     else
@@ -169,13 +171,6 @@ static void take_tree(Reader *reader, const Model *model, ModelTree *tree)
     tree->nodes = take_list(reader, &tree->node_count, sizeof *tree->nodes, 3);
     for (int32_t i = 0; i < tree->node_count && reader->status == MODEL_OK; i++)
         take_node(reader, model, is_vector_tree(tree), &tree->nodes[i], &usual_left);
-}
-
-void take_trees(Reader *reader, Model *model)
-{
-    model->trees = take_list(reader, &model->tree_count, sizeof *model->trees, 5);
-    for (int32_t i = 0; i < model->tree_count; i++)
-        take_tree(reader, model, &model->trees[i]);
 }
 
 static bool leaf_holds(const Model *model, const ModelTree *tree, const ModelNode *leaf)
@@ -224,11 +219,45 @@ static bool tree_holds(const Model *model, const ModelTree *tree, uint16_t *leve
     return true;
 }
 
+/* Shows a tree to the outline's visitor. The nodes are then freed, so they are checked here. */
+static void visit_tree(Reader *reader, Model *model, ModelTree *tree)
+{
+    ModelArena *nodes = NULL;
+
+    reader->arena = &nodes;
+    take_tree(reader, model, tree);
+
+    uint16_t *levels = reader_allocate(reader, tree->node_count, sizeof *levels, 0);
+    if (levels != NULL && !tree_holds(model, tree, levels))
+        reader_fail(reader, MODEL_INVALID);
+    if (reader->status == MODEL_OK && !reader->visit_tree(reader->visitor_state, model, tree))
+        reader_fail(reader, MODEL_NO_MEMORY);
+    reader->arena = &model->arena;
+    tree->nodes = NULL;
+    arena_free(&nodes);
+}
+
+void take_trees(Reader *reader, Model *model)
+{
+    model->trees = take_list(reader, &model->tree_count, sizeof *model->trees, 5);
+    if (reader->visit_tree != NULL)
+        model->is_tested = reader_allocate(reader, model->feature_count, sizeof(bool), 0);
+    for (int32_t i = 0; i < model->tree_count && reader->status == MODEL_OK; i++) {
+        if (reader->visit_tree != NULL)
+            visit_tree(reader, model, &model->trees[i]);
+        else
+            take_tree(reader, model, &model->trees[i]);
+    }
+}
+
 ModelStatus check_trees(const Model *model)
 {
     int32_t most_nodes = 1;
     bool holds = true;
 
+    /* An outline's trees were checked as they were read. */
+    if (model->is_tested != NULL)
+        return MODEL_OK;
     for (int32_t i = 0; i < model->tree_count; i++)
         most_nodes = GREATER(most_nodes, model->trees[i].node_count);
 

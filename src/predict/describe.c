@@ -127,7 +127,7 @@ static Datum options_used(const Model *model)
 
 Datum bonsai_describe(PG_FUNCTION_ARGS)
 {
-    const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
+    const Model *model = cached_model(model_cache_get_outline(PG_GETARG_DATUM(0)));
     const Datum options = options_used(model);
     JsonbBuilder builder = {0};
 

@@ -67,7 +67,7 @@ Datum bonsai_importance(PG_FUNCTION_ARGS)
 
 Datum bonsai_history(PG_FUNCTION_ARGS)
 {
-    const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
+    const Model *model = cached_model(model_cache_get_outline(PG_GETARG_DATUM(0)));
     const bool is_validated = model->validation.method != NULL;
     ResultSet result;
 

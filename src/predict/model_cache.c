@@ -12,25 +12,17 @@
  * - Anything else is compared in full with the cached model that has its header. The hash is not
  *   relied on for that, as it does not resist forgery and roles may share a backend.
  *
- * Entries that no handle holds are evicted, least recently used first, when a new one needs room.
+ * A model that came by a TOAST pointer is cached without its bytes. If its header then turns up in
+ * another value, there is nothing to compare with, so that value is parsed and its bytes are kept.
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
-#include "access/htup_details.h"
 #include "access/xact.h"
-#include "funcapi.h"
-#include "lib/ilist.h"
-#include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "nodes/primnodes.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
-#include "model/format.h"
+#include "predict/cache_entry.h"
 #include "predict/model_cache.h"
 
 /* Enough to hold a model's header, and so its hash, even when the value is compressed. */
@@ -40,33 +32,14 @@ StaticAssertDecl(PREFIX_BYTES >= VARHDRSZ + MODEL_HEADER_BYTES, "the prefix must
 /* A smaller value is compared in full each time, which costs less than scoring a row. */
 #define ALWAYS_COMPARED_BYTES 8192
 
-#define MOST_POINTERS 4096
-
-/* Kept however large they are, so that comparing two models row by row parses each only once. */
-#define FEWEST_MODELS 2
-
-struct CachedModel {
-    dlist_node by_use;
-    MemoryContext context;
-    uint64 serial;
-    int holders;
-    size_t memory;
-    size_t length;
-    char *bytes;
-    Model *model;
-    void *attachments[ATTACHMENT_COUNT];
-};
-
-typedef struct HeaderEntry {
-    char header[MODEL_HEADER_BYTES];
-    CachedModel *cached;
-} HeaderEntry;
+/* How many more pointers than models are remembered. */
+#define SPARE_POINTERS 4096
 
 typedef struct PointerEntry {
     struct varatt_external pointer;
     char prefix[PREFIX_BYTES];
     char header[MODEL_HEADER_BYTES];
-    uint64 serial;
+    uint64 identity;
     TimestampTz checked_in;
 } PointerEntry;
 
@@ -74,6 +47,7 @@ struct ModelHandle {
     MemoryContextCallback on_reset;
     MemoryContext context;
     size_t trusted_length; /* a value this long or longer is known by its address */
+    bool expands;          /* so that a new model is fetched once, not twice */
     CachedModel *cached;
 
     /* The last value as it was passed: all of it, or its start if it is a large one. */
@@ -84,82 +58,7 @@ struct ModelHandle {
     char *copy;
 };
 
-static int cache_kilobytes = 256 * 1024;
-static HTAB *by_header;
 static HTAB *by_pointer;
-static dlist_head by_use = DLIST_STATIC_INIT(by_use);
-
-static struct {
-    int64 models;
-    int64 memory;
-    int64 fetches;
-    int64 comparisons;
-    int64 parses;
-} totals;
-
-void model_cache_define_setting(void)
-{
-    DefineCustomIntVariable("bonsai.model_cache_size",
-                            "Memory in which each session keeps the models that it has used.", NULL,
-                            &cache_kilobytes, cache_kilobytes, 0, MAX_KILOBYTES, PGC_SUSET,
-                            GUC_UNIT_KB, NULL, NULL, NULL);
-}
-
-void report_model_status(ModelStatus status)
-{
-    static const char *const unknown_parts[MODEL_NO_MEMORY + 1] = {
-        [MODEL_LATER_FORMAT] = "a format",
-        [MODEL_LATER_SECTION] = "a required section",
-        [MODEL_LATER_OBJECTIVE] = "an objective",
-        [MODEL_LATER_METRIC] = "a metric",
-        [MODEL_LATER_COLUMN_KIND] = "a kind of column",
-        [MODEL_LATER_OPERATOR] = "a feature operator",
-    };
-    static const char restore[] = "Restore it from a backup, or train it again.";
-    static const struct {
-        int code;
-        const char *message;
-        const char *hint;
-    } errors[] = {
-        [MODEL_NOT_A_MODEL] = {ERRCODE_INVALID_BINARY_REPRESENTATION, "value is not a bonsai model",
-                               "Pass the result of bonsai_train, bonsai_from_xgboost or "
-                               "bonsai_from_lightgbm."},
-        [MODEL_TRUNCATED] = {ERRCODE_INVALID_BINARY_REPRESENTATION, "model is truncated", restore},
-        [MODEL_DAMAGED] = {ERRCODE_INVALID_BINARY_REPRESENTATION,
-                           "model is damaged: its checksum does not match", restore},
-        [MODEL_INVALID] = {ERRCODE_INVALID_BINARY_REPRESENTATION,
-                           "model is damaged: its content is inconsistent", restore},
-        [MODEL_NO_MEMORY] = {ERRCODE_OUT_OF_MEMORY, "out of memory for a model",
-                             "Use a smaller model, or lower bonsai.model_cache_size."},
-    };
-
-    Assert(status != MODEL_OK);
-    if (unknown_parts[status] != NULL)
-        ereport(ERROR,
-                (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                 errmsg("model was made by a later release of bonsai"),
-                 errdetail("It has %s that this release does not know.", unknown_parts[status]),
-                 errhint("Upgrade the extension, or train the model again here.")));
-    ereport(ERROR, (errcode(errors[status].code), errmsg("%s", errors[status].message),
-                    errhint("%s", errors[status].hint)));
-}
-
-void destroy_with_context(void (*destroy)(void *), void *object)
-{
-    MemoryContextCallback *callback = palloc_extended(sizeof *callback, MCXT_ALLOC_NO_OOM);
-
-    if (callback == NULL) {
-        destroy(object);
-        report_model_status(MODEL_NO_MEMORY);
-    }
-    *callback = (MemoryContextCallback){.func = destroy, .arg = object};
-    MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
-}
-
-void check_for_interrupts(void)
-{
-    CHECK_FOR_INTERRUPTS();
-}
 
 /* Identifies the statement. A procedure can commit within one, which must count as a new one. */
 static TimestampTz current_statement(void)
@@ -167,113 +66,19 @@ static TimestampTz current_statement(void)
     return Max(GetCurrentStatementStartTimestamp(), GetCurrentTransactionStartTimestamp());
 }
 
-static HTAB *table_create(const char *name, size_t key_size, size_t entry_size)
-{
-    HASHCTL control = {.keysize = key_size, .entrysize = entry_size};
-
-    return hash_create(name, 16, &control, HASH_ELEM | HASH_BLOBS);
-}
-
-static CachedModel *find_by_header(const char *header)
-{
-    const HeaderEntry *entry = hash_search(by_header, header, HASH_FIND, NULL);
-
-    return entry != NULL ? entry->cached : NULL;
-}
-
-static void evict(CachedModel *cached)
-{
-    Assert(cached->holders == 0);
-    Assert(totals.memory >= (int64)cached->memory);
-    if (find_by_header(cached->bytes) == cached)
-        hash_search(by_header, cached->bytes, HASH_REMOVE, NULL);
-    dlist_delete(&cached->by_use);
-    totals.models--;
-    totals.memory -= (int64)cached->memory;
-    MemoryContextDelete(cached->context);
-}
-
-/* Adds to a model's size, and evicts others until the cache is within its limit again. */
-static void account_for(CachedModel *grown, size_t memory)
-{
-    dlist_node *node = by_use.head.prev;
-
-    grown->memory += memory;
-    totals.memory += (int64)memory;
-    while (node != &by_use.head && totals.models > FEWEST_MODELS &&
-           totals.memory > (int64)cache_kilobytes * 1024) {
-        CachedModel *oldest = dlist_container(CachedModel, by_use, node);
-
-        node = node->prev;
-        if (oldest->holders == 0 && oldest != grown)
-            evict(oldest);
-    }
-}
-
-/* A child of the caller's context, so that an error frees it. Success gives it another parent. */
-static MemoryContext provisional_context(void)
-{
-    return AllocSetContextCreate(CurrentMemoryContext, "bonsai model", 0, 1024, 65536);
-}
-
-static void destroy_model(void *model)
-{
-    model_destroy(model);
-}
-
-/* The literal in bonsai_predict('churn', c) is taken for a bytea, and arrives here. */
-static void refuse_name(const char *bytes, size_t length)
-{
-    if (length == 0 || length >= NAMEDATALEN || !pg_verifymbstr(bytes, (int)length, true))
-        return;
-    for (size_t i = 0; i < length; i++)
-        if ((unsigned char)bytes[i] <= ' ' || bytes[i] == '{')
-            return;
-    ereport(ERROR,
-            (errcode(ERRCODE_INVALID_BINARY_REPRESENTATION), errmsg("value is not a bonsai model"),
-             errhint("If it is the name of a saved model, write bonsai_model(%s).",
-                     quote_literal_cstr(pnstrdup(bytes, length)))));
-}
-
-static CachedModel *parse(const char *bytes, size_t length)
-{
-    MemoryContext context = provisional_context();
-    MemoryContext outer = MemoryContextSwitchTo(context);
-    CachedModel *cached = palloc0(sizeof *cached);
-    const ModelStatus status = model_load((const uint8_t *)bytes, length, &cached->model);
-
-    if (status == MODEL_NOT_A_MODEL)
-        refuse_name(bytes, length);
-    if (status != MODEL_OK)
-        report_model_status(status);
-    destroy_with_context(destroy_model, cached->model);
-    if (cached->model->output_count == 0)
-        report_model_status(MODEL_INVALID);
-    cached->context = context;
-    cached->serial = ++totals.parses;
-    cached->length = length;
-    cached->bytes = memcpy(palloc(length), bytes, length);
-    MemoryContextSwitchTo(outer);
-
-    ((HeaderEntry *)hash_search(by_header, bytes, HASH_ENTER, NULL))->cached = cached;
-    MemoryContextSetParent(context, TopMemoryContext);
-    dlist_push_head(&by_use, &cached->by_use);
-    totals.models++;
-    account_for(cached, MemoryContextMemAllocated(context, false) + model_memory(cached->model));
-    return cached;
-}
-
-static CachedModel *find_by_content(struct varlena *value)
+static CachedModel *find_by_content(struct varlena *value, bool expands)
 {
     struct varlena *plain = pg_detoast_datum_packed(value);
     const char *bytes = VARDATA_ANY(plain);
     const size_t length = VARSIZE_ANY_EXHDR(plain);
-    CachedModel *cached = length >= MODEL_HEADER_BYTES ? find_by_header(bytes) : NULL;
+    CachedModel *cached = length >= MODEL_HEADER_BYTES ? cached_model_with_header(bytes) : NULL;
+    const bool compares = cached != NULL && cached->bytes != NULL;
+    const bool keeps_bytes = cached != NULL || !VARATT_IS_EXTERNAL_ONDISK(value);
 
-    totals.fetches += plain != value;
-    totals.comparisons += cached != NULL;
-    if (cached == NULL || cached->length != length || memcmp(cached->bytes, bytes, length) != 0)
-        cached = parse(bytes, length);
+    cache_totals.fetches += plain != value;
+    cache_totals.comparisons += compares;
+    if (!compares || cached->length != length || memcmp(cached->bytes, bytes, length) != 0)
+        cached = cached_model_create(bytes, length, keeps_bytes ? NULL : value, expands);
     if (plain != value)
         pfree(plain);
     return cached;
@@ -298,54 +103,66 @@ static void fetch_prefix(struct varatt_external pointer, char *prefix)
     pfree(slice);
 }
 
-static CachedModel *find_by_pointer(struct varlena *value)
+/* NULL if the model that the pointer was verified for has left the cache. */
+static CachedModel *verified_model(const PointerEntry *entry)
+{
+    CachedModel *cached = cached_model_with_header(entry->header);
+
+    return cached != NULL && cached->identity == entry->identity ? cached : NULL;
+}
+
+/* Keeps only the pointers that are the one way to a model. */
+static void forget_pointers(void)
+{
+    HASH_SEQ_STATUS scan;
+    const PointerEntry *entry;
+
+    hash_seq_init(&scan, by_pointer);
+    while ((entry = hash_seq_search(&scan)) != NULL) {
+        const CachedModel *cached = verified_model(entry);
+
+        if (cached == NULL || cached->bytes != NULL)
+            hash_search(by_pointer, &entry->pointer, HASH_REMOVE, NULL);
+    }
+}
+
+static CachedModel *find_by_pointer(struct varlena *value, bool expands)
 {
     PointerEntry fresh = {.checked_in = current_statement()};
 
+    if (by_pointer == NULL) {
+        HASHCTL control = {.keysize = sizeof fresh.pointer, .entrysize = sizeof fresh};
+
+        by_pointer = hash_create("bonsai stored models", 16, &control, HASH_ELEM | HASH_BLOBS);
+    }
     VARATT_EXTERNAL_GET_POINTER(fresh.pointer, value);
 
     PointerEntry *known = hash_search(by_pointer, &fresh.pointer, HASH_FIND, NULL);
-    CachedModel *cached = known != NULL ? find_by_header(known->header) : NULL;
-    const bool is_verified = cached != NULL && cached->serial == known->serial;
-    if (is_verified && known->checked_in == fresh.checked_in)
+    CachedModel *cached = known != NULL ? verified_model(known) : NULL;
+    if (cached != NULL && known->checked_in == fresh.checked_in)
         return cached;
 
     fetch_prefix(fresh.pointer, fresh.prefix);
-    if (is_verified && memcmp(known->prefix, fresh.prefix, PREFIX_BYTES) == 0) {
+    if (cached != NULL && memcmp(known->prefix, fresh.prefix, PREFIX_BYTES) == 0) {
         known->checked_in = fresh.checked_in;
         return cached;
     }
 
-    cached = find_by_content(value);
-    fresh.serial = cached->serial;
-    memcpy(fresh.header, cached->bytes, MODEL_HEADER_BYTES);
-    if (hash_get_num_entries(by_pointer) >= MOST_POINTERS) {
-        hash_destroy(by_pointer);
-        by_pointer = NULL;
-    } else {
-        *(PointerEntry *)hash_search(by_pointer, &fresh.pointer, HASH_ENTER, NULL) = fresh;
-    }
+    cached = find_by_content(value, expands);
+    fresh.identity = cached->identity;
+    memcpy(fresh.header, cached->header, MODEL_HEADER_BYTES);
+    if (hash_get_num_entries(by_pointer) >= cache_totals.models + SPARE_POINTERS)
+        forget_pointers();
+    *(PointerEntry *)hash_search(by_pointer, &fresh.pointer, HASH_ENTER, NULL) = fresh;
     return cached;
-}
-
-static CachedModel *find(struct varlena *value)
-{
-    if (by_header == NULL)
-        by_header = table_create("bonsai models", MODEL_HEADER_BYTES, sizeof(HeaderEntry));
-    if (by_pointer == NULL)
-        by_pointer = table_create("bonsai stored models", sizeof(struct varatt_external),
-                                  sizeof(PointerEntry));
-    return VARATT_IS_EXTERNAL_ONDISK(value) ? find_by_pointer(value) : find_by_content(value);
 }
 
 static void release_model(void *argument)
 {
     ModelHandle *handle = argument;
 
-    if (handle->cached != NULL) {
-        Assert(handle->cached->holders > 0);
-        handle->cached->holders--;
-    }
+    if (handle->cached != NULL)
+        cached_model_release(handle->cached, handle->seen_in);
     handle->cached = NULL;
 }
 
@@ -429,52 +246,22 @@ CachedModel *model_handle_get(ModelHandle *handle, Datum value)
     handle->address = passed;
     handle->length = VARSIZE_ANY(passed);
     handle->seen_in = current_statement();
-    handle->cached = find(passed);
-    handle->cached->holders++;
-    dlist_move_head(&by_use, &handle->cached->by_use);
+    handle->cached = VARATT_IS_EXTERNAL_ONDISK(passed) ? find_by_pointer(passed, handle->expands)
+                                                       : find_by_content(passed, handle->expands);
+    cached_model_hold(handle->cached);
     return handle->cached;
 }
 
 CachedModel *model_cache_get(Datum value)
 {
+    ModelHandle *handle = model_handle_create(CurrentMemoryContext);
+
+    handle->expands = true;
+    cached_model_expand(model_handle_get(handle, value));
+    return handle->cached;
+}
+
+CachedModel *model_cache_get_outline(Datum value)
+{
     return model_handle_get(model_handle_create(CurrentMemoryContext), value);
-}
-
-const Model *cached_model(const CachedModel *cached)
-{
-    return cached->model;
-}
-
-uint64 cached_model_serial(const CachedModel *cached)
-{
-    return cached->serial;
-}
-
-void *cached_model_attachment(CachedModel *cached, Attachment which, AttachmentBuilder build)
-{
-    if (unlikely(cached->attachments[which] == NULL)) {
-        MemoryContext context = provisional_context();
-        MemoryContext outer = MemoryContextSwitchTo(context);
-        size_t malloced = 0;
-
-        cached->attachments[which] = build(cached->model, &malloced);
-        MemoryContextSwitchTo(outer);
-        MemoryContextSetParent(context, cached->context);
-        account_for(cached, MemoryContextMemAllocated(context, true) + malloced);
-    }
-    return cached->attachments[which];
-}
-
-PG_FUNCTION_INFO_V1(bonsai_model_cache);
-
-Datum bonsai_model_cache(PG_FUNCTION_ARGS)
-{
-    Datum values[] = {Int64GetDatum(totals.models), Int64GetDatum(totals.memory),
-                      Int64GetDatum(totals.fetches), Int64GetDatum(totals.comparisons),
-                      Int64GetDatum(totals.parses)};
-    bool nulls[lengthof(values)] = {0};
-    TupleDesc columns;
-
-    get_call_result_type(fcinfo, NULL, &columns);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
 }

@@ -3,11 +3,9 @@
 
 #include <math.h>
 
-#include "model/scorer.h"
 #include "predict/predictor.h"
 
 typedef struct Predictor {
-    Scorer *scorer;
     RowReader *reader;
     double scores[FLEXIBLE_ARRAY_MEMBER];
 } Predictor;
@@ -17,19 +15,10 @@ typedef struct CallSite {
     RowForm form;
 } CallSite;
 
-static void destroy_scorer(void *scorer)
-{
-    scorer_destroy(scorer);
-}
-
 static void *predictor_create(const Model *model, size_t *malloced)
 {
     Predictor *predictor = palloc(sizeof *predictor + model->output_count * sizeof(double));
 
-    if ((predictor->scorer = scorer_create(model)) == NULL)
-        report_model_status(MODEL_NO_MEMORY);
-    destroy_with_context(destroy_scorer, predictor->scorer);
-    *malloced += scorer_memory(predictor->scorer);
     predictor->reader = row_reader_create(model, (RowRequest){0});
     return predictor;
 }
@@ -51,7 +40,7 @@ double *predictor_raw_scores(CachedModel *cached, const Row *row)
 
     if (isnan(row->offset))
         return NULL;
-    scorer_raw_scores(predictor->scorer, row->fields, predictor->scores);
+    scorer_raw_scores(cached_model_scorer(cached), row->fields, predictor->scores);
     for (int32 i = 0; i < output_count; i++)
         predictor->scores[i] += row->offset;
     return predictor->scores;

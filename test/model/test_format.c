@@ -18,6 +18,9 @@ static Stored store(const Model *model, int32_t format)
     return stored;
 }
 
+/* Whether loading only the outline has always given the same status as loading the whole. */
+static bool loaders_agree = true;
+
 /* From a copy of exactly that length, so that a sanitizer sees any read beyond it. */
 static ModelStatus status_of(const uint8_t *bytes, size_t length)
 {
@@ -27,8 +30,14 @@ static ModelStatus status_of(const uint8_t *bytes, size_t length)
     memcpy(copy, bytes, length);
 
     const ModelStatus status = model_load(copy, length, &model);
-    if (status == MODEL_OK) {
-        Scorer *scorer = scorer_create(model);
+    Scorer *scorer;
+    model_destroy(model);
+
+    /* This loader checks trees sooner, and so may meet damage before something unknown. */
+    const ModelStatus other = scorer_load(copy, length, &model, &scorer);
+    loaders_agree &= other == status || (other == MODEL_INVALID && status >= MODEL_LATER_METRIC &&
+                                         status <= MODEL_LATER_OPERATOR);
+    if (scorer != NULL) {
         FieldValue *fields = calloc(model->field_count + 1, sizeof *fields);
         double scores[MAX_CLASSES];
 
@@ -283,6 +292,7 @@ int main(void)
     }
     check_contradictions();
     check_vector_trees();
+    check(loaders_agree, "loading for a scorer accepts and refuses the same bytes");
     model_destroy(model);
     return done_testing();
 }

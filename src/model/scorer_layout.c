@@ -1,0 +1,401 @@
+/*
+ * Builds a Scorer one tree at a time, so that a stored model can be laid out as it is read.
+ *
+ * Nothing says in advance how large a part will be. Each is gathered in a Buffer, and then copied
+ * to memory of just its size.
+ */
+#include "model/scorer_layout.h"
+
+#include <stdlib.h>
+
+#include "math/portable.h"
+#include "model/feature.h"
+
+/* A group takes no more trees once it has this many bytes, which bounds the buffers. */
+#define FULL_GROUP_BYTES ((size_t)4 << 20)
+
+/* The table of recent thresholds has about 64 entries for each tree, within these powers of 2. */
+#define LEAST_RECENT_BITS 8
+#define MOST_RECENT_BITS 16
+
+typedef struct Buffer {
+    void *bytes;
+    size_t length;
+    size_t capacity;
+} Buffer;
+
+typedef struct PackedFeature {
+    uint32_t slot;
+    uint32_t set_bits; /* 0 if its splits have thresholds */
+    bool is_tested;
+} PackedFeature;
+
+typedef struct Packer {
+    Scorer *scorer;
+    PackedFeature *features;
+    uint32_t slot_count;
+
+    /* By a hash of its value, where a threshold may be already. A collision only repeats one. */
+    uint32_t *recent;
+    int recent_bits;
+
+    Buffer thresholds;
+    Buffer right_sets;
+    size_t set_bits;
+    Buffer groups;
+
+    /* The group that is being filled. */
+    TreeGroup group;
+    bool is_wide;
+    uint32_t roots[GROUP_TREES];
+    Buffer nodes;
+    Buffer steps;
+    Buffer leaves;
+    Buffer depths;
+} Packer;
+
+/* Makes room for `more` bytes, and returns where they would start; NULL without memory. */
+static void *buffer_reserve(Buffer *buffer, size_t more)
+{
+    if (buffer->length + more >= buffer->capacity) {
+        const size_t capacity = GREATER(buffer->length + more + 1, 2 * buffer->capacity);
+        void *bytes = realloc(buffer->bytes, capacity);
+
+        if (bytes == NULL)
+            return NULL;
+        buffer->bytes = bytes;
+        buffer->capacity = capacity;
+    }
+    return (char *)buffer->bytes + buffer->length;
+}
+
+static bool buffer_append(Buffer *buffer, const void *bytes, size_t length)
+{
+    void *end = buffer_reserve(buffer, length);
+
+    if (end == NULL)
+        return false;
+    memcpy(end, bytes, length);
+    buffer->length += length;
+    return true;
+}
+
+/* Moves the content to the scorer's memory. */
+static void *buffer_keep(Buffer *buffer, Scorer *scorer)
+{
+    void *kept = arena_allocate(&scorer->memory, buffer->length, 1);
+
+    if (kept != NULL && buffer->length > 0)
+        memcpy(kept, buffer->bytes, buffer->length);
+    buffer->length = 0;
+    return kept;
+}
+
+/* Numbers the slots. Slot 0, threshold 0 and bit 0 of the sets belong to no split. */
+static bool packer_begin(Packer *packer, const Model *model)
+{
+    static const double no_threshold = 0;
+    static const uint32_t no_set = 0;
+
+    packer->recent_bits = LEAST_RECENT_BITS;
+    while (packer->recent_bits < MOST_RECENT_BITS &&
+           1 << packer->recent_bits < 64 * (int64_t)model->tree_count)
+        packer->recent_bits++;
+    packer->recent = calloc((size_t)1 << packer->recent_bits, sizeof *packer->recent);
+    packer->features = calloc((size_t)model->feature_count + 1, sizeof *packer->features);
+    packer->scorer = calloc(1, sizeof *packer->scorer);
+    if (packer->recent == NULL || packer->features == NULL || packer->scorer == NULL)
+        return false;
+
+    packer->scorer->model = model;
+    packer->slot_count = 1;
+    for (int32_t i = 0; i < model->feature_count; i++) {
+        if (!feature_tests_set(&model->features[i])) {
+            packer->features[i].slot = packer->slot_count;
+            packer->slot_count += 2;
+        }
+    }
+    packer->scorer->first_code_slot = packer->slot_count;
+    for (int32_t i = 0; i < model->feature_count; i++) {
+        if (feature_tests_set(&model->features[i])) {
+            packer->features[i].slot = packer->slot_count++;
+            packer->features[i].set_bits =
+                model->dictionaries[model->features[i].dictionary].count + 2;
+        }
+    }
+    packer->set_bits = 1;
+    return buffer_append(&packer->thresholds, &no_threshold, sizeof no_threshold) &&
+           buffer_append(&packer->right_sets, &no_set, sizeof no_set);
+}
+
+/* The caller has reserved room for it. */
+static uint32_t add_threshold(Packer *packer, double threshold)
+{
+    const uint64_t bits = double_bits(threshold);
+    const uint64_t hash = (bits ^ bits >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    uint32_t *recent = &packer->recent[hash >> (64 - packer->recent_bits)];
+    double *thresholds = packer->thresholds.bytes;
+
+    if (thresholds[*recent] != threshold) {
+        *recent = (uint32_t)(packer->thresholds.length / sizeof threshold);
+        thresholds[*recent] = threshold;
+        packer->thresholds.length += sizeof threshold;
+    }
+    return *recent;
+}
+
+/* Appends the complement of a split's set, and then a bit for missing values. */
+static bool add_set(Packer *packer, const ModelNode *split, uint32_t bit_count)
+{
+    const size_t first = packer->set_bits;
+    const size_t length = ((first + bit_count) / 32 + 2) * sizeof(uint32_t);
+    const size_t more = length - packer->right_sets.length;
+    void *end = first + bit_count < UINT32_MAX ? buffer_reserve(&packer->right_sets, more) : NULL;
+
+    if (end == NULL)
+        return false;
+    memset(end, 0, more);
+    packer->right_sets.length = length;
+    packer->set_bits += bit_count;
+
+    uint32_t *words = (uint32_t *)packer->right_sets.bytes + first / 32;
+    const uint32_t code_count = bit_count - 1;
+    for (uint32_t code = 0; code < code_count; code += 32) {
+        const uint64_t wanted = (UINT64_C(1) << LESSER(code_count - code, 32)) - 1;
+        const uint64_t shifted = (~split->set[code / 32] & wanted) << first % 32;
+
+        words[code / 32] |= (uint32_t)shifted;
+        words[code / 32 + 1] |= (uint32_t)(shifted >> 32);
+    }
+    if (!split->missing_left)
+        set_add(packer->right_sets.bytes, (uint32_t)first + code_count);
+    return true;
+}
+
+static bool add_leaf(Packer *packer, const ModelNode *leaf, PackedNode *packed)
+{
+    const Model *model = packer->scorer->model;
+
+    if (packer->group.leaf_form == LEAF_FLOAT) {
+        packed->value = (float)leaf->value;
+        return true;
+    }
+
+    const bool is_vector = packer->group.leaf_form == LEAF_VECTOR;
+    packed->index = (uint32_t)(packer->leaves.length / (is_vector ? sizeof(float) : sizeof(double)));
+    return is_vector
+               ? buffer_append(&packer->leaves, leaf->values, model->output_count * sizeof(float))
+               : buffer_append(&packer->leaves, &leaf->value, sizeof leaf->value);
+}
+
+static bool add_nodes(Packer *packer, const ModelTree *tree)
+{
+    const size_t count = tree->node_count;
+    PackedNode *nodes = buffer_reserve(&packer->nodes, count * sizeof *nodes);
+    uint32_t *steps = buffer_reserve(&packer->steps, packer->is_wide * count * sizeof *steps);
+    uint16_t *depths = buffer_reserve(&packer->depths, count * sizeof *depths);
+    bool ok = nodes != NULL && steps != NULL && depths != NULL &&
+              buffer_reserve(&packer->thresholds, count / 2 * sizeof(double)) != NULL;
+
+    if (!ok)
+        return false;
+    packer->roots[packer->group.tree_count++] = (uint32_t)(packer->nodes.length / sizeof *nodes);
+    packer->nodes.length += count * sizeof *nodes;
+    packer->steps.length += packer->is_wide * count * sizeof *steps;
+    depths[0] = 0;
+    for (size_t i = 0; ok && i < count; i++) {
+        const ModelNode *node = &tree->nodes[i];
+        uint32_t slot = 0;
+        uint32_t step = 0;
+
+        if (node->feature == NODE_LEAF) {
+            ok = add_leaf(packer, node, &nodes[i]);
+            packer->group.depth = GREATER(packer->group.depth, depths[i]);
+        } else {
+            PackedFeature *feature = &packer->features[node->feature];
+
+            feature->is_tested = true;
+            slot = feature->slot;
+            step = (uint32_t)(node->left - i);
+            depths[node->left] = depths[node->left + 1] = depths[i] + 1;
+            if (feature->set_bits == 0) {
+                slot += !node->missing_left;
+                nodes[i].index = add_threshold(packer, node->threshold);
+            } else {
+                packer->group.has_sets = true;
+                nodes[i].index = (uint32_t)packer->set_bits;
+                ok = add_set(packer, node, feature->set_bits);
+            }
+        }
+        if (packer->is_wide) {
+            nodes[i].wide_slot = slot;
+            steps[i] = step;
+        } else {
+            nodes[i].slot = (uint16_t)slot;
+            nodes[i].step = (uint16_t)step;
+        }
+    }
+    return ok;
+}
+
+static bool finish_group(Packer *packer)
+{
+    Scorer *scorer = packer->scorer;
+    TreeGroup group = packer->group;
+
+    if (group.tree_count == 0)
+        return true;
+    packer->group = (TreeGroup){0};
+    group.roots = arena_allocate(&scorer->memory, group.tree_count, sizeof *group.roots);
+    group.nodes = buffer_keep(&packer->nodes, scorer);
+    group.leaves = buffer_keep(&packer->leaves, scorer);
+    group.wide_steps = packer->is_wide ? buffer_keep(&packer->steps, scorer) : NULL;
+    if (!group.roots || !group.nodes || !group.leaves || (packer->is_wide && !group.wide_steps))
+        return false;
+    memcpy(group.roots, packer->roots, group.tree_count * sizeof *group.roots);
+    scorer->group_count++;
+    return buffer_append(&packer->groups, &group, sizeof group);
+}
+
+static LeafForm leaf_form_of(const Model *model, const ModelTree *tree)
+{
+    bool are_floats = true;
+
+    if (is_vector_tree(tree))
+        return LEAF_VECTOR;
+    for (const ModelNode *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
+        const double value = node->feature == NODE_LEAF ? node->value : 0;
+
+        are_floats &= value == (float)value;
+    }
+    return are_floats || model->float_sums ? LEAF_FLOAT : LEAF_DOUBLE;
+}
+
+/* A TreeVisitor. A tree joins the last group if that group's form can hold it. */
+static bool packer_add_tree(void *state, const Model *model, const ModelTree *tree)
+{
+    Packer *packer = state;
+
+    if (packer->scorer == NULL && !packer_begin(packer, model))
+        return false;
+
+    const TreeGroup *group = &packer->group;
+    const LeafForm form = leaf_form_of(model, tree);
+    const bool is_wide = packer->slot_count > UINT16_MAX || tree->node_count > UINT16_MAX;
+    const bool joins =
+        group->tree_count > 0 && group->tree_count < GROUP_TREES &&
+        packer->nodes.length + packer->leaves.length < FULL_GROUP_BYTES &&
+        (form == group->leaf_form || (form == LEAF_FLOAT && group->leaf_form == LEAF_DOUBLE)) &&
+        (packer->is_wide || !is_wide);
+
+    if (!joins) {
+        if (!finish_group(packer))
+            return false;
+        packer->group.leaf_form = form;
+        packer->is_wide = is_wide;
+    }
+    return add_nodes(packer, tree);
+}
+
+static InputKind input_kind(const Model *model, const ModelFeature *feature)
+{
+    if (feature_is_coded(feature))
+        return feature_tests_set(feature) ? INPUT_CODE : INPUT_STATISTIC;
+    if (feature->kind != FEATURE_NUMBER || feature->zero_is_missing)
+        return INPUT_COMPUTED;
+    return model->columns[feature_column(model, feature)].single_precision ? INPUT_FLOAT
+                                                                           : INPUT_DOUBLE;
+}
+
+static bool list_inputs(const Packer *packer)
+{
+    Scorer *scorer = packer->scorer;
+    const Model *model = scorer->model;
+    int32_t count = 0;
+
+    for (int32_t i = 0; i < model->feature_count; i++)
+        count += packer->features[i].is_tested;
+    if ((scorer->inputs = arena_allocate(&scorer->memory, count, sizeof(Input))) == NULL)
+        return false;
+
+    count = 0;
+    for (InputKind kind = 0; kind < INPUT_KIND_COUNT; kind++) {
+        for (int32_t i = 0; i < model->feature_count; i++)
+            if (packer->features[i].is_tested && input_kind(model, &model->features[i]) == kind)
+                scorer->inputs[count++] =
+                    (Input){i, feature_sole_field(&model->features[i]), packer->features[i].slot};
+        scorer->first_input[kind + 1] = count;
+    }
+    return true;
+}
+
+static bool packer_finish(Packer *packer, const Model *model)
+{
+    if ((packer->scorer == NULL && !packer_begin(packer, model)) || !finish_group(packer) ||
+        !list_inputs(packer))
+        return false;
+
+    Scorer *scorer = packer->scorer;
+    scorer->last_threshold = (uint32_t)(packer->thresholds.length / sizeof(double) - 1);
+    scorer->slots = arena_allocate(&scorer->memory, packer->slot_count, sizeof(Slot));
+    scorer->groups = buffer_keep(&packer->groups, scorer);
+    scorer->thresholds = buffer_keep(&packer->thresholds, scorer);
+    scorer->right_sets = buffer_keep(&packer->right_sets, scorer);
+    if (!scorer->slots || !scorer->groups || !scorer->thresholds || !scorer->right_sets)
+        return false;
+    scorer->slots[0].number = -INFINITY;
+    return true;
+}
+
+/* Frees the scratch space. The scorer is returned if all went well, and destroyed otherwise. */
+static Scorer *packer_end(Packer *packer, bool ok)
+{
+    free(packer->features);
+    free(packer->recent);
+    free(packer->thresholds.bytes);
+    free(packer->right_sets.bytes);
+    free(packer->groups.bytes);
+    free(packer->nodes.bytes);
+    free(packer->steps.bytes);
+    free(packer->leaves.bytes);
+    free(packer->depths.bytes);
+    if (ok)
+        return packer->scorer;
+    scorer_destroy(packer->scorer);
+    return NULL;
+}
+
+Scorer *scorer_create(const Model *model)
+{
+    Packer packer = {0};
+    bool ok = true;
+
+    for (int32_t i = 0; ok && i < model->tree_count; i++)
+        ok = packer_add_tree(&packer, model, &model->trees[i]);
+    return packer_end(&packer, ok && packer_finish(&packer, model));
+}
+
+ModelStatus scorer_load(const uint8_t *bytes, size_t length, Model **outline, Scorer **scorer)
+{
+    Packer packer = {0};
+    const ModelStatus status = model_load_outline(bytes, length, packer_add_tree, &packer, outline);
+
+    *scorer = packer_end(&packer, status == MODEL_OK && packer_finish(&packer, *outline));
+    if (status != MODEL_OK || *scorer != NULL)
+        return status;
+    model_destroy(*outline);
+    *outline = NULL;
+    return MODEL_NO_MEMORY;
+}
+
+void scorer_destroy(Scorer *scorer)
+{
+    if (scorer != NULL)
+        arena_free(&scorer->memory);
+    free(scorer);
+}
+
+size_t scorer_memory(const Scorer *scorer)
+{
+    return sizeof *scorer + arena_size(scorer->memory);
+}
