@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -46,9 +48,13 @@ static MessageHeader receive_header(void)
 
 static void reply(MessageType type, const void *payload, size_t length)
 {
+    static pthread_mutex_t replying = PTHREAD_MUTEX_INITIALIZER;
     MessageHeader header = {type, (uint32_t)length};
+
+    pthread_mutex_lock(&replying);
     transfer(ENGINE_FD_REPLIES, &header, sizeof header, true);
     transfer(ENGINE_FD_REPLIES, (void *)payload, length, true);
+    pthread_mutex_unlock(&replying);
 }
 
 static void send_message(LogLevel kind, const char *text, const char *hint)
@@ -88,14 +94,45 @@ static uint8_t *ring_slot(int32_t slot)
     return (uint8_t *)ring + RING_HEADER_BYTES + (int64_t)slot * RING_SLOT_BYTES;
 }
 
-static void list_devices(void)
+static pthread_t start_thread(void *(*work)(void *context), void *context)
 {
-    DeviceList list;
-    uint64_t tried;
+    pthread_t thread;
 
-    receive(&tried, sizeof tried);
-    cuda_list_devices(&list, tried);
-    reply(MESSAGE_DEVICES, &list, sizeof list);
+    if (pthread_create(&thread, NULL, work, context) != 0)
+        fail(FAILURE_MEMORY, "Check the server's limits on memory and processes.",
+             "the training engine could not start a thread");
+    return thread;
+}
+
+/* Nearly all the time of pinning the ring goes to its first page faults. */
+static void *touch_ring(void *context)
+{
+    for (int64_t at = RING_HEADER_BYTES; at < ring_bytes; at += RING_HEADER_BYTES)
+        ((volatile uint8_t *)ring)[at] = 0;
+    return NULL;
+}
+
+/* Returns the first request of another kind. */
+static MessageHeader answer_device_requests(bool rows_will_follow)
+{
+    for (;;) {
+        const MessageHeader header = receive_header();
+        DeviceList list;
+        uint64_t tried;
+
+        if (header.type != MESSAGE_LIST_DEVICES)
+            return header;
+        receive(&tried, sizeof tried);
+        if (tried != 0 && rows_will_follow) {
+            const pthread_t toucher = start_thread(touch_ring, NULL);
+
+            cuda_list_devices(&list, tried);
+            pthread_join(toucher, NULL);
+        } else {
+            cuda_list_devices(&list, tried);
+        }
+        reply(MESSAGE_DEVICES, &list, sizeof list);
+    }
 }
 
 static void *receive_array(int64_t count, int64_t size)
@@ -177,6 +214,41 @@ static void read_rows(Trainer *trainer, const Job *job)
     }
 }
 
+/* The choice of a device for an early job, which a thread of its own sees to. */
+typedef struct LateChoice {
+    sem_t rows_ended; /* until then the request pipe is the main thread's */
+    Execution execution;
+} LateChoice;
+
+static void *receive_execution(void *context)
+{
+    LateChoice *choice = context;
+    DeviceList unasked;
+
+    /* This starts CUDA, so that the caller's first request is answered at once. */
+    cuda_list_devices(&unasked, 0);
+    while (sem_wait(&choice->rows_ended) != 0)
+        continue;
+    expect(answer_device_requests(false).type == MESSAGE_EXECUTION);
+    receive(&choice->execution, sizeof choice->execution);
+    expect(choice->execution.shard_count == 1);
+    return NULL;
+}
+
+static void read_and_prepare_early(Trainer *trainer, const Job *job)
+{
+    LateChoice choice;
+
+    sem_init(&choice.rows_ended, 0, 0);
+    const pthread_t chooser = start_thread(receive_execution, &choice);
+
+    read_rows(trainer, job);
+    sem_post(&choice.rows_ended);
+    trainer_prepare(trainer);
+    pthread_join(chooser, NULL);
+    trainer_move(trainer, &choice.execution);
+}
+
 static void send_model(const Model *model)
 {
     const size_t size = model_stored_size(model);
@@ -211,21 +283,23 @@ int main(void)
     log_set_sink((LogSink){send_message, leave_failure});
     reply(MESSAGE_HELLO, &(Hello){WIRE_VERSION, cuda_backend() != NULL}, sizeof(Hello));
 
-    MessageHeader header = receive_header();
-    for (; header.type == MESSAGE_LIST_DEVICES; header = receive_header())
-        list_devices();
-    expect(header.type == MESSAGE_JOB);
+    const MessageHeader header = answer_device_requests(true);
+    expect(header.type == MESSAGE_JOB || header.type == MESSAGE_EARLY_JOB);
 
     const Job job = receive_job();
     Trainer *trainer = trainer_create(&job, &ring->progress);
-    trainer_pin(trainer, ring_slot(0), ring->slot_count, RING_SLOT_BYTES);
-    read_rows(trainer, &job);
+    if (header.type == MESSAGE_EARLY_JOB) {
+        read_and_prepare_early(trainer, &job);
+    } else {
+        trainer_pin(trainer, ring_slot(0), ring->slot_count, RING_SLOT_BYTES);
+        read_rows(trainer, &job);
+    }
     trainer_train(trainer);
     send_model(job.model);
 
     const char *report = trainer_report(trainer);
     reply(MESSAGE_REPORT, report, strlen(report));
 
-    /* The kernel frees it all at once, and the caller is waiting. */
+    /* The kernel frees it all at once, and the next job may be waiting. */
     _exit(EXIT_SUCCESS);
 }

@@ -101,6 +101,7 @@ Datum bonsai_devices(PG_FUNCTION_ARGS)
     EngineLink *engine = palloc0(sizeof(EngineLink));
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    progress_await_leaving(settings_for_training()->allowed_gpus);
     PG_TRY();
     {
         engine_start(engine, 1, NO_PROGRESS_SLOT);

@@ -8,7 +8,7 @@
  * To stop one, the backend terminates the worker and waits for it to exit, which it does only after
  * reaping the engine. That must happen however the call ends. On ERROR the caller's PG_FINALLY does
  * it. FATAL skips those blocks, so open links are also kept in a list that an exit callback
- * empties.
+ * empties. Only an engine that has finished its job may be left to exit by itself.
  */
 #include "postgres.h"
 
@@ -26,13 +26,11 @@
 #include "launcher/engine_error.h"
 #include "launcher/engine_link.h"
 #include "launcher/engine_path.h"
+#include "launcher/progress_view.h"
 #include "launcher/worker.h"
 
 /* Parallel queries share the worker slots, and most give theirs back soon. */
 #define SLOT_WAIT_MS 2000
-
-/* A killed process can be stuck in a failing GPU driver; the session must not be stuck with it. */
-#define STOP_WAIT_MS 30000
 
 #define POLL_MS 50
 
@@ -153,7 +151,7 @@ static void stop_worker(EngineLink *engine)
 
     TerminateBackgroundWorker(engine->worker);
     while (!worker_has_stopped(engine)) {
-        if (TimestampDifferenceExceeds(began, GetCurrentTimestamp(), STOP_WAIT_MS)) {
+        if (TimestampDifferenceExceeds(began, GetCurrentTimestamp(), ENGINE_EXIT_WAIT_MS)) {
             ereport(WARNING, (errcode(ERRCODE_SYSTEM_ERROR),
                               errmsg("the training engine, process %d, was killed but has not "
                                      "ended",
@@ -184,6 +182,18 @@ void engine_stop(EngineLink *engine)
         stop_worker(engine);
     channel_close(&engine->channel);
     RESUME_INTERRUPTS();
+}
+
+void engine_let_go(EngineLink *engine)
+{
+    const ControlPage *control = engine->channel.control;
+    pid_t worker;
+
+    if (GetBackgroundWorkerPid(engine->worker, &worker) == BGWH_STARTED &&
+        progress_leave_to(control->progress_slot, worker, &control->ring.engine_ended)) {
+        engine->worker = NULL;
+        engine_stop(engine);
+    }
 }
 
 void engine_send(EngineLink *engine, MessageType type, const void *payload, size_t length)

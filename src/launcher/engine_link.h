@@ -23,6 +23,12 @@ void engine_start(EngineLink *engine, int slot_count, int progress_slot);
 /* Returns once the engine's process is gone. Does nothing on a link that is not open. */
 void engine_stop(EngineLink *engine);
 
+/*
+ * For an engine that has sent its last message, and is exiting. Closes the link without waiting for
+ * that, if the worker can be left the job's progress slot; otherwise it does nothing.
+ */
+void engine_let_go(EngineLink *engine);
+
 void engine_send(EngineLink *engine, MessageType type, const void *payload, size_t length);
 
 /* Relays notices until the expected message comes, and returns its payload. */

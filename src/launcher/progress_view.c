@@ -3,6 +3,9 @@
  * a slot for the length of a training. The engine cannot reach that memory, so it writes its
  * progress to the job's control page, and the background worker copies it to the slot.
  *
+ * An engine may still be giving back its GPUs' memory when the call has returned. Its worker then
+ * keeps the slot, hidden from the view, and that tells the GPUs' next job to wait a moment.
+ *
  * PostgreSQL allocates a little more shared memory than it needs. The slots are small enough to
  * come from that spare room, so the library need not be preloaded.
  */
@@ -16,6 +19,7 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "storage/latch.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
@@ -23,18 +27,22 @@
 #include "utils/builtins.h"
 #include "utils/resowner.h"
 #include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
 #include "launcher/gpu_set.h"
 #include "launcher/progress_view.h"
 
 #define PROGRESS_SLOTS 128
+#define LEAVING_POLL_MS 2
 
+/* Sessions of an earlier release may share the slots, so their layout stays as it is. */
 typedef struct JobStatus {
     int pid; /* 0 in a free slot */
     Oid database;
     Oid role;
     Oid source;
     bool queued;
+    bool leaving; /* since phase_started; the pid is then the worker's */
     Phase phase;
     int32 round;
     int32 expected_rounds;
@@ -164,8 +172,56 @@ void progress_end(int slot)
     if (slot == NO_PROGRESS_SLOT)
         return;
     SpinLockAcquire(&board->lock);
-    board->jobs[slot].pid = 0;
+    if (board->jobs[slot].pid == MyProcPid)
+        board->jobs[slot].pid = 0;
     SpinLockRelease(&board->lock);
+}
+
+bool progress_leave_to(int slot, int worker_pid, const _Atomic bool *engine_ended)
+{
+    const TimestampTz now = GetCurrentTimestamp();
+
+    if (slot == NO_PROGRESS_SLOT)
+        return false;
+
+    /* The worker sets the flag before it frees its slots, so it cannot miss this one. */
+    SpinLockAcquire(&board->lock);
+    const bool leaves = !*engine_ended;
+    if (leaves) {
+        board->jobs[slot].pid = worker_pid;
+        board->jobs[slot].leaving = true;
+        board->jobs[slot].phase_started = now;
+    }
+    SpinLockRelease(&board->lock);
+    return leaves;
+}
+
+static JobStatus job_in(int slot)
+{
+    SpinLockAcquire(&board->lock);
+    const JobStatus job = board->jobs[slot];
+    SpinLockRelease(&board->lock);
+    return job;
+}
+
+static bool is_leaving(JobStatus job, uint64 gpus)
+{
+    return job.pid != 0 && job.leaving && (job.gpus & gpus) != 0 &&
+           !TimestampDifferenceExceeds(job.phase_started, GetCurrentTimestamp(),
+                                       ENGINE_EXIT_WAIT_MS);
+}
+
+void progress_await_leaving(uint64 gpus)
+{
+    if (gpus == 0 || !try_attach_board())
+        return;
+    for (int slot = 0; slot < PROGRESS_SLOTS; slot++)
+        while (is_leaving(job_in(slot), gpus)) {
+            WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LEAVING_POLL_MS,
+                      PG_WAIT_EXTENSION);
+            ResetLatch(MyLatch);
+            CHECK_FOR_INTERRUPTS();
+        }
 }
 
 /* The slot and the progress come from memory that the engine can write, so both are checked. */
@@ -258,10 +314,9 @@ Datum bonsai_progress_rows(PG_FUNCTION_ARGS)
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     attach_board();
     for (int slot = 0; slot < PROGRESS_SLOTS; slot++) {
-        SpinLockAcquire(&board->lock);
-        const JobStatus job = board->jobs[slot];
-        SpinLockRelease(&board->lock);
-        if (job.pid != 0)
+        const JobStatus job = job_in(slot);
+
+        if (job.pid != 0 && !job.leaving)
             show_job(&job, (ReturnSetInfo *)fcinfo->resultinfo);
     }
     return (Datum)0;

@@ -129,7 +129,7 @@ static void spawn_engine(void)
      * Each of CUDA's eight work queues adds 20 ms to a training, and a device shard uses only one
      * stream.
      */
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
 
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);

@@ -14,6 +14,7 @@
 
 #include "jit/jit.h"
 #include "miscadmin.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "tcop/utility.h"
@@ -37,6 +38,9 @@
 /* In the planner's units. A worker takes some 10 ms to start, so each needs that much to do. */
 #define COST_PER_CELL 0.0025
 #define COST_PER_WORKER 5000
+
+/* That of a table of a few hundred megabytes, or a few million rows. */
+#define MOST_DISPOSABLE_COST 50000
 
 static PlannedStmt *plan_copy(const Query *query, const Source *source, int cursor_options)
 {
@@ -90,6 +94,33 @@ static void check_statement(PlannedStmt *statement, const Source *source)
         refuse_query("It locks rows.");
 }
 
+/* Leakproof functions raise no error that depends on a row. */
+static bool is_harmless(List *expressions)
+{
+    return !contain_leaked_vars((Node *)expressions) &&
+           !contain_volatile_functions((Node *)expressions);
+}
+
+static bool only_reads_tables(const Plan *plan)
+{
+    const ListCell *cell;
+
+    check_stack_depth();
+    if (plan->initPlan != NIL || !is_harmless(plan->qual))
+        return false;
+    foreach (cell, plan->targetlist)
+        if (!is_harmless(list_make1(lfirst_node(TargetEntry, cell)->expr)))
+            return false;
+    if (IsA(plan, SubqueryScan))
+        return only_reads_tables(((const SubqueryScan *)plan)->subplan);
+    if (!IsA(plan, Append))
+        return IsA(plan, SeqScan);
+    foreach (cell, ((const Append *)plan)->appendplans)
+        if (!only_reads_tables(lfirst(cell)))
+            return false;
+    return true;
+}
+
 static void plan_for_citus(ScanPlan *plan, const Query *query)
 {
     if (!citus_plan_is_scan(plan->statement))
@@ -125,6 +156,8 @@ ScanPlan scan_plan(const Source *source, RowLayout *layout, int32 wanted_workers
     if (!layout_has_unknown_lengths(layout)) {
         const int workers = choose_workers(wanted_workers, layout, plan.statement->planTree, cores);
 
+        plan.is_disposable = plan.statement->planTree->total_cost <= MOST_DISPOSABLE_COST &&
+                             only_reads_tables(plan.statement->planTree);
         if (workers > 0)
             plan.statement = plan_for_workers(query, source, workers);
         plan.feeds = feeds_insert(plan.statement, layout->input_count, workers);

@@ -12,6 +12,9 @@ typedef struct ScanPlan {
     int workers; /* that will be asked for, to feed the engine beside the caller */
     bool reads_citus;
     double expected_rows;
+
+    /* It reads little, and has no side effects or errors of its own, so it may be run in vain. */
+    bool is_disposable;
 } ScanPlan;
 
 /*

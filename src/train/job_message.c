@@ -105,6 +105,7 @@ void job_send(const JobRequest *job, EngineLink *engine)
 
     enlargeStringInfo(&message, (int)header.model_bytes);
     model_store(&template, (uint8_t *)message.data + message.len);
-    engine_send(engine, MESSAGE_JOB, message.data, message.len + header.model_bytes);
+    engine_send(engine, job->is_early ? MESSAGE_EARLY_JOB : MESSAGE_JOB, message.data,
+                message.len + header.model_bytes);
     pfree(message.data);
 }

@@ -11,6 +11,7 @@ typedef struct JobRequest {
     RowLayout *layout;
     const Model *base; /* the model that is being continued, or NULL */
     Execution execution;
+    bool is_early; /* its rows are sent before its device is chosen; see wire.h */
 } JobRequest;
 
 /* The layout must have been arranged. */

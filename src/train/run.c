@@ -10,8 +10,13 @@
  * a GPU, and because the choice of devices needs the planner's estimate of the rows. Only the
  * engine can list the GPUs, so for a job that may use one it is started during step 2.
  *
- * The engine is always stopped before the lock is released, so that the next job finds the GPU's
- * memory free.
+ * Starting CUDA takes longer than a small table does to read and prepare. Such a table is therefore
+ * sent before step 2, if nobody could tell that it was read. Should the job then have to wait for
+ * its GPU, or get several, that engine is stopped and the table is read again.
+ *
+ * Ending CUDA is slow too, so a call that has its model does not wait for that. The next job on
+ * the GPU does, and so finds the card's memory free. After an error the engine is stopped before
+ * the lock is released.
  */
 #include "postgres.h"
 
@@ -34,6 +39,12 @@
 #include "train/send_rows.h"
 
 #define CLIENT_CHECK_MS 250
+
+/* The host takes about as long to read and prepare this much as CUDA takes to start. */
+#define MOST_EARLY_BYTES (128 << 20)
+
+/* Under a lower limit on host memory, rows that are meant for a GPU should go straight to it. */
+#define LEAST_EARLY_MEMORY (INT64CONST(8) * MOST_EARLY_BYTES)
 
 typedef struct Run {
     JobRequest job;
@@ -74,12 +85,18 @@ static void start_engine(Run *run)
         engine_start(&run->engine, scan_ring_slots(&run->plan), run->progress_slot);
 }
 
+static void discard_engine(Run *run)
+{
+    engine_stop(&run->engine);
+    run->job.is_early = false;
+}
+
 /* Stops the engine that listed the devices, so that a waiting job holds no worker slot. */
 static void wait_in_queue(Run *run)
 {
     instr_time began;
 
-    engine_stop(&run->engine);
+    discard_engine(run);
     INSTR_TIME_SET_CURRENT(began);
     progress_set_queued(run->progress_slot, true);
     job_lock_wait(&run->lock);
@@ -112,6 +129,7 @@ static bool choice_stands(Run *run, DeviceList *present, JobSize size)
 {
     Execution again = run->job.execution;
 
+    progress_await_leaving(run->lock.gpus);
     if (!again.on_gpu || !try_gpus(&run->engine, run->lock.gpus, present))
         return true;
     choose_gpus(&again, &run->job.options->devices, present, size, run->lock.gpus);
@@ -119,19 +137,8 @@ static bool choice_stands(Run *run, DeviceList *present, JobSize size)
 }
 
 /* Ends with the devices chosen and locked, and the engine running. */
-static void lock_devices(Run *run)
+static void lock_gpus(Run *run, JobSize size)
 {
-    const Options *options = run->job.options;
-    const JobSize size =
-        job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
-                 layout_expected_row_bytes(run->job.layout), options->parameters.n_estimators);
-
-    run->lock.job_limit = settings_for_training()->max_jobs;
-    if (!wants_gpu(&options->devices, &run->job.execution, size)) {
-        lock_best_devices(run, NULL, size);
-        return;
-    }
-
     start_engine(run);
     DeviceList *present = engine_list_devices(&run->engine, 0);
 
@@ -162,6 +169,49 @@ static void scan(Run *run)
         run->figures.scan_path = control->scan_workers > 0 ? "parallel" : "serial";
 }
 
+/* Under bonsai.max_jobs, no work may begin before the job has its place. */
+static bool may_read_early(const Run *run)
+{
+    const int64 memory_limit = run->job.execution.host_memory_limit;
+
+    return run->plan.is_disposable && run->lock.job_limit == 0 &&
+           list_length(run->job.options->devices.device_ids) <= 1 &&
+           (memory_limit == 0 || memory_limit >= LEAST_EARLY_MEMORY) &&
+           run->plan.expected_rows * layout_expected_row_bytes(run->job.layout) <= MOST_EARLY_BYTES;
+}
+
+/* Ends with the devices locked, and an engine that has all it needs. */
+static void hand_over_job(Run *run)
+{
+    const Options *options = run->job.options;
+    const Execution *execution = &run->job.execution;
+    const JobSize size =
+        job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
+                 layout_expected_row_bytes(run->job.layout), options->parameters.n_estimators);
+
+    run->lock.job_limit = settings_for_training()->max_jobs;
+    if (wants_gpu(&options->devices, execution, size)) {
+        run->job.is_early = may_read_early(run);
+        if (run->job.is_early) {
+            start_engine(run);
+            scan(run);
+        }
+        lock_gpus(run, size);
+    } else {
+        lock_best_devices(run, NULL, size);
+    }
+
+    if (run->job.is_early && execution->shard_count > 1) {
+        discard_engine(run);
+        start_engine(run);
+    }
+    if (run->job.is_early)
+        engine_send(&run->engine, MESSAGE_EXECUTION, execution, sizeof(*execution));
+    else
+        scan(run);
+    report_omissions(&run->job, run->figures.skipped_rows);
+}
+
 bytea *run_training(Options *options, const Model *base, instr_time began)
 {
     const int cores = usable_cores();
@@ -169,18 +219,21 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
     Run *run = palloc0(sizeof(Run));
 
     watch_client();
-    run->job = (JobRequest){options, select_inputs(options, base), base,
-                            execution_on_cpu(&options->devices, cores)};
+    run->job = (JobRequest){.options = options,
+                            .layout = select_inputs(options, base),
+                            .base = base,
+                            .execution = execution_on_cpu(&options->devices, cores)};
     run->plan = scan_plan(options->source, run->job.layout, options->scan_workers, cores);
     run->progress_slot = progress_begin(options->source->relation, run->plan.expected_rows);
 
     /* After an error, the abort releases the lock only once PG_FINALLY has stopped the engine. */
     PG_TRY();
     {
-        lock_devices(run);
-        scan(run);
+        hand_over_job(run);
         run->model = engine_receive(&run->engine, MESSAGE_MODEL);
         run->report = engine_receive(&run->engine, MESSAGE_REPORT);
+        if (run->job.execution.on_gpu)
+            engine_let_go(&run->engine);
     }
     PG_FINALLY();
     {

@@ -97,7 +97,7 @@ static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
     return true;
 }
 
-static void report_omissions(const JobRequest *job, int64 skipped_rows)
+void report_omissions(const JobRequest *job, int64 skipped_rows)
 {
     const RowLayout *layout = job->layout;
     const SourceColumn *columns = job->options->source->columns;
@@ -134,5 +134,4 @@ void send_rows(const ScanPlan *plan, const JobRequest *job, EngineLink *engine)
         begin_job(&receiver);
     producer_flush(receiver.producer);
     engine_send(engine, MESSAGE_END_OF_ROWS, NULL, 0);
-    report_omissions(job, engine->channel.control->skipped_rows);
 }

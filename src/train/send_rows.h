@@ -8,4 +8,7 @@
 /* Sends the job, its rows and END_OF_ROWS. The counts are left in the channel's control page. */
 void send_rows(const ScanPlan *plan, const JobRequest *job, EngineLink *engine);
 
+/* Tells the user of the columns and rows that the scan has left out. */
+void report_omissions(const JobRequest *job, int64 skipped_rows);
+
 #endif

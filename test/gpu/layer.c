@@ -9,6 +9,7 @@
  *   BONSAI_TEST_OLD_DRIVER     CUDA does not start under a driver of this version; 0 is no driver
  *   BONSAI_TEST_MISMATCH       nor if this is 1: the driver's library and kernel module differ
  *   BONSAI_TEST_TRACE          if 1, contexts are reported on standard error as they come and go
+ *   BONSAI_TEST_STOP_AT_EXIT   if 1, a process that has used a card stops until SIGCONT as it exits
  *   BONSAI_TEST_LOST_SWITCH    the cudaSetDevice that changes devices for the nth time is left out
  *
  * Each of these names one device:
@@ -23,6 +24,7 @@
  *   BONSAI_TEST_FAULTY_DEVICE  has a kernel fail, some way into training
  */
 #include <cuda_runtime_api.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -148,6 +150,15 @@ static bool require_reach(const void *address, size_t bytes)
              "test layer: memory of device %d was reached from device %d without peer access",
              owned->device, current);
     return owned->device != current;
+}
+
+_Noreturn void __real__exit(int status);
+_Noreturn void __wrap__exit(int status);
+_Noreturn void __wrap__exit(int status)
+{
+    if (contexts != 0 && setting("BONSAI_TEST_STOP_AT_EXIT", 0))
+        raise(SIGSTOP);
+    __real__exit(status);
 }
 
 WRAP(cudaGetDeviceCount, int *count)

@@ -149,6 +149,67 @@ sub check_waiting
     return;
 }
 
+# A small table is read while CUDA starts, into host memory and so not through pinned buffers.
+sub check_early_reading
+{
+    my $gate = close_gate($node);
+    my ($first, $second) = map { session($node) } 1 .. 2;
+    my $train = sub { qq{SELECT md5(bonsai_train('$_[0]', 'y', '{"n_estimators": 2, "max_depth": 2, $_[1]}'))} };
+    my $how = q{SELECT r ->> 'device', r ->> 'raw_tier', (r ->> 'pinned_buffers')::int > 0 FROM bonsai_last_run() AS r};
+    my $expected = $node->safe_psql('postgres', $train->('sparse', '"device": "cpu"'));
+
+    for ([ 'sparse', 'f', 'a small table' ], [ 'filtered', 'f', 'with a simple filter' ],
+        [ 'counted', 't', 'but not one that could tell' ])
+    {
+        my ($source, $pinned, $name) = @$_;
+        is($node->safe_psql('postgres', $train->($source, qq{"device_id": $idle}) . "; $how"),
+            "$expected\ncuda|device|$pinned", "$engine: read early: $name");
+    }
+
+    $first->query('SET client_min_messages = error');
+    wait_for_phase($node, $first->begin($train->('gated', qq{"device_id": $idle})), 'reading');
+    wait_for_phase($node, $second->begin($train->('sparse', qq{"device_id": $idle}) . "; $how"), 'queued');
+    is(scalar(workers_of($node, $second)), 0, 'a job that must then wait gives up its engine');
+    $gate->quit;
+    $first->result;
+
+    my $result = $second->result;
+    like($result, qr/^$expected$/m, 'and reads the table again');
+    is(scalar(() = $result =~ /skipped 200 rows/g), 1, 'but reports on it once');
+    $_->quit for $first, $second;
+    return;
+}
+
+sub check_leaving
+{
+    restart_with(BONSAI_TEST_STOP_AT_EXIT => 1, BONSAI_TEST_TRACE => 1);
+    my ($first, $second, $third) = map { session($node) } 1 .. 3;
+    my $train = sub { qq{SELECT bonsai_train('base', 'y', '{"n_estimators": 1, "device_id": $_[0]}') > ''} };
+    my $let_go = sub {
+        my ($session) = @_;
+        my $pid = engine_of($node, $session);
+        wait_until('the engine is exiting', sub { read_if_present("/proc/$pid/stat") =~ /\) T / });
+        kill 'CONT', $pid;
+        wait_until('its worker has gone', sub { !workers_of($node, $session) });
+    };
+
+    $_->query('SET client_min_messages = error') for $first, $second, $third;
+    is($first->query($train->(0) . '; SELECT count(*) FROM bonsai_progress'),
+        "t\n0", "$engine: a call does not wait for its engine to exit");
+
+    my $start = -s $node->logfile;
+    wait_for_phase($node, $second->begin($train->(0)), 'binning', "devices = '{0}'");
+    is($third->query($train->(1)), 't', 'nor does a job on another card');
+    $let_go->($third);
+    is(join(' ', slurp_file($node->logfile, $start) =~ /test layer: context (\S+)/g),
+        '+1', 'one on the same card does');
+    $let_go->($first);
+    is($second->result, 't', 'and then trains');
+    $let_go->($second);
+    $_->quit for $first, $second, $third;
+    return;
+}
+
 sub check_startup
 {
     my $built = qr/and bonsai was built with CUDA \d+\.\d+/;
@@ -199,13 +260,18 @@ for (qw(emulated layered)) {
         $node->safe_psql(
             'postgres', q{
             CREATE FUNCTION rows() RETURNS SETOF base LANGUAGE plpgsql ROWS 1e7 AS 'BEGIN RETURN QUERY TABLE base; END';
-            CREATE VIEW large AS SELECT * FROM rows()});
+            CREATE VIEW large AS SELECT * FROM rows();
+            CREATE TABLE sparse AS SELECT a, b, noise, CASE WHEN a > 0 THEN y END AS y FROM base;
+            CREATE VIEW filtered AS SELECT * FROM sparse WHERE b >= 0;
+            CREATE VIEW counted AS SELECT * FROM sparse WHERE random() < 2});
         $on_cpu = $node->safe_psql('postgres', qq{SELECT bonsai_train('base', 'y', '{$options, "device": "cpu"}')});
 
         check_choices();
         check_refusals();
         check_list();
         check_waiting();
+        check_early_reading();
+        check_leaving();
         check_startup();
         check_numbering();
         $node->stop;

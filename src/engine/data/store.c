@@ -127,6 +127,24 @@ int64_t store_close(Store *store)
     return store->rows;
 }
 
+Store *store_move(Store *store, DeviceGroup *group, const TempSpace *temp_space)
+{
+    Store *moved = store_create(group, store->pages.row_bytes, store->together, temp_space);
+    DeviceShard *old = store->pages.group->shards;
+
+    FOR_PAGES (page, page_list_of(&store->pages, old)) {
+        const RawRows rows = pages_fetch(&store->pages, old, page);
+        void *pinned = pin_if_large(group, rows.bytes, (int64_t)rows.count * rows.row_bytes);
+
+        store_append(moved, rows.bytes, rows.count);
+        unpin_after_copies(group, pinned);
+        pages_free(&store->pages, page);
+    }
+    store_destroy(store);
+    store_close(moved);
+    return moved;
+}
+
 void store_leave_room(Store *store, int64_t host_bytes)
 {
     /* A pass over the rows also needs room for the results of one page. */

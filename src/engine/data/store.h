@@ -28,6 +28,10 @@ void store_append(Store *store, uint8_t *rows, int32_t count);
 /* Tells each member its rows, and returns their total. */
 int64_t store_close(Store *store);
 
+/* Replaces a closed store of one shard with one on another group of one. Rows keep their numbers.
+ */
+Store *store_move(Store *store, DeviceGroup *group, const TempSpace *temp_space);
+
 /* Moves rows to disk, as far as that is allowed, until this much host memory is free. */
 void store_leave_room(Store *store, int64_t host_bytes);
 

@@ -14,6 +14,15 @@
  *     anyone:  ROWS or TEXTS ...
  *     caller:  END_OF_ROWS         engine:  NOTICE or WARNING ..., MODEL, REPORT, and exits
  *
+ * Starting CUDA takes longer than reading and preparing a small table, so such a table is sent
+ * before its device is known. The engine works on it in host memory while the caller chooses:
+ *
+ *     caller:  EARLY_JOB           engine:  every slot's number, at once
+ *     anyone:  ROWS or TEXTS ...
+ *     caller:  END_OF_ROWS
+ *     caller:  LIST_DEVICES        engine:  DEVICES      (any number of times)
+ *     caller:  EXECUTION           engine:  NOTICE or WARNING ..., MODEL, REPORT, and exits
+ *
  * An engine that cannot go on fills in the header's failure and exits; it also exits when the
  * request pipe ends. Both sides come from one build, so structures travel as they lie in memory.
  */
@@ -65,7 +74,9 @@ typedef enum MessageType {
     MESSAGE_NOTICE,       /* UTF-8 text, a zero byte, and a hint that may be empty */
     MESSAGE_WARNING,      /* the same */
     MESSAGE_MODEL,        /* the stored model */
-    MESSAGE_REPORT        /* a JSON object for bonsai_last_run */
+    MESSAGE_REPORT,       /* a JSON object for bonsai_last_run */
+    MESSAGE_EARLY_JOB,    /* a job for one shard on the CPU, until MESSAGE_EXECUTION */
+    MESSAGE_EXECUTION     /* Execution: the same, or one shard on a GPU */
 } MessageType;
 
 typedef struct MessageHeader {

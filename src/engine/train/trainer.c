@@ -3,6 +3,9 @@
  * shards. Binning then reads the label, gives each row its identity, finds out how hold-outs are to
  * be drawn, and replaces the raw rows with bins. Boosting runs the fits that tuning.c asks for, and
  * the last of them becomes the model.
+ *
+ * Nothing up to the bins depends on the device. So a small job may get that far on the CPU while
+ * CUDA starts, and then move its raw rows to a GPU.
  */
 #include "engine/train/trainer.h"
 
@@ -31,6 +34,8 @@ struct Trainer {
     Field *fields; /* which have origins */
     Dataset data;
     Budget budget;
+    Findings findings;
+    bool is_prepared;
     Progress *progress;
     double phase_start;
     double seconds[PHASE_COUNT];
@@ -38,12 +43,17 @@ struct Trainer {
     int32_t pinned_count;
 };
 
-static void enter_phase(Trainer *trainer, Phase phase)
+static void charge_time_to(Trainer *trainer, Phase phase)
 {
     const double now = clock_now();
 
-    trainer->seconds[trainer->progress->phase] += now - trainer->phase_start;
+    trainer->seconds[phase] += now - trainer->phase_start;
     trainer->phase_start = now;
+}
+
+static void enter_phase(Trainer *trainer, Phase phase)
+{
+    charge_time_to(trainer, trainer->progress->phase);
     trainer->progress->phase = phase;
 }
 
@@ -167,10 +177,48 @@ static void prepare_rows(Dataset *data, Field *fields, Findings *findings)
     data->model->objective_parameter = objective_parameter(data);
     data->hessian_unit = find_hessian_unit(data);
     diagnose(data, findings);
-
-    const Parameters usual = default_parameters(data, NULL);
-    find_features(data, usual.max_bin);
+    find_features(data, default_parameters(data, NULL).max_bin);
     clear_texts(data);
+}
+
+void trainer_prepare(Trainer *trainer)
+{
+    Dataset *data = &trainer->data;
+
+    enter_phase(trainer, PHASE_BINNING);
+    data->rows = data->training_rows = store_close(data->store);
+    if (data->rows == 0)
+        fail(FAILURE_DATA, "Check the source's filters, and that the label is not always NULL.",
+             "the source has no rows with a value in label column \"%s\"", data->model->label);
+    trainer->findings.model = data->model;
+    prepare_rows(data, trainer->fields, &trainer->findings);
+    trainer->is_prepared = true;
+    charge_time_to(trainer, PHASE_BINNING);
+}
+
+void trainer_move(Trainer *trainer, const Execution *execution)
+{
+    Dataset *data = &trainer->data;
+    DeviceGroup *on_cpu = data->group;
+
+    INVARIANT(trainer->is_prepared && on_cpu->count == 1 && execution->shard_count == 1);
+    trainer->job.header.execution = *execution;
+    if (execution->on_gpu)
+        data->group = group_create(execution);
+    charge_time_to(trainer, PHASE_STARTING);
+    if (data->group == on_cpu)
+        return;
+
+    trainer->budget = budget_create(data);
+    budget_check(&trainer->budget, data, data->rows);
+    data->store = store_move(data->store, data->group, &trainer->job.header.execution.temp_space);
+    group_destroy(on_cpu);
+}
+
+static void make_bins(Dataset *data)
+{
+    const Parameters usual = default_parameters(data, NULL);
+
     bin_rows(data, &usual);
     if (data->queries.count > 0)
         upload_queries(data, usual.ndcg_at);
@@ -180,14 +228,10 @@ static void prepare_rows(Dataset *data, Field *fields, Findings *findings)
 void trainer_train(Trainer *trainer)
 {
     Dataset *data = &trainer->data;
-    Findings findings = {.model = data->model};
 
-    enter_phase(trainer, PHASE_BINNING);
-    data->rows = data->training_rows = store_close(data->store);
-    if (data->rows == 0)
-        fail(FAILURE_DATA, "Check the source's filters, and that the label is not always NULL.",
-             "the source has no rows with a value in label column \"%s\"", data->model->label);
-    prepare_rows(data, trainer->fields, &findings);
+    if (!trainer->is_prepared)
+        trainer_prepare(trainer);
+    make_bins(data);
 
     enter_phase(trainer, PHASE_BOOSTING);
     transpose_shared_bins(data);
@@ -195,9 +239,9 @@ void trainer_train(Trainer *trainer)
 
     enter_phase(trainer, PHASE_RETURNING);
     assemble_model(data, &tuned);
-    summarise(data, &tuned, &findings);
+    summarise(data, &tuned, &trainer->findings);
     tuning_destroy(&tuned);
-    findings_release(&findings);
+    findings_release(&trainer->findings);
     enter_phase(trainer, PHASE_RETURNING);
 }
 

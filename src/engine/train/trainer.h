@@ -23,7 +23,13 @@ void trainer_drain(Trainer *trainer);
 void trainer_add_text(Trainer *trainer, int32_t field, uint64_t key, const char *text,
                       int32_t length);
 
-/* Fills in the job's model. */
+/* After the last row: does all that is the same for any device, short of making the bins. */
+void trainer_prepare(Trainer *trainer);
+
+/* Moves a prepared job from one shard on the CPU to one shard anywhere. */
+void trainer_move(Trainer *trainer, const Execution *execution);
+
+/* Prepares the rows if that has not been done, and fills in the job's model. */
 void trainer_train(Trainer *trainer);
 
 /* Times, memory and traffic as a JSON object, which the caller releases. */
