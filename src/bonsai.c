@@ -4,6 +4,8 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "batch/costs.h"
+#include "batch/rewrite.h"
 #include "common/settings.h"
 #include "predict/model_cache.h"
 #include "scan/feed.h"
@@ -19,9 +21,12 @@ void _PG_init(void)
 {
     model_cache_define_setting();
     packing_define_setting();
+    rewrite_define_setting();
     settings_define();
     MarkGUCPrefixReserved("bonsai");
     feed_register();
+    rewrite_install_hook();
+    costs_install_hook();
     foreign_install_hook();
     citus_scoring_install_hook();
 }

@@ -170,6 +170,62 @@ COMMENT ON FUNCTION bonsai_registry.remove_jobs(oid, text, boolean) IS
 COMMENT ON FUNCTION bonsai_registry.unschedule(oid, text) IS
     'bonsai_unschedule, for the given role';
 
+-- Scoring in batches
+
+CREATE FUNCTION bonsai_scoring_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION bonsai_scoring_support(internal) IS
+    'internal: planner support function of the functions that score rows';
+
+ALTER FUNCTION @extschema@.bonsai_predict(bytea, record)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict(bytea, jsonb)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict(bytea, text)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict(bytea, float8[])
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_class(bytea, record)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_class(bytea, jsonb)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_class(bytea, text)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_class(bytea, float8[])
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_proba(bytea, record)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_proba(bytea, jsonb)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_proba(bytea, text)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_proba(bytea, float8[])
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_raw(bytea, record)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_raw(bytea, jsonb)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_raw(bytea, text)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_predict_raw(bytea, float8[])
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_answer(bytea, record)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_answer(bytea, jsonb)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_answer(bytea, text)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_answer(bytea, float8[])
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_evaluate_step(internal, bytea, record)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_evaluate_step(internal, bytea, jsonb)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_evaluate_step(internal, bytea, text)
+    SUPPORT @extschema@.bonsai_scoring_support;
+ALTER FUNCTION @extschema@.bonsai_evaluate_step(internal, bytea, float8[])
+    SUPPORT @extschema@.bonsai_scoring_support;
+
 -- Importing
 --
 -- An argument of no type, such as a literal, resolves to text as it did in 1.0. The forms that

@@ -16,6 +16,7 @@
 #include "storage/proc.h"
 #include "storage/shmem.h"
 
+#include "common/attempt.h"
 #include "common/warn_once.h"
 
 #define SLOT_COUNT 128
@@ -49,6 +50,7 @@ bool claim_warning(RowWarning warning)
 
     if (claimed_in[warning] == statement)
         return false;
+    attempt_refuse_warning();
     claimed_in[warning] = statement;
     return !IsInParallelMode() || MyProc->lockGroupLeader == NULL ||
            claim_among_workers(statement, warning);

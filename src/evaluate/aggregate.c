@@ -16,6 +16,7 @@
 #include "common/jsonb_builder.h"
 #include "evaluate/aggregate.h"
 #include "evaluate/metrics.h"
+#include "predict/lookahead.h"
 
 PG_FUNCTION_INFO_V1(bonsai_evaluate_step);
 PG_FUNCTION_INFO_V1(bonsai_evaluate_serialize);
@@ -84,6 +85,12 @@ static void release_spill(Datum spill)
     spill_release((Spill *)DatumGetPointer(spill));
 }
 
+static const Row *read_ahead(const ScoringTask *task, Datum value)
+{
+    return read_labelled_row(&(RowEvaluator){.reader = task->reader}, cached_model(task->cached),
+                             task->form, value);
+}
+
 Answer aggregate_score_row(FunctionCallInfo fcinfo, int model_argument, const EvalSpec **spec)
 {
     Assert(!PG_ARGISNULL(model_argument) && !PG_ARGISNULL(model_argument + 1));
@@ -91,9 +98,15 @@ Answer aggregate_score_row(FunctionCallInfo fcinfo, int model_argument, const Ev
     CallSite *site = call_site(fcinfo, model_argument);
     CachedModel *cached = model_handle_get(site->handle, PG_GETARG_DATUM(model_argument));
     const RowEvaluator *evaluator = evaluator_for(site, cached);
+    const ScoringTask task = {cached, evaluator->reader, site->form, read_ahead};
+    const Datum value = PG_GETARG_DATUM(model_argument + 1);
+    double *scores;
+    const Row *row = lookahead_find(&task, value, &scores);
 
     *spec = evaluator->spec;
-    return evaluate_row(evaluator, cached, site->form, PG_GETARG_DATUM(model_argument + 1));
+    if (row != NULL)
+        return (Answer){cached_model(cached), row, row_is_judged(row) ? scores : NULL};
+    return evaluate_row(evaluator, cached, site->form, value);
 }
 
 Evaluation *aggregate_begin_group(FunctionCallInfo fcinfo, const EvalSpec *spec)

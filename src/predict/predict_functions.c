@@ -8,6 +8,7 @@
 #include "common/jsonb_builder.h"
 #include "common/utf8.h"
 #include "model/predict.h"
+#include "predict/lookahead.h"
 #include "predict/predictor.h"
 
 PG_FUNCTION_INFO_V1(bonsai_predict);
@@ -20,10 +21,13 @@ static double *score_arguments(FunctionCallInfo fcinfo, const Model **model)
 {
     RowForm form;
     CachedModel *cached = scoring_arguments(fcinfo, &form);
+    const ScoringTask task = {.cached = cached, .reader = predictor_reader(cached), .form = form};
+    double *scores;
 
     *model = cached_model(cached);
-    return predictor_raw_scores(cached,
-                                row_read(predictor_reader(cached), form, PG_GETARG_DATUM(1)));
+    if (lookahead_find(&task, PG_GETARG_DATUM(1), &scores) != NULL)
+        return scores;
+    return predictor_raw_scores(cached, row_read(task.reader, form, PG_GETARG_DATUM(1)));
 }
 
 static void require_classes(const Model *model)

@@ -5,8 +5,13 @@
 
 #include "predict/predictor.h"
 
+/* A layout is made from the whole model, which takes about as long to load as these to score. */
+#define ROWS_TO_RELOAD 64
+
 typedef struct Predictor {
     RowReader *reader;
+    int64 rows_to_pay; /* for a block scorer; negative until it is asked for */
+    int64 rows_offered;
     double scores[FLEXIBLE_ARRAY_MEMBER];
 } Predictor;
 
@@ -20,6 +25,8 @@ static void *predictor_create(const Model *model, size_t *malloced)
     Predictor *predictor = palloc(sizeof *predictor + model->output_count * sizeof(double));
 
     predictor->reader = row_reader_create(model, (RowRequest){0});
+    predictor->rows_to_pay = -1;
+    predictor->rows_offered = 0;
     return predictor;
 }
 
@@ -33,17 +40,58 @@ RowReader *predictor_reader(CachedModel *cached)
     return predictor_of(cached)->reader;
 }
 
+static double *add_offset(Predictor *predictor, const Model *model, const double *sums,
+                          double offset)
+{
+    for (int32 i = 0; i < model->output_count; i++)
+        predictor->scores[i] = sums[i] + offset;
+    return predictor->scores;
+}
+
 double *predictor_raw_scores(CachedModel *cached, const Row *row)
 {
     Predictor *predictor = predictor_of(cached);
-    const int32 output_count = cached_model(cached)->output_count;
 
     if (isnan(row->offset))
         return NULL;
     scorer_raw_scores(cached_model_scorer(cached), row->fields, predictor->scores);
-    for (int32 i = 0; i < output_count; i++)
-        predictor->scores[i] += row->offset;
-    return predictor->scores;
+    return add_offset(predictor, cached_model(cached), predictor->scores, row->offset);
+}
+
+double *predictor_add_offset(CachedModel *cached, const double *sums, double offset)
+{
+    return isnan(offset) ? NULL
+                         : add_offset(predictor_of(cached), cached_model(cached), sums, offset);
+}
+
+static void destroy_block_scorer(void *scorer)
+{
+    block_scorer_destroy(scorer);
+}
+
+static void *lay_out_for_blocks(const Model *model, size_t *malloced)
+{
+    BlockScorer *scorer = block_scorer_create(model);
+
+    if (scorer == NULL)
+        report_model_status(MODEL_NO_MEMORY);
+    destroy_with_context(destroy_block_scorer, scorer);
+    if (!block_scorer_lay_out(scorer, check_for_interrupts))
+        report_model_status(MODEL_NO_MEMORY);
+    *malloced += block_scorer_memory(scorer);
+    return scorer;
+}
+
+const BlockScorer *predictor_block_scorer(CachedModel *cached, int patience)
+{
+    Predictor *predictor = predictor_of(cached);
+
+    if (predictor->rows_to_pay < 0)
+        predictor->rows_to_pay = ROWS_TO_RELOAD + block_scorer_rows_to_pay(cached_model(cached));
+    if (predictor->rows_offered++ < predictor->rows_to_pay * patience)
+        return NULL;
+    predictor->rows_to_pay = 0;
+    return cached_model_attachment(cached, ATTACHMENT_BLOCK_SCORER, lay_out_for_blocks);
 }
 
 CachedModel *scoring_arguments(FunctionCallInfo fcinfo, RowForm *form)

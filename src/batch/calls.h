@@ -1,0 +1,19 @@
+/* The functions whose rows are worth reading ahead. */
+#ifndef BONSAI_BATCH_CALLS_H
+#define BONSAI_BATCH_CALLS_H
+
+#include "nodes/primnodes.h"
+
+/* Where a call has its arguments, so that they can be replaced. */
+typedef struct ScoringCall {
+    Expr **model;
+    Expr **row;
+} ScoringCall;
+
+/* Whether the node is a call of such a function or aggregate. */
+bool is_scoring_call(Node *node, ScoringCall *call);
+
+/* A ScoringCall for each call in the expression. */
+List *scoring_calls(Node *expression);
+
+#endif

@@ -1,0 +1,23 @@
+/* The plan node that reads rows ahead of the calls that score them. */
+#ifndef BONSAI_BATCH_NODE_H
+#define BONSAI_BATCH_NODE_H
+
+#include "nodes/extensible.h"
+
+/*
+ * The node is a CustomScan with one child, its lefttree. Each entry of its custom_scan_tlist is
+ *
+ * - an OUTER_VAR, for a column of the child;
+ * - the whole row of the table that the child scans (is_table_row); or
+ * - an expression of earlier entries, which is NULL unless it has been attempted with success.
+ *
+ * Its custom_private has these two members.
+ */
+enum {
+    PRIVATE_MAY_STOP_EARLY, /* a Boolean: its parent may not want all the rows */
+    PRIVATE_SCORED_COLUMNS  /* an integer List: the entries, from 0, that calls take as their row */
+};
+
+extern const CustomScanMethods batch_node_methods;
+
+#endif

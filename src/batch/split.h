@@ -1,0 +1,22 @@
+/* Puts the batching node in the place of a plan node, which becomes its child. */
+#ifndef BONSAI_BATCH_SPLIT_H
+#define BONSAI_BATCH_SPLIT_H
+
+#include "batch/safety.h"
+
+/* Whether the plan can be split without changing what it does. */
+bool split_is_safe(const Safety *safety, Plan *plan, bool may_stop_early);
+
+/*
+ * Marks one of a plan's expressions as a row to be read ahead. For anything but a Var or the
+ * table's row, the mark stands for NULL wherever the expression has not been attempted with
+ * success.
+ */
+Expr *split_mark(Expr *row);
+bool split_is_mark(const Node *node);
+bool split_is_wanted(const Plan *plan);
+
+/* Splits a plan that has marks. `parent` may be NULL. The new node has no plan_node_id yet. */
+Plan *split_plan(const Safety *safety, Plan *plan, const Plan *parent, bool may_stop_early);
+
+#endif

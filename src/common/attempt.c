@@ -1,0 +1,81 @@
+/*
+ * A row that is read ahead may turn out to be one that the query never scores, as under LIMIT or
+ * CASE. So an error about its values is dropped here. If the query does come to that row, it does
+ * the work again in the ordinary way, and gets the error at the moment when it always did.
+ *
+ * Dropping an error without a subtransaction, which a parallel worker could not start, is sound
+ * only if the work holds no lock, pin or file when it objects to a value. That is so of the row
+ * readers, and of the built-in functions that batch/safety.c admits: they only compute. Errors of
+ * other classes, such as a cancel, a lack of memory or a failed read, may come from anywhere, and
+ * are passed on.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "common/attempt.h"
+
+/* An error takes as long as many rows. */
+#define MOST_FAILURES 16
+
+static bool is_attempting;
+
+static bool is_about_a_value(int code)
+{
+    const int category = ERRCODE_TO_CATEGORY(code);
+
+    return category == ERRCODE_DATA_EXCEPTION ||
+           category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
+           category == ERRCODE_PROGRAM_LIMIT_EXCEEDED || category == ERRCODE_FEATURE_NOT_SUPPORTED;
+}
+
+/* Returns the first row that fails, or `count`. */
+static int attempt_from(int first, int count, const bool *flags, void (*work)(void *, int),
+                        void *argument)
+{
+    MemoryContext context = CurrentMemoryContext;
+    const uint32 interrupt_holds = InterruptHoldoffCount;
+    volatile int reached = first;
+
+    PG_TRY();
+    {
+        is_attempting = true;
+        for (; reached < count; reached++) {
+            CHECK_FOR_INTERRUPTS();
+            if (flags[reached])
+                work(argument, reached);
+        }
+        is_attempting = false;
+    }
+    PG_CATCH();
+    {
+        is_attempting = false;
+        if (!is_about_a_value(geterrcode()))
+            PG_RE_THROW();
+        MemoryContextSwitchTo(context);
+        FlushErrorState();
+        InterruptHoldoffCount = interrupt_holds;
+    }
+    PG_END_TRY();
+    return reached;
+}
+
+void attempt_rows(int count, bool *flags, void (*work)(void *argument, int row), void *argument)
+{
+    int row = 0;
+
+    Assert(!is_attempting);
+    for (int failures = 0; row < count && failures < MOST_FAILURES; failures++) {
+        row = attempt_from(row, count, flags, work, argument);
+        if (row < count)
+            flags[row++] = false;
+    }
+    memset(flags + row, 0, (count - row) * sizeof *flags);
+}
+
+void attempt_refuse_warning(void)
+{
+    if (is_attempting)
+        ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
+                        errmsg_internal("row that was read ahead deserves a warning")));
+}
