@@ -14,10 +14,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "math/portable.h"
 #include "model/block_kernel.h"
-
-/* Each field gets this many rows at a time, which fill a cache line. */
-#define COPIED_ROWS 8
 
 static void *or_exit(void *memory)
 {
@@ -53,25 +51,19 @@ static void score_rows(const BlockScorer *scorer, RowBlock *block, const float *
                        size_t row_count, double *scores)
 {
     const size_t width = scorer->model->field_count;
-    int32_t field_count;
-    const int32_t *fields = block_scorer_fields(scorer, &field_count);
-    FieldValue **columns = or_exit(calloc(field_count + 1, sizeof *columns));
+    FieldValue *fields = or_exit(calloc(width, sizeof *fields));
 
-    for (int32_t i = 0; i < field_count; i++)
-        columns[i] = row_block_field(block, fields[i]);
     for (size_t first = 0; first < row_count; first += BLOCK_ROWS) {
-        const size_t count = LESSER(row_count - first, BLOCK_ROWS);
+        const int32_t count = (int32_t)LESSER(row_count - first, BLOCK_ROWS);
 
-        for (size_t start = 0; start < count; start += COPIED_ROWS) {
-            const size_t end = LESSER(start + COPIED_ROWS, count);
-
-            for (int32_t i = 0; i < field_count; i++)
-                for (size_t row = start; row < end; row++)
-                    columns[i][row].number = rows[(first + row) * width + fields[i]];
+        for (int32_t row = 0; row < count; row++) {
+            for (size_t i = 0; i < width; i++)
+                fields[i].number = rows[(first + row) * width + i];
+            row_block_set_row(block, row, fields);
         }
-        row_block_score(block, (int32_t)count, scores + first * scorer->model->output_count, NULL);
+        row_block_score(block, count, scores + first * scorer->model->output_count, NULL);
     }
-    free(columns);
+    free(fields);
 }
 
 int main(int argc, char **argv)

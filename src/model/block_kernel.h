@@ -21,8 +21,9 @@ typedef struct BlockWork {
 } BlockWork;
 
 typedef struct BlockKernel {
-    /* Makes the lane's masks. `values` are its feature's, for whole runs of rows. */
-    void (*answer_lane)(const BlockWork *work, const Lane *lane, const FieldValue *values);
+    /* Makes the lane's masks. `values` are its feature's floats or doubles, for whole runs of rows.
+     */
+    void (*answer_lane)(const BlockWork *work, const Lane *lane, const void *values);
 
     /* Adds trees that have the same `output` to the scores. */
     void (*add_trees)(const BlockWork *work, const BlockTree *trees, int32_t count);

@@ -14,8 +14,9 @@
 /* Ranking a block's values takes about as long as comparing them with this many thresholds. */
 #define MOST_COMPARED_CUTS 12
 
-/* Enough to give each of 255 evenly spaced thresholds its own, whichever of them a lane has. */
-#define MOST_BUCKETS 320
+/* Enough to give each of 254 evenly spaced thresholds its own, whichever of them a lane has. */
+#define FEWEST_BUCKETS 320
+#define BUCKETS_A_CUT 3
 
 /* The unions of this many codes take 128 kB. */
 #define MOST_TABULATED_CODES 1024
@@ -42,7 +43,7 @@ struct TestTable {
 TestTable *test_table_create(BlockScorer *scorer, int64_t split_count)
 {
     const size_t most_tests = LESSER(split_count, MOST_MASKS);
-    TestTable *table = model_allocate(scorer->scratch, 1, sizeof *table);
+    TestTable *table = arena_allocate(&scorer->scratch, 1, sizeof *table);
 
     if (table == NULL)
         return NULL;
@@ -50,8 +51,8 @@ TestTable *test_table_create(BlockScorer *scorer, int64_t split_count)
     table->slot_count = 1;
     while (table->slot_count < 2 * most_tests)
         table->slot_count *= 2;
-    table->tests = model_allocate(scorer->scratch, most_tests, sizeof *table->tests);
-    table->slots = model_allocate(scorer->scratch, table->slot_count, sizeof *table->slots);
+    table->tests = arena_allocate(&scorer->scratch, most_tests, sizeof *table->tests);
+    table->slots = arena_allocate(&scorer->scratch, table->slot_count, sizeof *table->slots);
     return table->tests != NULL && table->slots != NULL ? table : NULL;
 }
 
@@ -124,33 +125,45 @@ static int32_t lane_length(const Test *tests, int32_t count)
     return length;
 }
 
-/* The greatest number that is at most `threshold` when rounded to float. Rows then need not be. */
-static double cut_before_rounding(double threshold)
+/*
+ * block_masks.h finds the buckets and keys of values, in vectors, by the same arithmetic as these
+ * three. A greater number never has a lesser bucket, so only the cuts in a value's own bucket need
+ * be compared with it. That is done by *keys*, positive integers in the order of their numbers,
+ * since a search that compares floating-point numbers takes twice as long.
+ */
+static int32_t bucket_of(const Buckets *buckets, double number)
 {
-    const float nearest = (float)threshold;
-    const float below = nearest > threshold ? nextafterf(nearest, -INFINITY) : nearest;
+    const float bucket = (float)number * buckets->scale + buckets->shift;
 
-    if (below == INFINITY)
-        return INFINITY;
+    return (uint16_t)float_bits(
+        (float)clamp(bucket, BUCKET_ZERO + 1, BUCKET_ZERO + (float)(buckets->count - 1)));
+}
 
-    /* Numbers round to infinity as if it were 2^128. */
-    const double halfway = (fmax(below, -0x1p128) + fmin(nextafterf(below, INFINITY), 0x1p128)) / 2;
-    return (float)halfway == below ? halfway : nextafter(halfway, -INFINITY);
+static uint64_t double_key(double number)
+{
+    return number < 0 ? ~double_bits(number) : double_bits(number) | double_bits(-0.0);
+}
+
+static uint32_t single_key(float number)
+{
+    return number < 0 ? ~float_bits(number) : float_bits(number) | float_bits(-0.0F);
 }
 
 /* There are at least four cuts. */
-static bool fill_buckets(Model *memory, Buckets *buckets, const double *cuts, int32_t cut_count)
+static bool fill_buckets(ModelArena **memory, Buckets *buckets, const double *cuts,
+                         int32_t cut_count)
 {
     int32_t fullest = 0;
 
     /* The outermost cuts may be infinite or far out, and have the buckets at the ends. */
-    buckets->count = GREATER(MOST_BUCKETS, 3 * cut_count);
+    buckets->count = GREATER(FEWEST_BUCKETS, BUCKETS_A_CUT * cut_count);
     buckets->scale =
-        clamp((buckets->count - 3) / (cuts[cut_count - 2] - cuts[1]), DBL_MIN, DBL_MAX);
-    buckets->shift = clamp(FIRST_BUCKET + 1 - cuts[1] * buckets->scale, -DBL_MAX, DBL_MAX);
-    if ((buckets->starts = model_allocate(memory, buckets->count, 1)) == NULL)
+        (float)clamp((buckets->count - 4) / (cuts[cut_count - 2] - cuts[1]), FLT_MIN, FLT_MAX);
+    buckets->shift = (float)clamp(BUCKET_ZERO + 2 - cuts[1] * buckets->scale, -FLT_MAX, FLT_MAX);
+    if ((buckets->starts = arena_allocate(memory, buckets->count, 1)) == NULL)
         return false;
 
+    buckets->starts[0] = 1;
     for (int32_t i = 0; i < cut_count; i++) {
         const int32_t count = ++buckets->starts[bucket_of(buckets, cuts[i])];
 
@@ -159,8 +172,8 @@ static bool fill_buckets(Model *memory, Buckets *buckets, const double *cuts, in
     while (fullest >> buckets->steps != 0)
         buckets->steps++;
 
-    /* A search that would run far past the last cut starts earlier instead. */
-    const int32_t latest_start = GREATER(cut_count - ((1 << buckets->steps) - 1), 0);
+    /* A search that would run far past the last key starts earlier instead. */
+    const int32_t latest_start = GREATER(1 + cut_count - ((1 << buckets->steps) - 1), 0);
     for (int32_t bucket = 0, start = 0; bucket < buckets->count; bucket++) {
         const int32_t count = buckets->starts[bucket];
 
@@ -170,38 +183,52 @@ static bool fill_buckets(Model *memory, Buckets *buckets, const double *cuts, in
     return true;
 }
 
-static bool fill_keys(Model *memory, Lane *lane, const double *cuts, int32_t cut_count)
+static bool fill_keys(ModelArena **memory, Lane *lane, const double *cuts, int32_t cut_count)
 {
-    const int32_t key_count = GREATER(cut_count, (1 << lane->buckets.steps) - 1);
+    const int32_t key_count = GREATER(1 + cut_count, (1 << lane->buckets.steps) - 1);
 
-    lane->keys = model_allocate(memory, key_count, sizeof *lane->keys);
-    for (int32_t i = 0; lane->keys != NULL && i < key_count; i++)
-        lane->keys[i] = i < cut_count ? key_of(cuts[i]) : UINT64_MAX;
+    lane->keys =
+        arena_allocate(memory, key_count, lane->is_single ? sizeof(uint32_t) : sizeof(uint64_t));
+    for (int32_t i = 1; lane->keys != NULL && i < key_count; i++) {
+        const double cut = i <= cut_count ? cuts[i - 1] : INFINITY;
+
+        if (lane->is_single)
+            ((uint32_t *)lane->keys)[i] = single_key((float)cut);
+        else
+            ((uint64_t *)lane->keys)[i] = double_key(cut);
+    }
     return lane->keys != NULL;
+}
+
+/* A float is above the result exactly if it is above the number. */
+static float round_down(double number)
+{
+    const float nearest = (float)number;
+
+    return nearest > number ? nextafterf(nearest, -INFINITY) : nearest;
 }
 
 static bool fill_threshold_lane(BlockScorer *scorer, Lane *lane, const Test *tests)
 {
-    const bool is_single = scorer->sources[lane->feature] == SOURCE_SINGLE;
+    const Model *model = scorer->model;
     double cuts[MOST_LANE_CUTS];
     int32_t cut_count = 0;
 
+    lane->is_single = scorer->sources[lane->feature] == SOURCE_FIELD &&
+                      is_single_field(model, feature_sole_field(&model->features[lane->feature]));
     for (int32_t i = 0; i < lane->test_count; i++) {
         const double threshold = tests[i].threshold;
 
         if (i == 0 || threshold != tests[i - 1].threshold)
-            cuts[cut_count++] = is_single ? cut_before_rounding(threshold) : threshold;
-        lane->tests[i].cut = (uint8_t)(cut_count - 1);
+            cuts[cut_count++] = lane->is_single ? round_down(threshold) : threshold;
+        lane->tests[i].cut = (uint8_t)cut_count;
     }
 
     lane->method = cut_count > MOST_COMPARED_CUTS ? LANE_RANK : LANE_COMPARE;
     if (lane->method == LANE_RANK)
-        return fill_buckets(scorer->memory, &lane->buckets, cuts, cut_count) &&
-               fill_keys(scorer->memory, lane, cuts, cut_count);
-    if ((lane->cuts = model_allocate(scorer->memory, cut_count, sizeof *cuts)) == NULL)
-        return false;
-    memcpy(lane->cuts, cuts, cut_count * sizeof *cuts);
-    return true;
+        return fill_buckets(&scorer->memory, &lane->buckets, cuts, cut_count) &&
+               fill_keys(&scorer->memory, lane, cuts, cut_count);
+    return (lane->cuts = layout_copy(scorer, cuts, cut_count * sizeof *cuts)) != NULL;
 }
 
 static bool fill_set_lane(BlockScorer *scorer, Lane *lane, const Test *tests)
@@ -218,11 +245,12 @@ static bool fill_set_lane(BlockScorer *scorer, Lane *lane, const Test *tests)
     lane->method = tabulates ? LANE_TABULATE : LANE_LOOK_UP;
     if (tabulates)
         scorer->scratch_masks = GREATER(scorer->scratch_masks, 16 * fours);
-    if ((lane->sets = model_allocate(scorer->memory, lane->test_count, sizeof *lane->sets)) == NULL)
+    if ((lane->sets = arena_allocate(&scorer->memory, lane->test_count, sizeof *lane->sets)) ==
+        NULL)
         return false;
     for (int32_t i = 0; i < lane->test_count; i++)
-        if ((lane->sets[i] = model_copy(scorer->memory, tests[i].set,
-                                        CEIL_DIV(lane->code_count, 32), sizeof(uint32_t))) == NULL)
+        if ((lane->sets[i] = layout_copy(
+                 scorer, tests[i].set, CEIL_DIV(lane->code_count, 32) * sizeof(uint32_t))) == NULL)
             return false;
     return true;
 }
@@ -236,13 +264,13 @@ bool test_table_finish(TestTable *table, Stage *stage)
     qsort(table->tests, table->count, sizeof *tests, by_feature_and_threshold);
     for (const Test *test = tests; test < end; test += lane_length(test, end - test))
         stage->lane_count++;
-    if ((stage->lanes = model_allocate(scorer->memory, stage->lane_count, sizeof(Lane))) == NULL)
+    if ((stage->lanes = arena_allocate(&scorer->memory, stage->lane_count, sizeof(Lane))) == NULL)
         return false;
 
     for (Lane *lane = stage->lanes; tests < end; tests += lane->test_count, lane++) {
         lane->feature = tests->feature;
         lane->test_count = lane_length(tests, end - tests);
-        lane->tests = model_allocate(scorer->memory, lane->test_count, sizeof *lane->tests);
+        lane->tests = arena_allocate(&scorer->memory, lane->test_count, sizeof *lane->tests);
         if (lane->tests == NULL)
             return false;
         for (int32_t i = 0; i < lane->test_count; i++)

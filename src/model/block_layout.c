@@ -34,6 +34,8 @@ typedef struct Builder {
     BlockTree *trees;
     int32_t tree_count;
 
+    float *next_vector; /* room for the remaining leaves of a vector tree */
+
     /* For each node of the tree that is being laid out. */
     uint16_t *masks;
     uint16_t *numbers; /* its depth, and then in a listed tree its number as a leaf */
@@ -44,26 +46,44 @@ static int32_t leaf_count(const ModelTree *tree)
     return (tree->node_count + 1) / 2;
 }
 
-static BlockLeaf block_leaf(const Model *model, const ModelTree *tree, const ModelNode *leaf)
+static bool reserve_vectors(Builder *builder, const ModelTree *tree)
 {
-    if (is_vector_tree(tree))
-        return (BlockLeaf){.values = leaf->values};
-    return model->float_sums ? (BlockLeaf){.single = (float)leaf->value}
-                             : (BlockLeaf){.value = leaf->value};
+    BlockScorer *scorer = builder->scorer;
+
+    if (!is_vector_tree(tree))
+        return true;
+    builder->next_vector = arena_allocate(&scorer->memory, leaf_count(tree),
+                                          scorer->model->output_count * sizeof(float));
+    return builder->next_vector != NULL;
+}
+
+static BlockLeaf copy_leaf(Builder *builder, const ModelTree *tree, const ModelNode *leaf)
+{
+    const Model *model = builder->scorer->model;
+    float *vector = builder->next_vector;
+
+    if (!is_vector_tree(tree))
+        return model->float_sums ? (BlockLeaf){.single = (float)leaf->value}
+                                 : (BlockLeaf){.value = leaf->value};
+    builder->next_vector += model->output_count;
+    return (BlockLeaf){.values =
+                           memcpy(vector, leaf->values, model->output_count * sizeof *vector)};
 }
 
 /*
  * Fills in the subtree of `height` levels whose root is `node`, at `place` in preorder, with `leaf`
  * as its first leaf. An oblivious tree's rows go both ways below a leaf, so its value is repeated.
  */
-static void pad_subtree(const Builder *builder, const ModelTree *tree, BlockTree *padded,
-                        int32_t node, int32_t height, int32_t place, int32_t leaf)
+static void pad_subtree(Builder *builder, const ModelTree *tree, BlockTree *padded, int32_t node,
+                        int32_t height, int32_t place, int32_t leaf)
 {
     const ModelNode *root = &tree->nodes[node];
 
     if (height == 0 || root->feature == NODE_LEAF) {
+        const BlockLeaf copy = copy_leaf(builder, tree, root);
+
         for (int32_t i = 0; i < 1 << height; i++)
-            padded->leaves[leaf + i] = block_leaf(builder->scorer->model, tree, root);
+            padded->leaves[leaf + i] = copy;
         return;
     }
 
@@ -73,7 +93,7 @@ static void pad_subtree(const Builder *builder, const ModelTree *tree, BlockTree
     pad_subtree(builder, tree, padded, root->left + 1, height - 1, place + half, leaf + half);
 }
 
-static void list_splits(const Builder *builder, const ModelTree *tree, BlockTree *listed)
+static void list_splits(Builder *builder, const ModelTree *tree, BlockTree *listed)
 {
     uint16_t *numbers = builder->numbers;
     uint16_t *split = listed->splits;
@@ -84,7 +104,7 @@ static void list_splits(const Builder *builder, const ModelTree *tree, BlockTree
         const ModelNode *node = &tree->nodes[i];
 
         if (node->feature == NODE_LEAF) {
-            listed->leaves[numbers[i]] = block_leaf(builder->scorer->model, tree, node);
+            listed->leaves[numbers[i]] = copy_leaf(builder, tree, node);
             continue;
         }
         *split++ = builder->masks[i];
@@ -125,23 +145,6 @@ static BlockTree survey_tree(const Builder *builder, const ModelTree *tree)
         NULL};
 }
 
-/* Leaves that pad a tree are adjacent, and go on sharing one vector. */
-static bool copy_vectors(BlockScorer *scorer, BlockTree *tree)
-{
-    const float *original = NULL;
-    const float *copy = NULL;
-
-    for (BlockLeaf *leaf = tree->leaves; leaf <= tree->leaves + tree->split_count; leaf++) {
-        if (leaf->values != original) {
-            original = leaf->values;
-            copy = model_copy(scorer->memory, original, scorer->model->output_count, sizeof(float));
-        }
-        if ((leaf->values = copy) == NULL)
-            return false;
-    }
-    return true;
-}
-
 static bool add_tree(Builder *builder, const ModelTree *tree)
 {
     BlockScorer *scorer = builder->scorer;
@@ -152,8 +155,8 @@ static bool add_tree(Builder *builder, const ModelTree *tree)
     const size_t number_count = added->shape == TREE_LISTED     ? 2 * added->split_count
                                 : added->shape == TREE_COMPLETE ? added->split_count
                                                                 : ROUND_UP(added->depth, 8);
-    added->splits = model_allocate(scorer->memory, GREATER(number_count, 8), sizeof(uint16_t));
-    added->leaves = model_allocate(scorer->memory, added->split_count + 1, sizeof(BlockLeaf));
+    added->splits = arena_allocate(&scorer->memory, GREATER(number_count, 8), sizeof(uint16_t));
+    added->leaves = arena_allocate(&scorer->memory, added->split_count + 1, sizeof(BlockLeaf));
     if (added->splits == NULL || added->leaves == NULL)
         return false;
 
@@ -163,12 +166,12 @@ static bool add_tree(Builder *builder, const ModelTree *tree)
     } else {
         pad_subtree(builder, tree, added, 0, added->depth, 0, 0);
     }
-    return !is_vector_tree(tree) || copy_vectors(scorer, added);
+    return true;
 }
 
 static Stage *add_stage(Builder *builder)
 {
-    Stage *stage = model_allocate(builder->scorer->memory, 1, sizeof *stage);
+    Stage *stage = arena_allocate(&builder->scorer->memory, 1, sizeof *stage);
 
     if (stage != NULL) {
         *builder->next_stage = stage;
@@ -183,7 +186,7 @@ static bool finish_stage(Builder *builder)
         return true;
 
     Stage *stage = add_stage(builder);
-    BlockTree *trees = model_allocate(builder->scorer->memory, builder->tree_count, sizeof *trees);
+    BlockTree *trees = arena_allocate(&builder->scorer->memory, builder->tree_count, sizeof *trees);
 
     if (stage == NULL || trees == NULL)
         return false;
@@ -193,48 +196,44 @@ static bool finish_stage(Builder *builder)
     return test_table_finish(builder->table, stage);
 }
 
-static const ModelTree *copy_tree(const Model *model, const ModelTree *tree, Model *memory)
+static bool add_walked_tree(Builder *builder, const ModelTree *tree)
 {
-    ModelTree copy = *tree;
+    BlockScorer *scorer = builder->scorer;
+    const Model *model = scorer->model;
+    Stage *stage = finish_stage(builder) ? add_stage(builder) : NULL;
+    WalkedNode *copies = arena_allocate(&scorer->memory, tree->node_count, sizeof *copies);
 
-    copy.nodes = model_copy(memory, tree->nodes, tree->node_count, sizeof *tree->nodes);
-    if (copy.nodes == NULL)
-        return NULL;
-    for (ModelNode *node = copy.nodes; node < copy.nodes + copy.node_count; node++) {
-        if (node->feature == NODE_LEAF && is_vector_tree(tree)) {
-            node->values = model_copy(memory, node->values, model->output_count, sizeof(float));
-            if (node->values == NULL)
-                return NULL;
-        } else if (node->feature != NODE_LEAF &&
-                   feature_tests_set(&model->features[node->feature])) {
+    if (stage == NULL || copies == NULL)
+        return false;
+    stage->walked = copies;
+    stage->walked_output = tree->output;
+    for (int32_t i = 0; i < tree->node_count; i++) {
+        const ModelNode *node = &tree->nodes[i];
+
+        copies[i] = (WalkedNode){node->feature, node->left, node->missing_left, {0}};
+        if (node->feature == NODE_LEAF) {
+            copies[i].leaf = copy_leaf(builder, tree, node);
+        } else if (feature_tests_set(&model->features[node->feature])) {
             const Dictionary *dictionary =
                 &model->dictionaries[model->features[node->feature].dictionary];
 
-            node->set = model_copy(memory, node->set, set_word_count(dictionary), sizeof(uint32_t));
-            if (node->set == NULL)
-                return NULL;
+            copies[i].set =
+                layout_copy(scorer, node->set, set_word_count(dictionary) * sizeof *node->set);
+            if (copies[i].set == NULL)
+                return false;
+        } else {
+            copies[i].threshold = node->threshold;
         }
     }
-    return model_copy(memory, &copy, 1, sizeof copy);
+    return true;
 }
 
-static bool add_walked_tree(Builder *builder, const ModelTree *tree)
-{
-    Stage *stage = finish_stage(builder) ? add_stage(builder) : NULL;
-
-    if (stage != NULL)
-        stage->walked = copy_tree(builder->scorer->model, tree, builder->scorer->memory);
-    return stage != NULL && stage->walked != NULL;
-}
-
-static FeatureSource source_of(const Model *model, const ModelFeature *feature)
+static FeatureSource source_of(const ModelFeature *feature)
 {
     if (feature_is_coded(feature))
         return SOURCE_CODED;
-    if (feature->kind != FEATURE_NUMBER || feature->zero_is_missing)
-        return SOURCE_COMPUTED;
-    return model->columns[feature_column(model, feature)].single_precision ? SOURCE_SINGLE
-                                                                           : SOURCE_FIELD;
+    return feature->kind == FEATURE_NUMBER && !feature->zero_is_missing ? SOURCE_FIELD
+                                                                        : SOURCE_COMPUTED;
 }
 
 static void note_features(BlockScorer *scorer, const ModelTree *tree)
@@ -244,7 +243,7 @@ static void note_features(BlockScorer *scorer, const ModelTree *tree)
             continue;
 
         const ModelFeature *feature = &scorer->model->features[node->feature];
-        scorer->sources[node->feature] = source_of(scorer->model, feature);
+        scorer->sources[node->feature] = source_of(feature);
         for (int32_t i = 0; i < feature->input_count; i++)
             scorer->places[feature->inputs[i]] = 1;
     }
@@ -276,6 +275,8 @@ static bool add_window(Builder *builder, const ModelTree *trees, int32_t count,
         if (check != NULL)
             check();
         note_features(builder->scorer, tree);
+        if (!reserve_vectors(builder, tree))
+            return false;
         if (leaf_count(tree) > MOST_MASKED_LEAVES)
             is_added = add_walked_tree(builder, tree);
         else if (leaf_count(tree) > test_table_room(builder->table))
@@ -301,20 +302,29 @@ static bool begin_building(BlockScorer *scorer, Builder *builder)
     }
     most_nodes = LESSER(most_nodes, 2 * MOST_MASKED_LEAVES);
 
-    if ((scorer->memory = model_create()) == NULL || (scorer->scratch = model_create()) == NULL)
-        return false;
-    scorer->sources = model_allocate(scorer->memory, model->feature_count, 1);
-    scorer->fields = model_allocate(scorer->memory, model->field_count, sizeof(int32_t));
-    scorer->places = model_allocate(scorer->memory, model->field_count, sizeof(int32_t));
+    scorer->sources = arena_allocate(&scorer->memory, model->feature_count, 1);
+    scorer->singles.fields = arena_allocate(&scorer->memory, model->field_count, sizeof(int32_t));
+    scorer->places = arena_allocate(&scorer->memory, model->field_count, sizeof(int32_t));
     *builder = (Builder){.scorer = scorer,
                          .table = test_table_create(scorer, split_count),
                          .next_stage = &scorer->stages,
-                         .order = model_allocate(scorer->scratch, window, sizeof(Ordered)),
-                         .trees = model_allocate(scorer->scratch, window, sizeof(BlockTree)),
-                         .masks = model_allocate(scorer->scratch, most_nodes, sizeof(uint16_t)),
-                         .numbers = model_allocate(scorer->scratch, most_nodes, sizeof(uint16_t))};
-    return scorer->sources && scorer->fields && scorer->places && builder->table &&
+                         .order = arena_allocate(&scorer->scratch, window, sizeof(Ordered)),
+                         .trees = arena_allocate(&scorer->scratch, window, sizeof(BlockTree)),
+                         .masks = arena_allocate(&scorer->scratch, most_nodes, sizeof(uint16_t)),
+                         .numbers = arena_allocate(&scorer->scratch, most_nodes, sizeof(uint16_t))};
+    return scorer->sources && scorer->singles.fields && scorer->places && builder->table &&
            builder->order && builder->trees && builder->masks && builder->numbers;
+}
+
+/* Until now, the place of every field that is read has been 1. */
+static void list_fields(BlockScorer *scorer, bool are_single, FieldList *list)
+{
+    for (int32_t field = 0; field < scorer->model->field_count; field++) {
+        if (scorer->places[field] != 0 && is_single_field(scorer->model, field) == are_single) {
+            list->fields[list->count++] = field;
+            scorer->places[field] = scorer->singles.count + scorer->doubles.count;
+        }
+    }
 }
 
 bool block_scorer_lay_out(BlockScorer *scorer, InterruptCheck check)
@@ -328,14 +338,10 @@ bool block_scorer_lay_out(BlockScorer *scorer, InterruptCheck check)
         if (!add_window(&builder, model->trees + first,
                         LESSER(model->tree_count - first, WINDOW_TREES), check))
             return false;
-    for (int32_t field = 0; field < model->field_count; field++) {
-        if (scorer->places[field] != 0) {
-            scorer->fields[scorer->field_count++] = field;
-            scorer->places[field] = scorer->field_count;
-        }
-    }
-    model_destroy(scorer->scratch);
-    scorer->scratch = NULL;
+    list_fields(scorer, true, &scorer->singles);
+    scorer->doubles.fields = scorer->singles.fields + scorer->singles.count;
+    list_fields(scorer, false, &scorer->doubles);
+    arena_free(&scorer->scratch);
     estimate_least_rows(scorer);
     return true;
 }
@@ -352,19 +358,13 @@ BlockScorer *block_scorer_create(const Model *model)
 void block_scorer_destroy(BlockScorer *scorer)
 {
     if (scorer != NULL) {
-        model_destroy(scorer->memory);
-        model_destroy(scorer->scratch);
+        arena_free(&scorer->memory);
+        arena_free(&scorer->scratch);
     }
     free(scorer);
 }
 
 size_t block_scorer_memory(const BlockScorer *scorer)
 {
-    return sizeof *scorer + model_memory(scorer->memory);
-}
-
-const int32_t *block_scorer_fields(const BlockScorer *scorer, int32_t *count)
-{
-    *count = scorer->field_count;
-    return scorer->fields;
+    return sizeof *scorer + arena_size(scorer->memory);
 }

@@ -16,8 +16,8 @@
 #define BONSAI_MODEL_BLOCK_LAYOUT_H
 
 #include <stdalign.h>
+#include <string.h>
 
-#include "math/portable.h"
 #include "model/block_scorer.h"
 
 /* Masks and scratch arrays are filled in runs of this many rows. */
@@ -30,8 +30,8 @@ typedef struct Mask {
 /* Mask 0 belongs to no test, and sends every row left. */
 #define MOST_MASKS 65536
 
-/* A rank, from 0 to the number of cuts, fits in a byte. */
-#define MOST_LANE_CUTS 255
+/* A rank fits in a byte: 0 for a missing value, and otherwise 1 + the number of cuts below it. */
+#define MOST_LANE_CUTS 254
 
 /* Masks cost a step for each split, and a walk one for each level. Larger trees are walked. */
 #define MOST_MASKED_LEAVES 8192
@@ -45,52 +45,36 @@ typedef enum LaneMethod {
 
 typedef struct LaneTest {
     uint16_t mask;
-    uint8_t cut; /* the threshold's index */
+    uint8_t cut; /* which of the lane's thresholds, from 1 */
     bool missing_left;
 } LaneTest;
 
 /*
  * Narrows the search for a value's rank. The range of the cuts is divided into equal buckets, and
- * the rank is at least starts[bucket], and less than 2^steps above that.
+ * the rank is at least starts[bucket], and less than 2^steps above that. Bucket 0 is for missing
+ * values.
  */
 typedef struct Buckets {
-    double scale;
-    double shift;
+    float scale;
+    float shift;
     int32_t count;
     int32_t steps;
     uint8_t *starts;
 } Buckets;
 
-/* Doubles from here up are whole numbers, and their low bits count from 0. */
-#define FIRST_BUCKET 0x1p52
-
-#define SIGN_BIT (UINT64_C(1) << 63)
-
-/*
- * find_buckets in block_masks.h does the same as these two, for vectors. A greater number never has
- * a lesser bucket, so only the cuts in a value's own bucket need be compared with it. That is done
- * by keys, integers in the order of their numbers, since a search on doubles takes twice as long.
- */
-static inline int32_t bucket_of(const Buckets *buckets, double number)
-{
-    return (uint16_t)double_bits(clamp(number * buckets->scale + buckets->shift, FIRST_BUCKET,
-                                       FIRST_BUCKET + (buckets->count - 1)));
-}
-
-static inline uint64_t key_of(double number)
-{
-    return number < 0 ? ~double_bits(number) : double_bits(number) | SIGN_BIT;
-}
+/* Floats from here up are whole numbers, and their low bits count from 0. */
+#define BUCKET_ZERO 0x1p23F
 
 typedef struct Lane {
     LaneMethod method;
     int32_t feature;
+    bool is_single; /* its values and keys have 32 bits */
     int32_t test_count;
     int32_t code_count; /* for sets */
     LaneTest *tests;
     union {
-        double *cuts;          /* LANE_COMPARE: ascending */
-        uint64_t *keys;        /* LANE_RANK: the cuts', and then as many as a search may read */
+        double *cuts; /* LANE_COMPARE: ascending */
+        void *keys;   /* LANE_RANK: 0, the cuts' keys, and padding for the search to read */
         const uint32_t **sets; /* one for each test */
     };
     Buckets buckets;
@@ -123,10 +107,23 @@ typedef struct BlockTree {
     BlockLeaf *leaves; /* unless the tree is listed, a leaf's number is its path in binary */
 } BlockTree;
 
+/* What a walk reads of a ModelNode. */
+typedef struct WalkedNode {
+    int32_t feature;
+    int32_t left : 31;
+    bool missing_left : 1;
+    union {
+        double threshold;
+        uint32_t *set;
+        BlockLeaf leaf;
+    };
+} WalkedNode;
+
 /* Either one tree that is walked, or lanes and trees. */
 typedef struct Stage {
     struct Stage *next;
-    const ModelTree *walked;
+    WalkedNode *walked;
+    int32_t walked_output;
     int32_t lane_count;
     int32_t tree_count;
     Lane *lanes;      /* by feature */
@@ -136,27 +133,49 @@ typedef struct Stage {
 /* How a feature's values are had from a block's fields. */
 typedef enum FeatureSource {
     SOURCE_UNTESTED,
-    SOURCE_FIELD,  /* they are a field's */
-    SOURCE_SINGLE, /* they are a field's, rounded to float */
+    SOURCE_FIELD, /* they are a field's own */
     SOURCE_CODED,
     SOURCE_COMPUTED
 } FeatureSource;
 
+/* A block keeps the fields of each precision in columns of their own width. */
+typedef struct FieldList {
+    int32_t count;
+    int32_t *fields;
+} FieldList;
+
 struct BlockScorer {
     const Model *model;
-    Model *memory;  /* an empty model, for its allocator */
-    Model *scratch; /* another, which lasts only while the layout is being built */
+    ModelArena *memory;
+    ModelArena *scratch; /* only while the layout is being built */
 
     Stage *stages;
     uint8_t *sources; /* a FeatureSource for each feature */
-    int32_t field_count;
-    int32_t *fields;
-    int32_t *places; /* for each of the model's fields: 1 + its index in `fields`, or 0 */
+
+    /* The fields that splits read, and for each of the model's fields its place among them. */
+    FieldList singles;
+    FieldList doubles; /* with the keys of categories */
+    int32_t *places;   /* in `singles` followed by `doubles`, from 1; 0 if it is in neither */
 
     int32_t mask_count;    /* of the stage that has most */
     int32_t scratch_masks; /* the most that a lane or a tree needs for itself */
     int32_t least_rows;
 };
+
+/* NULL without memory. */
+static inline void *layout_copy(BlockScorer *scorer, const void *bytes, size_t size)
+{
+    void *copy = arena_allocate(&scorer->memory, size, 1);
+
+    return copy != NULL ? memcpy(copy, bytes, size) : NULL;
+}
+
+static inline bool is_single_field(const Model *model, int32_t field)
+{
+    const ModelColumn *column = &model->columns[model_column_of_field(model, field)];
+
+    return column->single_precision && column->kind != COLUMN_CATEGORY;
+}
 
 /* The last step of laying out. */
 void estimate_least_rows(BlockScorer *scorer);

@@ -24,13 +24,30 @@
 #define WORD_SHIFT(word) (16 * (word))
 #endif
 
-KERNEL_INLINE Doubles doubles_at(const FieldValue *values)
+KERNEL_INLINE Doubles doubles_at(const void *values, bool is_single, size_t row)
 {
-    return *(const Doubles *)values;
+    const float *singles = (const float *)values + row;
+
+    if (!is_single)
+        return *(const Doubles *)((const double *)values + row);
+#if VECTOR_DOUBLES == 4
+    return (Doubles){singles[0], singles[1], singles[2], singles[3]};
+#else
+    return (Doubles){singles[0], singles[1]};
+#endif
+}
+
+KERNEL_INLINE Floats floats_at(const void *values, bool is_single, size_t row)
+{
+    typedef double Unrounded __attribute__((vector_size(2 * VECTOR_BYTES), aligned(8), may_alias));
+
+    if (is_single)
+        return *(const Floats *)((const float *)values + row);
+    return __builtin_convertvector(*(const Unrounded *)((const double *)values + row), Floats);
 }
 
 /* The rows whose values are above the cut, with the missing ones unless `missing_left`. */
-KERNEL_INLINE void compare_values(const FieldValue *values, size_t row_count, double cut,
+KERNEL_INLINE void compare_values(const void *values, bool is_single, size_t row_count, double cut,
                                   bool missing_left, Mask *mask)
 {
     for (int part = 0; part < MASK_PARTS; part++) {
@@ -41,7 +58,7 @@ KERNEL_INLINE void compare_values(const FieldValue *values, size_t row_count, do
             UNROLLED
             for (int i = 0; i < 4; i++) {
                 const Doubles x =
-                    doubles_at(&values[end - RUN_ROWS + 4 * i + VECTOR_DOUBLES * part]);
+                    doubles_at(values, is_single, end - RUN_ROWS + 4 * i + VECTOR_DOUBLES * part);
 
                 /* A comparison that holds gives -1. */
                 words[i] += words[i] - (WideBits)(missing_left ? x > cut : x <= cut);
@@ -54,80 +71,95 @@ KERNEL_INLINE void compare_values(const FieldValue *values, size_t row_count, do
     }
 }
 
-KERNEL void find_missing(const FieldValue *values, size_t row_count, Mask *missing)
-{
-    compare_values(values, row_count, INFINITY, false, missing);
-}
-
-KERNEL void compare_lane(const Lane *lane, const FieldValue *values, size_t row_count, Mask *masks)
+KERNEL_INLINE void compare_lane(const Lane *lane, const void *values, bool is_single,
+                                size_t row_count, Mask *masks)
 {
     for (const LaneTest *test = lane->tests; test < lane->tests + lane->test_count; test++) {
+        const double cut = lane->cuts[test->cut - 1];
+
         if (test->missing_left)
-            compare_values(values, row_count, lane->cuts[test->cut], true, &masks[test->mask]);
+            compare_values(values, is_single, row_count, cut, true, &masks[test->mask]);
         else
-            compare_values(values, row_count, lane->cuts[test->cut], false, &masks[test->mask]);
+            compare_values(values, is_single, row_count, cut, false, &masks[test->mask]);
     }
 }
 
-/* What the search needs of each value. */
+/* What the search needs of each value: see bucket_of in block_lanes.c. Both are 0 if it is missing.
+ */
 typedef struct Sought {
-    alignas(VECTOR_BYTES) uint64_t buckets[BLOCK_ROWS]; /* in the low 16 bits */
-    uint64_t keys[BLOCK_ROWS];
+    alignas(VECTOR_BYTES) uint32_t buckets[BLOCK_ROWS];
+    union {
+        uint32_t single_keys[BLOCK_ROWS];
+        uint64_t double_keys[BLOCK_ROWS];
+    };
 } Sought;
 
-/* As bucket_of and key_of. A missing value gets bucket 0, and any key. */
-KERNEL_INLINE void find_buckets(Buckets buckets, const FieldValue *values, size_t row_count,
-                                Sought *sought)
+KERNEL_INLINE void prepare_search(Buckets buckets, const void *values, bool is_single,
+                                  size_t row_count, Sought *sought)
 {
-    const Doubles first = (Doubles){0} + FIRST_BUCKET;
-    const Doubles last = first + (double)(buckets.count - 1);
+    const Floats first = (Floats){0} + (BUCKET_ZERO + 1);
+    const Floats last = first + (float)(buckets.count - 2);
 
-    for (size_t run = 0; run < row_count; run += RUN_ROWS) {
-        UNROLLED
-        for (size_t i = 0; i < RUN_ROWS; i += VECTOR_DOUBLES) {
-            const Doubles x = doubles_at(&values[run + i]);
+#pragma GCC unroll 2
+    for (size_t row = 0; row < row_count; row += VECTOR_FLOATS) {
+        const Floats x = floats_at(values, is_single, row);
+        const FloatBits is_present = (FloatBits)(x <= INFINITY);
+        const Floats bucket = clamp_floats(x * buckets.scale + buckets.shift, first, last);
 
-            *(Doubles *)&sought->buckets[run + i] =
-                clamp_doubles(x * buckets.scale + buckets.shift, first, last);
-            *(WideBits *)&sought->keys[run + i] = ((WideBits)x | SIGN_BIT) ^ (WideBits)(x < 0);
-        }
+        *(FloatBits *)&sought->buckets[row] = (FloatBits)bucket & is_present;
+        if (is_single)
+            *(FloatBits *)&sought->single_keys[row] =
+                (((FloatBits)x | float_bits(-0.0F)) ^ (FloatBits)(x < 0)) & is_present;
+    }
+    for (size_t row = 0; !is_single && row < row_count; row += VECTOR_DOUBLES) {
+        const Doubles x = doubles_at(values, false, row);
+
+        *(WideBits *)&sought->double_keys[row] =
+            (((WideBits)x | double_bits(-0.0)) ^ (WideBits)(x < 0)) &
+            (WideBits)(x <= (double)INFINITY);
     }
 }
 
-/* Counts the cuts below each value, by a search with no branch. */
-KERNEL_INLINE void search_cuts(const Lane *lane, int steps, const Sought *sought, size_t row_count,
-                               ByPlace *ranks)
+KERNEL_INLINE size_t is_above_key(const Sought *sought, size_t row, const void *keys, size_t index,
+                                  bool is_single)
+{
+    return is_single ? sought->single_keys[row] > ((const uint32_t *)keys)[index]
+                     : sought->double_keys[row] > ((const uint64_t *)keys)[index];
+}
+
+/* Counts the keys below each value's, by a search with no branch. */
+KERNEL_INLINE void search_keys(const Lane *lane, bool is_single, int steps, const Sought *sought,
+                               size_t row_count, ByPlace *ranks)
 {
     const uint8_t *starts = lane->buckets.starts;
-    const uint64_t *cuts = lane->keys;
+    const void *keys = lane->keys;
 
     for (size_t run = 0; run < row_count; run += RUN_ROWS) {
         UNROLLED
         for (size_t i = 0; i < RUN_ROWS; i++) {
-            const uint64_t key = sought->keys[run + i];
             size_t rank = starts[(uint16_t)sought->buckets[run + i]];
 
             for (size_t step = (size_t)1 << (steps - 1); step > 1; step /= 2)
-                rank += step & -(size_t)(key > cuts[rank + step - 1]);
-            rank += key > cuts[rank];
+                rank += step & -is_above_key(sought, run + i, keys, rank + step - 1, is_single);
+            rank += is_above_key(sought, run + i, keys, rank, is_single);
             KEEP_INTEGER(rank);
             ranks->numbers[run + place_of(i)] = (uint16_t)rank;
         }
     }
 }
 
-KERNEL void rank_values(const Lane *lane, const FieldValue *values, size_t row_count,
-                        ByPlace *ranks)
+KERNEL_INLINE void rank_values(const Lane *lane, const void *values, bool is_single,
+                               size_t row_count, ByPlace *ranks)
 {
     Sought sought;
 
-    find_buckets(lane->buckets, values, row_count, &sought);
+    prepare_search(lane->buckets, values, is_single, row_count, &sought);
     if (lane->buckets.steps == 1)
-        search_cuts(lane, 1, &sought, row_count, ranks);
+        search_keys(lane, is_single, 1, &sought, row_count, ranks);
     else if (lane->buckets.steps == 2)
-        search_cuts(lane, 2, &sought, row_count, ranks);
+        search_keys(lane, is_single, 2, &sought, row_count, ranks);
     else
-        search_cuts(lane, lane->buckets.steps, &sought, row_count, ranks);
+        search_keys(lane, is_single, lane->buckets.steps, &sought, row_count, ranks);
     memset(ranks->numbers + row_count, 0, (BLOCK_ROWS - row_count) * sizeof *ranks->numbers);
 }
 
@@ -143,24 +175,24 @@ KERNEL_INLINE void tabulate_at_least(const Bits *planes, int part, Mask *at_leas
     PART(at_least[16], part) = (Bits){0};
 }
 
-KERNEL void rank_lane(const Lane *lane, const FieldValue *values, size_t row_count, Mask *masks)
+KERNEL void rank_lane(const Lane *lane, const void *values, size_t row_count, Mask *masks)
 {
     ByPlace ranks;
     Mask low[17];
     Mask high[17];
     Mask missing[2] = {0}; /* the missing rows that go right, by missing_left */
 
-    rank_values(lane, values, row_count, &ranks);
-    find_missing(values, row_count, &missing[false]);
+    if (lane->is_single)
+        rank_values(lane, values, true, row_count, &ranks);
+    else
+        rank_values(lane, values, false, row_count, &ranks);
     for (int part = 0; part < MASK_PARTS; part++) {
         Bits planes[8];
 
         numbers_to_planes(&ranks, part, planes);
-        UNROLLED
-        for (int i = 0; i < 8; i++)
-            planes[i] &= ~PART(missing[false], part);
         tabulate_at_least(planes, part, low);
         tabulate_at_least(planes + 4, part, high);
+        PART(missing[false], part) = ~(PART(low[1], part) | PART(high[1], part));
     }
 
     const LaneTest *end = lane->tests + lane->test_count;
@@ -177,10 +209,10 @@ KERNEL void rank_lane(const Lane *lane, const FieldValue *values, size_t row_cou
 }
 
 /* A missing value is given code 0, and set apart by its own mask. */
-KERNEL_INLINE void find_codes(const FieldValue *values, size_t row_count, uint32_t *codes)
+KERNEL_INLINE void find_codes(const double *values, size_t row_count, uint32_t *codes)
 {
     for (size_t row = 0; row < row_count; row++)
-        codes[place_of(row)] = (int32_t)(values[row].number > 0 ? values[row].number : 0);
+        codes[place_of(row)] = (int32_t)(values[row] > 0 ? values[row] : 0);
 }
 
 /* unions[16 n + bits] gets the rows of each code 4 n + i for which bit i is set. */
@@ -231,14 +263,14 @@ KERNEL_INLINE Mask look_up_codes(const uint32_t *set, const uint32_t *codes, siz
     return members;
 }
 
-KERNEL void set_lane(const BlockWork *work, const Lane *lane, const FieldValue *values,
+KERNEL void set_lane(const BlockWork *work, const Lane *lane, const double *values,
                      size_t row_count)
 {
     const size_t fours = CEIL_DIV(lane->code_count, 4);
     uint32_t codes[BLOCK_ROWS];
     Mask missing;
 
-    find_missing(values, row_count, &missing);
+    compare_values(values, false, row_count, INFINITY, false, &missing);
     find_codes(values, row_count, codes);
     if (lane->method == LANE_TABULATE)
         tabulate_unions(codes, row_count, fours, work->scratch);
@@ -257,12 +289,14 @@ KERNEL void set_lane(const BlockWork *work, const Lane *lane, const FieldValue *
     }
 }
 
-KERNEL void answer_lane(const BlockWork *work, const Lane *lane, const FieldValue *values)
+KERNEL void answer_lane(const BlockWork *work, const Lane *lane, const void *values)
 {
     const size_t row_count = ROUND_UP(work->row_count, RUN_ROWS);
 
-    if (lane->method == LANE_COMPARE)
-        compare_lane(lane, values, row_count, work->masks);
+    if (lane->method == LANE_COMPARE && lane->is_single)
+        compare_lane(lane, values, true, row_count, work->masks);
+    else if (lane->method == LANE_COMPARE)
+        compare_lane(lane, values, false, row_count, work->masks);
     else if (lane->method == LANE_RANK)
         rank_lane(lane, values, row_count, work->masks);
     else

@@ -9,26 +9,28 @@
 #include <stdlib.h>
 
 #include "model/block_kernel.h"
-#include "model/predict.h"
+#include "model/feature.h"
+
+#define CACHE_LINE 64
 
 /* One cache line more than the rows need, so that a row's fields fall in different cache sets. */
-#define FIELD_STRIDE (BLOCK_ROWS + 8)
-
-typedef FieldValue Column[FIELD_STRIDE];
+typedef float SingleColumn[BLOCK_ROWS + CACHE_LINE / sizeof(float)];
+typedef FieldValue DoubleColumn[BLOCK_ROWS + CACHE_LINE / sizeof(FieldValue)];
 
 struct RowBlock {
     const BlockScorer *scorer;
     const BlockKernel *kernel;
     size_t memory;
-    void *allocation; /* holds the three arrays below */
-    Column *columns;  /* one for each of the scorer's fields */
+    void *allocation; /* holds the four arrays below */
+    SingleColumn *singles;
+    DoubleColumn *doubles;
     Mask *masks;
     Mask *scratch;
 
     /* A category's features are neighbours, so its codes are kept from one to the next. */
     const ModelFeature *coded_like;
     int32_t codes[BLOCK_ROWS]; /* -1 if missing */
-    FieldValue computed[BLOCK_ROWS];
+    double computed[BLOCK_ROWS];
     FieldValue row[]; /* for feature_value: room for each of the model's fields */
 };
 
@@ -43,9 +45,9 @@ static const BlockKernel *quickest_kernel(void)
 
 RowBlock *row_block_create(const BlockScorer *scorer)
 {
-    const size_t cache_line = 64;
     const size_t own_bytes = sizeof(RowBlock) + scorer->model->field_count * sizeof(FieldValue);
-    const size_t array_bytes = cache_line + scorer->field_count * sizeof(Column) +
+    const size_t array_bytes = CACHE_LINE + scorer->singles.count * sizeof(SingleColumn) +
+                               scorer->doubles.count * sizeof(DoubleColumn) +
                                (scorer->mask_count + scorer->scratch_masks) * sizeof(Mask);
     RowBlock *block = calloc(1, own_bytes);
 
@@ -56,8 +58,9 @@ RowBlock *row_block_create(const BlockScorer *scorer)
     block->scorer = scorer;
     block->kernel = quickest_kernel();
     block->memory = own_bytes + array_bytes;
-    block->columns = (Column *)ROUND_UP((uintptr_t)block->allocation, cache_line);
-    block->masks = (Mask *)(block->columns + scorer->field_count);
+    block->singles = (SingleColumn *)ROUND_UP((uintptr_t)block->allocation, CACHE_LINE);
+    block->doubles = (DoubleColumn *)(block->singles + scorer->singles.count);
+    block->masks = (Mask *)(block->doubles + scorer->doubles.count);
     block->scratch = block->masks + scorer->mask_count;
     return block;
 }
@@ -79,35 +82,53 @@ void row_block_use_kernel(RowBlock *block, const BlockKernel *kernel)
     block->kernel = kernel;
 }
 
-static FieldValue *tested_field(const RowBlock *block, int32_t field)
-{
-    return block->columns[block->scorer->places[field] - 1];
-}
-
-FieldValue *row_block_field(RowBlock *block, int32_t field)
-{
-    return block->scorer->places[field] != 0 ? tested_field(block, field) : NULL;
-}
-
 void row_block_set_row(RowBlock *block, int32_t row, const FieldValue *fields)
 {
-    const int32_t *end = block->scorer->fields + block->scorer->field_count;
-    Column *column = block->columns;
+    const FieldList singles = block->scorer->singles;
+    const FieldList doubles = block->scorer->doubles;
+    SingleColumn *single_columns = block->singles;
+    DoubleColumn *double_columns = block->doubles;
 
-    for (const int32_t *field = block->scorer->fields; field < end; field++, column++)
-        (*column)[row] = fields[*field];
+#pragma GCC unroll 4
+    for (int32_t i = 0; i < singles.count; i++)
+        single_columns[i][row] = (float)fields[singles.fields[i]].number;
+#pragma GCC unroll 4
+    for (int32_t i = 0; i < doubles.count; i++)
+        double_columns[i][row] = fields[doubles.fields[i]];
+}
+
+/* These two are for a field that splits read. */
+static const void *column_of(const RowBlock *block, int32_t field)
+{
+    const int32_t place = block->scorer->places[field] - 1;
+    const int32_t single_count = block->scorer->singles.count;
+
+    return place < single_count ? (const void *)block->singles[place]
+                                : block->doubles[place - single_count];
+}
+
+static FieldValue field_in_row(const RowBlock *block, int32_t field, int32_t row)
+{
+    if (block->scorer->places[field] <= block->scorer->singles.count)
+        return (FieldValue){.number = ((const float *)column_of(block, field))[row]};
+    return ((const FieldValue *)column_of(block, field))[row];
 }
 
 void row_block_get_row(const RowBlock *block, int32_t row, FieldValue *fields)
 {
-    for (int32_t i = 0; i < block->scorer->field_count; i++)
-        fields[block->scorer->fields[i]] = block->columns[i][row];
+    for (int32_t field = 0; field < block->scorer->model->field_count; field++)
+        if (block->scorer->places[field] != 0)
+            fields[field] = field_in_row(block, field, row);
 }
 
-static double compute_value(RowBlock *block, const ModelFeature *feature, int32_t row)
+static double value_in_row(RowBlock *block, int32_t feature_index, int32_t row)
 {
+    const ModelFeature *feature = &block->scorer->model->features[feature_index];
+
+    if (block->scorer->sources[feature_index] == SOURCE_FIELD)
+        return field_in_row(block, feature->inputs[0], row).number;
     for (int32_t i = 0; i < feature->input_count; i++)
-        block->row[feature->inputs[i]] = tested_field(block, feature->inputs[i])[row];
+        block->row[feature->inputs[i]] = field_in_row(block, feature->inputs[i], row);
     return feature_value(block->scorer->model, feature, block->row);
 }
 
@@ -118,7 +139,7 @@ static void compute_coded_values(RowBlock *block, const ModelFeature *feature, i
     if (last == NULL || last->dictionary != feature->dictionary ||
         feature_sole_field(last) != feature_sole_field(feature)) {
         const Dictionary *dictionary = &block->scorer->model->dictionaries[feature->dictionary];
-        const FieldValue *values = tested_field(block, feature_sole_field(feature));
+        const FieldValue *values = column_of(block, feature_sole_field(feature));
 
         for (int32_t row = 0; row < count; row++)
             block->codes[row] = dictionary_code(dictionary, values[row].key) |
@@ -126,30 +147,30 @@ static void compute_coded_values(RowBlock *block, const ModelFeature *feature, i
         block->coded_like = feature;
     }
     for (int32_t row = 0; row < count; row++)
-        block->computed[row].number =
+        block->computed[row] =
             block->codes[row] < 0 ? NAN : coded_feature_value(feature, block->codes[row]);
 }
 
-/* For whole runs of rows. Values of single precision are not rounded: their cuts allow for that. */
-static const FieldValue *lane_values(RowBlock *block, const Lane *lane, int32_t row_count)
+/* For whole runs of rows. */
+static const void *lane_values(RowBlock *block, const Lane *lane, int32_t row_count)
 {
     const ModelFeature *feature = &block->scorer->model->features[lane->feature];
     const FeatureSource source = block->scorer->sources[lane->feature];
     const int32_t count = ROUND_UP(row_count, RUN_ROWS);
 
-    if (source == SOURCE_FIELD || source == SOURCE_SINGLE)
-        return tested_field(block, feature_sole_field(feature));
+    if (source == SOURCE_FIELD)
+        return column_of(block, feature_sole_field(feature));
     if (source == SOURCE_CODED)
         compute_coded_values(block, feature, count);
     for (int32_t row = 0; source == SOURCE_COMPUTED && row < count; row++)
-        block->computed[row].number = compute_value(block, feature, row);
+        block->computed[row] = value_in_row(block, lane->feature, row);
     return block->computed;
 }
 
 static void add_stage(RowBlock *block, const BlockWork *work, const Stage *stage)
 {
     const BlockTree *end = stage->trees + stage->tree_count;
-    const FieldValue *values = NULL;
+    const void *values = NULL;
 
     for (const Lane *lane = stage->lanes; lane < stage->lanes + stage->lane_count; lane++) {
         if (work->check != NULL)
@@ -165,27 +186,35 @@ static void add_stage(RowBlock *block, const BlockWork *work, const Stage *stage
     }
 }
 
-static double value_in_row(RowBlock *block, int32_t feature_index, int32_t row)
+static int32_t child_for_row(RowBlock *block, const WalkedNode *node, int32_t row)
 {
-    const ModelFeature *feature = &block->scorer->model->features[feature_index];
-    const FeatureSource source = block->scorer->sources[feature_index];
+    const double value = value_in_row(block, node->feature, row);
 
-    if (source != SOURCE_FIELD && source != SOURCE_SINGLE)
-        return compute_value(block, feature, row);
+    if (value != value)
+        return node->left + !node->missing_left;
+    if (feature_tests_set(&block->scorer->model->features[node->feature]))
+        return node->left + !set_has(node->set, (uint32_t)value);
+    return node->left + (value > node->threshold);
+}
 
-    const double number = tested_field(block, feature->inputs[0])[row].number;
-    return source == SOURCE_SINGLE ? (float)number : number;
+static void add_leaf(const Model *model, int32_t output, BlockLeaf leaf, double *scores)
+{
+    if (output != TREE_ALL_OUTPUTS)
+        scores[output] =
+            model->float_sums ? (float)scores[output] + leaf.single : scores[output] + leaf.value;
+    for (int32_t i = 0; output == TREE_ALL_OUTPUTS && i < model->output_count; i++)
+        scores[i] =
+            model->float_sums ? (float)scores[i] + leaf.values[i] : scores[i] + leaf.values[i];
 }
 
 /* All the rows take a step together, so that their reads of the tree's nodes overlap. */
-static void add_walked_tree(RowBlock *block, const BlockWork *work, const ModelTree *tree)
+static void add_walked_tree(RowBlock *block, const BlockWork *work, const Stage *stage)
 {
-    const Model *model = work->model;
-    const ModelNode *reached[BLOCK_ROWS];
+    const WalkedNode *reached[BLOCK_ROWS];
     int32_t walking[BLOCK_ROWS];
 
     for (int32_t row = 0; row < work->row_count; row++) {
-        reached[row] = tree->nodes;
+        reached[row] = stage->walked;
         walking[row] = row;
     }
     for (int32_t count = work->row_count, kept = 0; count > 0; count = kept, kept = 0) {
@@ -193,26 +222,17 @@ static void add_walked_tree(RowBlock *block, const BlockWork *work, const ModelT
             work->check();
         for (int32_t i = 0; i < count; i++) {
             const int32_t row = walking[i];
-            const ModelNode *node = reached[row];
 
-            if (node->feature == NODE_LEAF)
+            if (reached[row]->feature == NODE_LEAF)
                 continue;
-            reached[row] =
-                &tree->nodes[split_child(model, node, value_in_row(block, node->feature, row))];
+            reached[row] = &stage->walked[child_for_row(block, reached[row], row)];
             __builtin_prefetch(reached[row]);
             walking[kept++] = row;
         }
     }
-
-    for (int32_t row = 0; row < work->row_count; row++) {
-        double *scores = work->scores + (size_t)row * model->output_count + tree_first_output(tree);
-
-        for (int32_t i = 0; i < tree_output_count(model, tree); i++) {
-            const double value = leaf_value(tree, reached[row], i);
-
-            scores[i] = model->float_sums ? (float)scores[i] + (float)value : scores[i] + value;
-        }
-    }
+    for (int32_t row = 0; row < work->row_count; row++)
+        add_leaf(work->model, stage->walked_output, reached[row]->leaf,
+                 work->scores + (size_t)row * work->model->output_count);
 }
 
 void row_block_score(RowBlock *block, int32_t count, double *scores, InterruptCheck check)
@@ -226,7 +246,7 @@ void row_block_score(RowBlock *block, int32_t count, double *scores, InterruptCh
     block->coded_like = NULL;
     for (const Stage *stage = block->scorer->stages; stage != NULL; stage = stage->next) {
         if (stage->walked != NULL)
-            add_walked_tree(block, &work, stage->walked);
+            add_walked_tree(block, &work, stage);
         else
             add_stage(block, &work, stage);
     }

@@ -36,9 +36,6 @@ bool block_scorer_lay_out(BlockScorer *scorer, InterruptCheck check);
 /* What the scorer has allocated, in bytes. */
 size_t block_scorer_memory(const BlockScorer *scorer);
 
-/* The fields that some split reads, ascending. */
-const int32_t *block_scorer_fields(const BlockScorer *scorer, int32_t *count);
-
 /* Fewer rows than this are quicker to score one by one than as a block. */
 int32_t block_scorer_least_rows(const BlockScorer *scorer);
 
@@ -48,19 +45,16 @@ void row_block_destroy(RowBlock *block);
 size_t row_block_memory(const RowBlock *block);
 
 /*
- * Room for a field's value in each of BLOCK_ROWS rows, or NULL if no split reads it. The address
- * never changes, and scoring leaves the values as they are.
+ * These copy between a row of the block and an array of all the model's fields. Only the fields
+ * that splits read are copied, and one of single precision is rounded.
  */
-FieldValue *row_block_field(RowBlock *block, int32_t field);
-
-/* These copy between a row of the block and an array of all the model's fields. */
 void row_block_set_row(RowBlock *block, int32_t row, const FieldValue *fields);
 void row_block_get_row(const RowBlock *block, int32_t row, FieldValue *fields);
 
 /*
  * Scores the first `count` rows, and writes scores[row * output_count + output]: the base score
- * plus the trees, without any offset. A field may hold any bits, so a row whose scores are not
- * wanted need not be filled. The block can be used again after a longjmp.
+ * plus the trees, without any offset. A row whose scores are not wanted need not be set.
+ * The block can be used again after a longjmp.
  */
 void row_block_score(RowBlock *block, int32_t count, double *scores, InterruptCheck check);
 

@@ -18,7 +18,7 @@
 /* Subtrees up to this height are unrolled. Their planes and pending rows fit in 16 registers. */
 #define UNROLLED_HEIGHT 6
 
-typedef float Floats __attribute__((vector_size(16), aligned(4), may_alias));
+typedef float FourFloats __attribute__((vector_size(16), aligned(4), may_alias));
 typedef double FourDoubles __attribute__((vector_size(32), aligned(8), may_alias));
 
 /* One output's scores, by place. */
@@ -251,7 +251,7 @@ KERNEL_INLINE void add_vector_leaves(const BlockWork *work, const Group *group, 
 
             UNROLLED
             for (int t = 0; t < count; t++) {
-                const Floats v = *(const Floats *)(values[t] + output);
+                const FourFloats v = *(const FourFloats *)(values[t] + output);
 
                 sums += (FourDoubles){v[0], v[1], v[2], v[3]};
             }

@@ -40,9 +40,12 @@
 #endif
 
 #define MASK_PARTS (32 / VECTOR_BYTES)
+#define VECTOR_FLOATS (VECTOR_BYTES / 4)
 #define VECTOR_DOUBLES (VECTOR_BYTES / 8)
 
 typedef uint16_t Bits __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef uint32_t FloatBits __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef float Floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
 typedef uint64_t WideBits __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef double Doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 
@@ -53,17 +56,17 @@ typedef union ByPlace {
     uint16_t numbers[BLOCK_ROWS];
 } ByPlace;
 
-/* NaN gives `lower`. */
-KERNEL_INLINE Doubles clamp_doubles(Doubles x, Doubles lower, Doubles upper)
+/* Anything for NaN. */
+KERNEL_INLINE Floats clamp_floats(Floats x, Floats lower, Floats upper)
 {
 #ifdef BLOCK_AVX2
-    return _mm256_min_pd(_mm256_max_pd(x, lower), upper);
+    return _mm256_min_ps(_mm256_max_ps(x, lower), upper);
 #else
-    const WideBits is_above = (WideBits)(x > lower);
-    const WideBits raised = ((WideBits)x & is_above) | ((WideBits)lower & ~is_above);
-    const WideBits is_below = (WideBits)((Doubles)raised < upper);
+    const FloatBits is_below = (FloatBits)(x < lower);
+    const FloatBits is_above = (FloatBits)(x > upper);
 
-    return (Doubles)((raised & is_below) | ((WideBits)upper & ~is_below));
+    return (Floats)(((FloatBits)x & ~(is_below | is_above)) | ((FloatBits)lower & is_below) |
+                    ((FloatBits)upper & is_above));
 #endif
 }
 

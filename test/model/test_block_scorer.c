@@ -11,7 +11,7 @@ static struct {
     bool methods[LANE_LOOK_UP + 1];
     bool shapes[TREE_LISTED + 1][2]; /* with up to 256 leaves, and with more */
     bool sources[SOURCE_COMPUTED + 1];
-    bool steps[9];
+    bool steps[2][9]; /* of searches among doubles, and among floats */
     bool walked;
     bool full_stage;
 } met;
@@ -23,7 +23,7 @@ static void note_layout(const BlockScorer *scorer)
         met.full_stage |= scorer->mask_count > MOST_MASKS - 1000 && stage->next != NULL;
         for (int32_t i = 0; i < stage->lane_count; i++) {
             met.methods[stage->lanes[i].method] = true;
-            met.steps[stage->lanes[i].buckets.steps] = true;
+            met.steps[stage->lanes[i].is_single][stage->lanes[i].buckets.steps] = true;
         }
         for (int32_t i = 0; i < stage->tree_count; i++)
             met.shapes[stage->trees[i].shape][stage->trees[i].split_count >= 256] = true;
@@ -66,7 +66,7 @@ static void fill_row(const Model *model, FieldValue *fields)
     }
 }
 
-/* Half the rows are given whole and half field by field. Those past the end hold any bits. */
+/* The rows past the end hold any bits. */
 static void fill_block(const Model *model, RowBlock *block, int32_t count, double *expected)
 {
     FieldValue *fields = calloc(model->field_count, sizeof *fields);
@@ -78,21 +78,37 @@ static void fill_block(const Model *model, RowBlock *block, int32_t count, doubl
         }
         for (int32_t i = 0; row >= count && i < model->field_count; i++)
             fields[i].key = random_bits();
-        if (row % 2 == 0)
-            row_block_set_row(block, row, fields);
-        for (int32_t i = 0; row % 2 == 1 && i < model->field_count; i++)
-            if (row_block_field(block, i) != NULL)
-                row_block_field(block, i)[row] = fields[i];
+        row_block_set_row(block, row, fields);
     }
     free(fields);
 }
 
-static BlockScorer *laid_out(const Model *model)
+static void swap_trees(Model *model, Model *other)
 {
-    BlockScorer *scorer = block_scorer_create(model);
+    ModelTree *trees = model->trees;
 
-    if (scorer == NULL || model_check(model) != MODEL_OK || !block_scorer_lay_out(scorer, NULL))
+    model->trees = other->trees;
+    other->trees = trees;
+}
+
+/* From a copy of the trees that is then freed, so that the sanitizers report any later use of it.
+ */
+static BlockScorer *laid_out(Model *model)
+{
+    const size_t size = model_stored_size(model);
+    uint8_t *bytes = malloc(size);
+    BlockScorer *scorer = block_scorer_create(model);
+    Model *copy;
+
+    model_store(model, bytes);
+    if (model_load(bytes, size, &copy) != MODEL_OK)
         abort();
+    swap_trees(model, copy);
+    if (!block_scorer_lay_out(scorer, NULL))
+        abort();
+    swap_trees(model, copy);
+    model_destroy(copy);
+    free(bytes);
     note_layout(scorer);
     return scorer;
 }
@@ -296,31 +312,24 @@ static void check_every_count(void)
     model_destroy(model);
 }
 
-static void check_fields(void)
+static void check_rows_come_back(void)
 {
-    Model *model = random_model(2, (Shape){30, 3, 6, 1});
+    Model *model = random_model(2, (Shape){30, 30, 6, 1});
     BlockScorer *scorer = laid_out(model);
     RowBlock *block = row_block_create(scorer);
-    FieldValue given[5 * 30];
-    FieldValue returned[5 * 30] = {0};
-    bool is_tested[5 * 30] = {0};
-    bool is_read[5 * 30] = {0};
-    int32_t count;
-    const int32_t *fields = block_scorer_fields(scorer, &count);
-    int32_t listed = 0;
-    bool holds = count > 0 && count < model->field_count;
+    double expected[BLOCK_ROWS];
+    bool agrees = true;
 
-    mark_tested_features(model, is_tested);
-    for (int32_t i = 0; i < model->feature_count; i++)
-        is_read[model->features[i].inputs[0]] |= is_tested[i];
-    random_row(model, given);
-    row_block_set_row(block, 7, given);
-    row_block_get_row(block, 7, returned);
-    for (int32_t i = 0; holds && i < model->field_count; i++)
-        holds = is_read[i]
-                    ? listed < count && fields[listed++] == i && returned[i].key == given[i].key
-                    : row_block_field(block, i) == NULL && returned[i].key == 0;
-    check(holds && listed == count, "a block holds just the fields that splits read");
+    fill_block(model, block, BLOCK_ROWS, expected);
+    for (int32_t row = 0; row < BLOCK_ROWS; row++) {
+        FieldValue fields[5 * 30] = {0};
+        double score;
+
+        row_block_get_row(block, row, fields);
+        naive_scores(model, fields, &score);
+        agrees &= score == expected[row];
+    }
+    check(agrees, "a row that is taken back from a block scores as it did");
     row_block_destroy(block);
     block_scorer_destroy(scorer);
     model_destroy(model);
@@ -404,10 +413,11 @@ int main(void)
     check_models((Shape){9, 400, 600, 2}, with_distinct_thresholds, 1, "tests for several stages");
     check_models((Shape){1, 33000, 2, 2}, as_it_is, 1, "trees for several stages");
     check_every_count();
-    check_fields();
+    check_rows_come_back();
     check_interrupts();
 
-    check(all_of(met.methods, sizeof met.methods) && all_of(met.steps, sizeof met.steps) &&
+    check(all_of(met.methods, sizeof met.methods) &&
+              all_of((const bool *)met.steps, sizeof met.steps) &&
               all_of(met.sources, sizeof met.sources),
           "the models had every kind of lane");
     check(all_of((const bool *)met.shapes, sizeof met.shapes) && met.walked && met.full_stage,
