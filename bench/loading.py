@@ -118,12 +118,16 @@ def load_generated(name: str, rows: int, folder: Path, as_tables: bool, as_files
     return dataset
 
 
+def write_matrices(table: tables.Table, folder: Path) -> None:
+    for part, rows in zip(SEEDS, tables.matrices(table), strict=True):
+        matrix.create_shared(folder / part, len(rows.y), rows.x.shape[1], rows.categorical)
+        matrix.write_shared(folder / part, 0, rows.x, rows.y)
+
+
 def load_real(name: str, data: Path, folder: Path, as_files: bool) -> Dataset:
     table = tables.load(data, name)
     if as_files:
-        for part, rows in zip(SEEDS, tables.matrices(table), strict=True):
-            matrix.create_shared(folder / part, len(rows.y), rows.x.shape[1], rows.categorical)
-            matrix.write_shared(folder / part, 0, rows.x, rows.y)
+        write_matrices(table, folder)
     count = int(database.run(f"SELECT count(*) FROM {table.relation('train')}"))
     dataset = Dataset(name, count, table.objective, table.label, table.label_as_number(), folder)
     database.warm(dataset.train, dataset.test)

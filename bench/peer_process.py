@@ -9,12 +9,22 @@ import subprocess
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Protocol
 
-from bench import matrix, peers
-from bench.measure import GpuMemory, Plan, Record, attempts, medians, quality
+from bench import matrix, peer_tuning, peers
+from bench.measure import GpuMemory, Record, attempts, medians, quality
 from bench.peers import Task
 
 WARM_UP_ROWS = 5_000
+
+
+class Limits(Protocol):
+    @property
+    def repeats(self) -> int: ...
+    @property
+    def patience(self) -> float: ...
+    @property
+    def timeout(self) -> float: ...
 
 
 def peak_resident_bytes() -> int | None:
@@ -34,7 +44,7 @@ def run_child(task: Task, folder: Path, repeats: int, patience: float) -> None:
     peers.fit(warm_up, train.select(slice(WARM_UP_ROWS)))
 
     for number in attempts(repeats, patience):
-        model = peers.fit(task, train)
+        model = (peer_tuning.fit if task.tunes else peers.fit)(task, train)
         seconds = {"ingest": model.ingest, "boost": model.boost}
         tell(run=seconds | {"total": model.ingest + model.boost}, version=model.version)
         if number == 0:
@@ -44,7 +54,7 @@ def run_child(task: Task, folder: Path, repeats: int, patience: float) -> None:
         del model  # it may hold the GPU's memory
 
 
-def run(task: Task, folder: Path, plan: Plan) -> Record:
+def run(task: Task, folder: Path, plan: Limits) -> Record:
     told = folder / "told.jsonl"
     told.write_text("")
     request = json.dumps([asdict(task), str(folder), plan.repeats, plan.patience])

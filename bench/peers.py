@@ -3,6 +3,7 @@
 Each library is imported where it is used, so that one which is missing costs only its own result.
 """
 
+import importlib
 import json
 import sys
 import tempfile
@@ -18,7 +19,11 @@ from bench.common import GROWERS, Array, Options
 from bench.losses import loss
 from bench.matrix import Matrix
 
-PEERS = ("xgboost", "lightgbm", "catboost", "bonsai-gbt")
+PEERS = ("xgboost", "lightgbm", "catboost", "bonsai-gbt", "falcata")
+PATIENCE_ROUNDS = 50
+
+# A fork has its origin's names.
+FORKS = {"falcata": "lightgbm"}
 
 # Each of bonsai's names, as each peer spells it. A peer with None has no such thing.
 OPTION_NAMES = {
@@ -58,20 +63,31 @@ class Task:
     options: Options  # `objective`, and whatever is not to be left at the peer's default
     device: str
     threads: int
+    tunes: bool = False  # see peer_tuning.py
+
+    @property
+    def dialect(self) -> int:
+        return PEERS.index(FORKS.get(self.peer, self.peer))
 
     @property
     def objective(self) -> str:
         return str(self.options["objective"])
 
     def objective_name(self) -> str:
-        name = OBJECTIVE_NAMES[self.objective][PEERS.index(self.peer)]
+        name = OBJECTIVE_NAMES[self.objective][self.dialect]
         if name is None:
             raise UnsupportedError(f"{self.peer} has no objective like {self.objective}")
         return name.format_map({"tweedie_variance_power": 1.5} | self.options)
 
     def parameters(self) -> Options:
-        names = {ours: theirs[PEERS.index(self.peer)] for ours, theirs in OPTION_NAMES.items()}
+        names = {ours: theirs[self.dialect] for ours, theirs in OPTION_NAMES.items()}
         return {name: value for key, value in self.options.items() if (name := names.get(key))}
+
+
+@dataclass(frozen=True)
+class BestRound:
+    rounds: int
+    loss: float  # by the peer's own metric
 
 
 @dataclass(frozen=True)
@@ -81,6 +97,7 @@ class Fit:
     boost: float
     model: Any
     predict: Callable[[Array], Any]
+    best_round: BestRound | None = None  # of a fit with a validation set
 
 
 def growers_of(peer: str, device: str) -> tuple[str, ...]:
@@ -91,6 +108,7 @@ def growers_of(peer: str, device: str) -> tuple[str, ...]:
         "lightgbm": ("depthwise", "leafwise") if device == "cpu" else ("leafwise",),
         "catboost": ("oblivious",),
         "bonsai-gbt": GROWERS,
+        "falcata": ("depthwise", "leafwise") if device == "cuda" else (),
     }[peer]
 
 
@@ -98,7 +116,7 @@ def class_count(data: Matrix) -> int:
     return int(data.y.max()) + 1
 
 
-def fit_xgboost(task: Task, data: Matrix) -> Fit:
+def fit_xgboost(task: Task, data: Matrix, validation: Matrix | None) -> Fit:
     import xgboost
 
     parameters: Options = task.parameters() | {
@@ -136,23 +154,35 @@ def fit_xgboost(task: Task, data: Matrix) -> Fit:
     if task.device == "cuda":
         cupy.get_default_memory_pool().free_all_blocks()
     binned = perf_counter()
-    model = xgboost.train(parameters, rows, rounds)
+    stopping: Options = {}
+    if validation:
+        held_out = xgboost.DMatrix(
+            validation.x, validation.y, feature_types=kinds, enable_categorical=True
+        )
+        stopping = {"evals": [(held_out, "validation")], "early_stopping_rounds": PATIENCE_ROUNDS}
+    model = xgboost.train(parameters, rows, rounds, verbose_eval=False, **stopping)
     boosted = perf_counter()
+    best = BestRound(model.best_iteration + 1, model.best_score) if validation else None
 
     used = json.loads(model.save_config())["learner"]["generic_param"]["device"]
     if not used.startswith(task.device):
         raise UnsupportedError(f"XGBoost fell back from {task.device} to {used}")
     model.set_param({"device": "cpu"})
     return Fit(
-        xgboost.__version__, binned - started, boosted - binned, model, model.inplace_predict
+        xgboost.__version__, binned - started, boosted - binned, model, model.inplace_predict, best
     )
 
 
-def fit_lightgbm(task: Task, data: Matrix) -> Fit:
-    import lightgbm
+def fit_lightgbm(task: Task, data: Matrix, validation: Matrix | None) -> Fit:
+    """Or its fork, Falcata."""
+    lightgbm = importlib.import_module(task.peer)
 
     parameters: Options = task.parameters() | {"objective": task.objective_name(), "verbosity": -1}
     parameters |= {"device_type": task.device, "num_threads": task.threads}
+    if task.peer == "falcata":
+        parameters["quant_mode"] = "stochastic"
+    if validation:
+        parameters["early_stopping_round"] = PATIENCE_ROUNDS
     if task.objective == "multiclass":
         parameters["num_class"] = class_count(data)
     if parameters.get("max_depth"):
@@ -168,10 +198,12 @@ def fit_lightgbm(task: Task, data: Matrix) -> Fit:
         params=parameters,
     ).construct()
     binned = perf_counter()
-    model = lightgbm.train(parameters, rows)
-    return Fit(
-        lightgbm.__version__, binned - started, perf_counter() - binned, model, model.predict
-    )
+    held_out = [rows.create_valid(validation.x, validation.y)] if validation else None
+    model = lightgbm.train(parameters, rows, valid_sets=held_out)
+    boosted = perf_counter()
+    losses = model.best_score["valid_0"].values()
+    best = BestRound(model.best_iteration, *losses) if validation else None
+    return Fit(lightgbm.__version__, binned - started, boosted - binned, model, model.predict, best)
 
 
 def catboost_features(x: Array, categorical: list[int]) -> Any:
@@ -186,7 +218,7 @@ def catboost_features(x: Array, categorical: list[int]) -> Any:
     return pandas.DataFrame(columns, copy=False)
 
 
-def fit_catboost(task: Task, data: Matrix) -> Fit:
+def fit_catboost(task: Task, data: Matrix, validation: Matrix | None) -> Fit:
     import catboost
 
     parameters: Options = task.parameters() | {
@@ -214,7 +246,11 @@ def fit_catboost(task: Task, data: Matrix) -> Fit:
             group_id=data.group,
             thread_count=task.threads,
         )
-        model = catboost.CatBoost(parameters | {"train_dir": logs}).fit(rows)
+        stopping: Options = {}
+        if validation:
+            held_out = catboost_features(validation.x, data.categorical), validation.y
+            stopping = {"eval_set": held_out, "early_stopping_rounds": PATIENCE_ROUNDS}
+        model = catboost.CatBoost(parameters | {"train_dir": logs}).fit(rows, **stopping)
         seconds = perf_counter() - started
         # It bins inside fit(), so its own log is what tells boosting from the rest.
         log = json.loads(Path(logs, "catboost_training.json").read_text())
@@ -228,11 +264,15 @@ def fit_catboost(task: Task, data: Matrix) -> Fit:
         predicted = model.predict(catboost_features(x, data.categorical), prediction_type=kind)
         return predicted[:, 1] if task.objective == "binary" else predicted
 
-    return Fit(catboost.__version__, seconds - boost, boost, model, predict)
+    losses = model.best_score_.get("validation", {}).values()
+    best = BestRound(model.best_iteration_ + 1, *losses) if validation else None
+    return Fit(catboost.__version__, seconds - boost, boost, model, predict, best)
 
 
-def fit_bonsai_gbt(task: Task, data: Matrix) -> Fit:
+def fit_bonsai_gbt(task: Task, data: Matrix, validation: Matrix | None) -> Fit:
     """It has no categories, and takes their codes as numbers."""
+    if validation:
+        raise UnsupportedError("bonsai-gbt is only raced with a fixed number of rounds")
     # Its module has the name of the extension's library, which a built checkout holds.
     sys.path.sort(key=lambda folder: Path(folder, "bonsai.so").exists())
     import bonsai
@@ -260,9 +300,10 @@ def fit_bonsai_gbt(task: Task, data: Matrix) -> Fit:
     return Fit(bonsai.__version__, binned - started, boosted - binned, model, predict)
 
 
-def fit(task: Task, data: Matrix) -> Fit:
+def fit(task: Task, data: Matrix, validation: Matrix | None = None) -> Fit:
+    """With a validation set, it stops early."""
     trainers = (fit_xgboost, fit_lightgbm, fit_catboost, fit_bonsai_gbt)
-    return trainers[PEERS.index(task.peer)](task, data)
+    return trainers[task.dialect](task, data, validation)
 
 
 def hold_out_loss(task: Task, model: Fit, test: Matrix) -> float:
