@@ -54,11 +54,12 @@ struct Prober {
     int32_t fold_count;
 };
 
-/* What a probe does with a fold's held-out rows. */
+/* What a probe does with a fold's held-out rows, and which fields it goes without. */
 typedef struct Variant {
     bool halves;
     uint64_t other_half; /* 0 or 1: the one that is not judged */
     bool is_familiar;    /* the other half is trained on, rather than unused */
+    const bool *set_aside;
 } Variant;
 
 #define MOST_VARIANTS 4
@@ -290,7 +291,7 @@ static Score boost_probe(Dataset *probe)
     return score;
 }
 
-static Score run_probe(const Prober *prober, const bool *set_aside, Fold fold, Variant variant)
+static Score run_probe(const Prober *prober, Fold fold, Variant variant)
 {
     const JobHeader *header = &prober->data->job->header;
     Field *fields = ALLOCATE(Field, header->field_count + ROLE_COUNT);
@@ -309,7 +310,7 @@ static Score run_probe(const Prober *prober, const bool *set_aside, Fold fold, V
     bool has_features = false;
 
     for (int32_t field = 0; field < header->field_count; field++) {
-        fields[field] = set_aside[field] ? (Field){0} : prober->fields[field];
+        fields[field] = variant.set_aside[field] ? (Field){0} : prober->fields[field];
         has_features |= fields[field].type != FIELD_ABSENT;
     }
 
@@ -329,19 +330,23 @@ static Score run_probe(const Prober *prober, const bool *set_aside, Fold fold, V
     return score;
 }
 
+static int probe_threads(void)
+{
+    return threads_within(memory_available(), PROBE_BYTES);
+}
+
 /* Gives each variant's sum over the folds. */
-static void run_probes(const Prober *prober, const bool *set_aside, const Variant *variants,
-                       int32_t variant_count, Score *totals)
+static void run_probes(const Prober *prober, const Variant *variants, int32_t variant_count,
+                       Score *totals)
 {
     const int32_t count = variant_count * prober->fold_count;
     Score scores[MOST_VARIANTS * FOLDS];
 
     INVARIANT(variant_count <= MOST_VARIANTS);
-#pragma omp parallel for schedule(dynamic) \
-    num_threads(threads_within(memory_available(), PROBE_BYTES))
+#pragma omp parallel for schedule(dynamic) num_threads(probe_threads())
     for (int32_t i = 0; i < count; i++)
-        scores[i] = run_probe(prober, set_aside, prober->folds[i / variant_count],
-                              variants[i % variant_count]);
+        scores[i] =
+            run_probe(prober, prober->folds[i / variant_count], variants[i % variant_count]);
 
     for (int32_t i = 0; i < count; i++) {
         Score *total = &totals[i % variant_count];
@@ -354,11 +359,13 @@ static void run_probes(const Prober *prober, const bool *set_aside, const Varian
 
 Difficulty probe_difficulty(const Prober *prober, const bool *set_aside)
 {
-    const Variant variants[MOST_VARIANTS] = {
-        {true, 0, true}, {true, 0, false}, {true, 1, true}, {true, 1, false}};
+    const Variant variants[MOST_VARIANTS] = {{true, 0, true, set_aside},
+                                             {true, 0, false, set_aside},
+                                             {true, 1, true, set_aside},
+                                             {true, 1, false, set_aside}};
     Score totals[MOST_VARIANTS] = {0};
 
-    run_probes(prober, set_aside, variants, prober->sample.count < FEW_ROWS ? 4 : 2, totals);
+    run_probes(prober, variants, prober->sample.count < FEW_ROWS ? 4 : 2, totals);
     return (Difficulty){totals[0].loss + totals[2].loss, totals[1].loss + totals[3].loss,
                         totals[1].constant + totals[3].constant};
 }
@@ -372,7 +379,7 @@ double probe_loss(const Prober *prober, const bool *set_aside)
 {
     Score total = {0};
 
-    run_probes(prober, set_aside, &(Variant){0}, 1, &total);
+    run_probes(prober, &(Variant){.set_aside = set_aside}, 1, &total);
     return total.loss;
 }
 
@@ -384,30 +391,71 @@ static void mark_suspect(const Prober *prober, Suspects suspects, int32_t suspec
             set_aside[field] = aside;
 }
 
+/*
+ * Finds the loss with suspect `first` let in, or with none if that is 0. Threads that would be idle
+ * do the same for the next suspects that are still out, in case the first stays out too.
+ */
+static void try_suspects(const Prober *prober, Suspects suspects, int32_t first, const bool *is_in,
+                         const bool *set_aside, double *losses)
+{
+    const int32_t field_count = prober->data->job->header.field_count;
+    const int32_t most = LESSER(GREATER(probe_threads() / prober->fold_count, 1), MOST_VARIANTS);
+    bool *masks = ALLOCATE(bool, most *field_count);
+    Variant variants[MOST_VARIANTS];
+    Score totals[MOST_VARIANTS] = {0};
+    int32_t tried[MOST_VARIANTS];
+    int32_t count = 0;
+
+    for (int32_t suspect = first; suspect <= suspects.count && count < most; suspect++) {
+        if (is_in[suspect])
+            continue;
+
+        bool *mask = memcpy(masks + count * field_count, set_aside, (size_t)field_count);
+        if (suspect > 0)
+            mark_suspect(prober, suspects, suspect, false, mask);
+        variants[count] = (Variant){.set_aside = mask};
+        tried[count++] = suspect;
+    }
+    run_probes(prober, variants, count, totals);
+    for (int32_t i = 0; i < count; i++)
+        losses[tried[i]] = totals[i].loss;
+    memory_release(masks);
+}
+
+static void forget_losses(Suspects suspects, double *losses)
+{
+    for (int32_t suspect = 0; suspect <= suspects.count; suspect++)
+        losses[suspect] = NAN;
+}
+
 /* One that fails alone may help beside another, so each is tried again after any is let in. */
 double probe_suspects(const Prober *prober, Suspects suspects, double margin, bool *set_aside)
 {
     bool *is_in = ALLOCATE(bool, suspects.count + 1);
+    double *losses = ALLOCATE(double, suspects.count + 1);
 
     for (int32_t suspect = 1; suspect <= suspects.count; suspect++)
         mark_suspect(prober, suspects, suspect, true, set_aside);
+    forget_losses(suspects, losses);
+    try_suspects(prober, suspects, 0, is_in, set_aside, losses);
 
-    double best = probe_loss(prober, set_aside);
+    double best = losses[0];
     for (int32_t turn = 0, last_turn = suspects.count; turn < last_turn; turn++) {
         const int32_t suspect = turn % suspects.count + 1;
 
         if (is_in[suspect])
             continue;
-        mark_suspect(prober, suspects, suspect, false, set_aside);
-
-        const double loss = probe_loss(prober, set_aside);
-        is_in[suspect] = loss < best * (1.0 - margin);
-        mark_suspect(prober, suspects, suspect, !is_in[suspect], set_aside);
-        if (is_in[suspect]) {
-            best = loss;
+        if (isnan(losses[suspect]))
+            try_suspects(prober, suspects, suspect, is_in, set_aside, losses);
+        if (losses[suspect] < best * (1.0 - margin)) {
+            is_in[suspect] = true;
+            mark_suspect(prober, suspects, suspect, false, set_aside);
+            best = losses[suspect];
             last_turn = LESSER(turn + suspects.count, 2 * suspects.count);
+            forget_losses(suspects, losses);
         }
     }
+    memory_release(losses);
     memory_release(is_in);
     return best;
 }
