@@ -21,13 +21,13 @@ from bench.common import (
     describe_options,
     figure,
     list_of,
-    markdown_table,
     parse_options,
 )
 from bench.loading import Dataset
 from bench.losses import METRICS
 from bench.measure import Record, attempts
 from bench.peers import Task
+from bench.report import table_of
 from bench.tables import PEERS_IN_CSV, Table
 
 SUBFOLDERS = (".", "arena")
@@ -118,7 +118,25 @@ def time_call(table: Table, options: Options, arguments: argparse.Namespace) -> 
 
 
 def seconds_of(record: Record) -> str:
-    return record.get("error") or "over " * record.get("stopped", 0) + figure(record["seconds"])
+    if "error" in record:
+        return str(record["error"])
+    return "over " * ("stopped" in record) + figure(record["seconds"])
+
+
+def cells_of(record: Record) -> dict[str, str]:
+    run = record.get("last_run", {})
+    return {
+        "table": record["table"],
+        "rows": f"{record['rows']:,}",
+        "seconds": seconds_of(record),
+        "device": run.get("device") or record.get("device", ""),
+    }
+
+
+def phases_of(record: Record) -> dict[str, str]:
+    seconds = record.get("last_run", {}).get("seconds")
+    cells = {phase: f"{seconds[phase]:.3f}" if seconds else "" for phase in PHASES}
+    return cells | {key: str(record.get(key, "")) for key in ("trees", "runs")}
 
 
 def summarize(records: list[Record], first: list[Record]) -> str:
@@ -128,16 +146,13 @@ def summarize(records: list[Record], first: list[Record]) -> str:
         for own, other in zip(records, first, strict=True)
         if own is not other and "seconds" in own and "seconds" in other
     }
-    text = markdown_table(
-        ["table", "rows", "seconds", "over the first's", "device", *PHASES, "trees", "runs"],
+    text = table_of(
         [
-            [record["table"], f"{record['rows']:,}", seconds_of(record)]
-            + [figure(ratios.get(record["table"])), run.get("device", "")]
-            + [f"{run['seconds'][phase]:.3f}" if run else "" for phase in PHASES]
-            + [str(record.get(key, "")) for key in ("trees", "runs")]
+            cells_of(record)
+            | phases_of(record)
+            | {"over the first's": figure(ratios.get(record["table"]))}
             for record in records
-            for run in [record.get("last_run", {})]
-        ],
+        ]
     )
     if timed := [record for record in records if "seconds" in record]:
         bound = "over " * any("stopped" in record for record in timed)
@@ -181,7 +196,7 @@ def race_peers(table: Table, arguments: argparse.Namespace) -> Iterator[Record]:
                 for work in arguments.peer_work:
                     task = Task(peer, table.options(), device, arguments.threads, work == "tuned")
                     found = peer_process.run(task, Path(folder), arguments)
-                    record = {"entrant": f"{peer} {found.get('version', '')}".strip()}
+                    record: Record = {"entrant": f"{peer} {found.get('version', '')}".strip()}
                     record |= {"work": work, "device": device, "loss": found.get("loss")}
                     if "seconds" in found:
                         yield record | {"seconds": found["seconds"]["total"]}
@@ -190,15 +205,13 @@ def race_peers(table: Table, arguments: argparse.Namespace) -> Iterator[Record]:
 
 
 def summarize_race(records: list[Record]) -> str:
-    return "\n## Beside the peers\n\n" + markdown_table(
-        ["table", "rows", "entrant", "work", "device", "seconds", "metric", "hold-out loss"],
-        [
-            [record["table"], f"{record['rows']:,}", record["entrant"], record.get("work", "")]
-            + [record.get("last_run", record).get("device", ""), seconds_of(record)]
-            + [record["metric"], figure(record.get("loss"), 5)]
-            for record in records
-        ],
-    )
+    rows = [
+        {key: record.get(key, "") for key in ("table", "entrant", "work")}
+        | cells_of(record)
+        | {"metric": record["metric"], "hold-out loss": figure(record.get("loss"), 5)}
+        for record in records
+    ]
+    return f"\n## Beside the peers\n\n{table_of(rows)}"
 
 
 def measure_table(
