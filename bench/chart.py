@@ -5,7 +5,7 @@ from pathlib import Path
 from bench.common import figure
 from bench.measure import Record
 
-NAMES = {"xgboost": "XGBoost", "lightgbm": "LightGBM", "catboost": "CatBoost"}
+NAMES = {"xgboost": "XGBoost", "lightgbm": "LightGBM", "catboost": "CatBoost", "falcata": "Falcata"}
 COLORS = {"export (binary COPY)": "#c9ccd1", "read and bin": "#7fb3d5", "boost": "#1e8449"}
 
 
