@@ -12,11 +12,12 @@
 #define BLOCK_LANE 150.0
 #define BLOCK_TEST 2.0
 #define BLOCK_TREE 40.0
-#define BLOCK_SPLIT 2.0
+#define BLOCK_SPLIT 1.25
 
 /* For each row. */
-#define WALK_LEVEL 2.5
+#define WALK_LEVEL 3.0
 #define BLOCK_LEAF 0.4
+#define SAVED_AN_OUTPUT 1.0 /* of a vector tree */
 
 /* What a row saves by being in a block, were it not for the block's own cost. */
 static double saving_a_row(const Model *model)
@@ -27,7 +28,8 @@ static double saving_a_row(const Model *model)
         const int32_t levels = 32 - __builtin_clz(model->trees[i].node_count);
 
         if (model->trees[i].node_count < 2 * MOST_MASKED_LEAVES)
-            saving += WALK_LEVEL * levels - BLOCK_LEAF;
+            saving += WALK_LEVEL * levels - BLOCK_LEAF +
+                      SAVED_AN_OUTPUT * (tree_output_count(model, &model->trees[i]) - 1);
     }
     return saving;
 }

@@ -15,8 +15,9 @@
 #define MOST_COMPARED_CUTS 12
 
 /* Enough to give each of 254 evenly spaced thresholds its own, whichever of them a lane has. */
-#define FEWEST_BUCKETS 320
-#define BUCKETS_A_CUT 3
+#define USUAL_BUCKETS 320
+#define FEWEST_BUCKETS_A_CUT 3
+#define MOST_BUCKETS_A_CUT 10
 
 /* The unions of this many codes take 128 kB. */
 #define MOST_TABULATED_CODES 1024
@@ -156,7 +157,8 @@ static bool fill_buckets(ModelArena **memory, Buckets *buckets, const double *cu
     int32_t fullest = 0;
 
     /* The outermost cuts may be infinite or far out, and have the buckets at the ends. */
-    buckets->count = GREATER(FEWEST_BUCKETS, BUCKETS_A_CUT * cut_count);
+    buckets->count = (int32_t)clamp(USUAL_BUCKETS, FEWEST_BUCKETS_A_CUT * cut_count,
+                                    MOST_BUCKETS_A_CUT * cut_count);
     buckets->scale =
         (float)clamp((buckets->count - 4) / (cuts[cut_count - 2] - cuts[1]), FLT_MIN, FLT_MAX);
     buckets->shift = (float)clamp(BUCKET_ZERO + 2 - cuts[1] * buckets->scale, -FLT_MAX, FLT_MAX);
