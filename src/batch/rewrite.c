@@ -28,8 +28,8 @@
 #include "batch/placement.h"
 #include "batch/plan_tree.h"
 #include "batch/rewrite.h"
+#include "common/settings.h"
 
-static bool batch_scoring = true;
 static ExecutorStart_hook_type next_start;
 
 /* A subquery's result may be settled by its first row. */

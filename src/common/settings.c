@@ -23,6 +23,8 @@
 
 #define ALLOWED_DEVICES "bonsai.allowed_devices"
 
+bool batch_scoring = true;
+
 static Settings settings;
 static char *allowed_devices;
 static const char *hidden_limit;

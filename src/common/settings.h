@@ -19,6 +19,9 @@ typedef struct Settings {
     uint64 allowed_gpus;
 } Settings;
 
+/* bonsai.batch_scoring */
+extern bool batch_scoring;
+
 void settings_define(void);
 
 /* Raises an error if the connection's options have overwritten an administrator's limit. */

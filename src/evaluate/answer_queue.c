@@ -1,23 +1,21 @@
 /*
- * The first rows are scored one by one, as they come. Once there have been so many that a layout
- * would have paid for itself, the block scorer takes over. So a small source never waits for a
- * layout, and a large one loses at most the time of building one.
+ * The first rows are scored one by one, as they come. The block scorer takes over once the cached
+ * model has a layout, so a small source never waits for one to be built.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
+#include "common/settings.h"
 #include "evaluate/answer_queue.h"
-#include "model/block_scorer.h"
 
 struct AnswerQueue {
     CachedModel *cached;
     AnswerVisitor visit;
     void *state;
-    int64 rows_before_blocks;
 
     /* NULL until blocks are used. */
-    BlockScorer *scorer;
+    const BlockScorer *scorer;
     RowBlock *block;
     double *scores;
     FieldValue *fields;
@@ -34,32 +32,30 @@ AnswerQueue *answer_queue_create(CachedModel *cached, AnswerVisitor visit, void 
     queue->cached = cached;
     queue->visit = visit;
     queue->state = state;
-    queue->rows_before_blocks = block_scorer_rows_to_pay(cached_model(cached));
     return queue;
 }
 
-static void destroy_blocks(void *object)
+static void destroy_block(void *block)
 {
-    AnswerQueue *queue = object;
-
-    row_block_destroy(queue->block);
-    block_scorer_destroy(queue->scorer);
+    row_block_destroy(block);
 }
 
-static void begin_blocks(AnswerQueue *queue)
+/* False while blocks would not yet pay. */
+static bool begin_blocks(AnswerQueue *queue)
 {
     const Model *model = cached_model(queue->cached);
-    MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(queue));
 
+    if (!batch_scoring || (queue->scorer = predictor_block_scorer(queue->cached, 1)) == NULL)
+        return false;
+
+    MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(queue));
     queue->scores = palloc(sizeof(double) * BLOCK_ROWS * model->output_count);
     queue->fields = palloc0(sizeof(FieldValue) * model->field_count);
-    destroy_with_context(destroy_blocks, queue);
-    MemoryContextSwitchTo(outer);
-
-    if ((queue->scorer = block_scorer_create(model)) == NULL ||
-        !block_scorer_lay_out(queue->scorer, check_for_interrupts) ||
-        (queue->block = row_block_create(queue->scorer)) == NULL)
+    if ((queue->block = row_block_create(queue->scorer)) == NULL)
         report_model_status(MODEL_NO_MEMORY);
+    destroy_with_context(destroy_block, queue->block);
+    MemoryContextSwitchTo(outer);
+    return true;
 }
 
 static void visit_alone(const AnswerQueue *queue, Row row, void *target)
@@ -72,14 +68,10 @@ static void visit_alone(const AnswerQueue *queue, Row row, void *target)
 
 void answer_queue_add(AnswerQueue *queue, const Row *row, void *target)
 {
-    if (queue->rows_before_blocks > 0) {
-        queue->rows_before_blocks--;
+    if (queue->block == NULL && !begin_blocks(queue)) {
         visit_alone(queue, *row, target);
         return;
     }
-    if (queue->block == NULL)
-        begin_blocks(queue);
-
     row_block_set_row(queue->block, queue->count, row->fields);
     queue->rows[queue->count] = *row;
     queue->rows[queue->count].fields = NULL;
@@ -94,10 +86,9 @@ static void visit_together(const AnswerQueue *queue, int32 count)
 
     row_block_score(queue->block, count, queue->scores, check_for_interrupts);
     for (int32 i = 0; i < count; i++) {
-        double *scores = queue->scores + (size_t)i * model->output_count;
+        const double *scores = predictor_add_offset(
+            queue->cached, queue->scores + (size_t)i * model->output_count, queue->rows[i].offset);
 
-        for (int32 output = 0; output < model->output_count; output++)
-            scores[output] += queue->rows[i].offset;
         queue->visit((Answer){model, &queue->rows[i], scores}, queue->targets[i], queue->state);
     }
 }

@@ -153,7 +153,7 @@ static void count_record(Datum record, void *state)
 Datum bonsai_drift(PG_FUNCTION_ARGS)
 {
     const RowRequest request = {.all_columns = true};
-    Model model = *cached_model(model_cache_get(PG_GETARG_DATUM(0)));
+    Model model = *cached_model(model_cache_get_outline(PG_GETARG_DATUM(0)));
     ResultSet result;
 
     /* Nothing is scored, so the source need not have it. */

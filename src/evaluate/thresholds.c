@@ -106,7 +106,7 @@ static void add_thresholds(ResultSet *result, CurveView all)
 
 Datum bonsai_thresholds(PG_FUNCTION_ARGS)
 {
-    CachedModel *cached = model_cache_get(PG_GETARG_DATUM(0));
+    CachedModel *cached = model_cache_get_outline(PG_GETARG_DATUM(0));
     const Model *model = cached_model(cached);
     ResultSet result;
 
