@@ -183,45 +183,62 @@ static void write_tree(StringInfo out, const SplitTranslator *translator, const 
     appendStringInfoChar(out, '}');
 }
 
+/* What the file says of the trees that have been written. */
+typedef struct Forest {
+    bool *has_tree; /* for each output */
+    Elements outputs;
+    Elements rounds;
+    int32 last_output;
+    MemoryContext tree_memory;
+} Forest;
+
+/* An output's first tree takes its base score. */
+static void append_tree(StringInfo out, const SplitTranslator *translator, Forest *forest,
+                        const ModelTree *stored, int32 output)
+{
+    const Model *model = translator->model;
+    MemoryContext outer = MemoryContextSwitchTo(forest->tree_memory);
+    const ModelTree tree =
+        ordinary_tree(model, stored, output, palloc(stored->node_count * sizeof(ModelNode)));
+
+    write_tree(out, translator, &tree, forest->outputs.count,
+               forest->has_tree[output] ? 0 : model->base_scores[output]);
+    MemoryContextSwitchTo(outer);
+    MemoryContextReset(forest->tree_memory);
+
+    if (output <= forest->last_output)
+        add_integer(&forest->rounds, forest->outputs.count);
+    add_integer(&forest->outputs, output);
+    forest->has_tree[output] = true;
+    forest->last_output = output;
+}
+
 static void write_trees(StringInfo out, const SplitTranslator *translator)
 {
     const Model *model = translator->model;
-    MemoryContext tree_memory =
+    Forest forest = {.has_tree = palloc0(model->output_count), .last_output = model->output_count};
+
+    forest.tree_memory =
         AllocSetContextCreate(CurrentMemoryContext, "bonsai exported tree", ALLOCSET_DEFAULT_SIZES);
-    bool *has_tree = palloc0(model->output_count);
-    Elements outputs = {0};
-    Elements rounds = {0};
-    int32 last_output = model->output_count;
-
     appendStringInfoString(out, "\"trees\":[");
-    /* After the model's trees, an output that has none gets a lone leaf for its base score. */
-    for (int32 i = 0; i < model->tree_count + model->output_count; i++) {
+    for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++)
+        for (int32 i = 0; i < tree_output_count(model, tree); i++)
+            append_tree(out, translator, &forest, tree, tree_first_output(tree) + i);
+
+    /* An output that has no tree gets a lone leaf for its base score. */
+    for (int32 output = 0; output < model->output_count; output++) {
         ModelNode leaf = {.feature = NODE_LEAF, .cover = 1};
-        const ModelTree tree =
-            i < model->tree_count ? model->trees[i] : (ModelTree){i - model->tree_count, 1, &leaf};
 
-        if (i >= model->tree_count && has_tree[tree.output])
-            continue;
-
-        MemoryContext outer = MemoryContextSwitchTo(tree_memory);
-        write_tree(out, translator, &tree, outputs.count,
-                   has_tree[tree.output] ? 0 : model->base_scores[tree.output]);
-        MemoryContextSwitchTo(outer);
-        MemoryContextReset(tree_memory);
-
-        if (tree.output <= last_output)
-            add_integer(&rounds, outputs.count);
-        add_integer(&outputs, tree.output);
-        has_tree[tree.output] = true;
-        last_output = tree.output;
+        if (!forest.has_tree[output])
+            append_tree(out, translator, &forest, &(ModelTree){output, 1, &leaf}, output);
     }
-    add_integer(&rounds, outputs.count);
+    add_integer(&forest.rounds, forest.outputs.count);
     appendStringInfo(out,
                      "],\"gbtree_model_param\":{\"num_parallel_tree\":\"1\",\"num_trees\":\"%d\"},",
-                     outputs.count);
-    write_array(out, "tree_info", &outputs);
+                     forest.outputs.count);
+    write_array(out, "tree_info", &forest.outputs);
     appendStringInfoChar(out, ',');
-    write_array(out, "iteration_indptr", &rounds);
+    write_array(out, "iteration_indptr", &forest.rounds);
 }
 
 /* Before release 3.5, XGBoost searches its names in the order of signed bytes. */

@@ -84,12 +84,14 @@ void check_export_size(const SplitTranslator *translator)
             add_bytes(translator, &bytes, field,
                       BYTES_FOR_NAME_BYTE * (int64)strlen(translator->encodings[field].names[i]));
     for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
-        node_count += tree->node_count;
+        const int64 copies = tree_output_count(model, tree);
+
+        node_count += copies * tree->node_count;
         for (const ModelNode *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
             CHECK_FOR_INTERRUPTS();
             if (node->feature != NODE_LEAF && feature_is_coded(&model->features[node->feature]))
                 add_bytes(translator, &bytes, feature_sole_field(&model->features[node->feature]),
-                          list_bytes(translator, node));
+                          copies * list_bytes(translator, node));
         }
     }
     if (bytes.total + node_count * LEAST_NODE_BYTES > (int64)MaxAllocSize)

@@ -45,6 +45,37 @@ int32_t dictionary_code(const Dictionary *dictionary, uint64_t key)
     return *found == key ? (int32_t)(found - dictionary->keys) : dictionary->count;
 }
 
+bool has_vector_trees(const Model *model)
+{
+    for (int32_t i = 0; i < model->tree_count; i++)
+        if (is_vector_tree(&model->trees[i]))
+            return true;
+    return false;
+}
+
+int32_t model_ordinary_tree_count(const Model *model)
+{
+    int32_t count = 0;
+
+    for (int32_t i = 0; i < model->tree_count; i++)
+        count += tree_output_count(model, &model->trees[i]);
+    return count;
+}
+
+ModelTree ordinary_tree(const Model *model, const ModelTree *tree, int32_t output, ModelNode *nodes)
+{
+    if (!is_vector_tree(tree))
+        return *tree;
+    for (int32_t i = 0; i < tree->node_count; i++) {
+        nodes[i] = tree->nodes[i];
+        if (nodes[i].feature == NODE_LEAF)
+            nodes[i].value = tree->nodes[i].values[output];
+        else
+            nodes[i].gain /= model->output_count;
+    }
+    return (ModelTree){output, tree->node_count, nodes};
+}
+
 int32_t model_column_of_field(const Model *model, int32_t field)
 {
     int32_t found = 0;

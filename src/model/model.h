@@ -254,6 +254,16 @@ static inline double leaf_value(const ModelTree *tree, const ModelNode *leaf, in
     return is_vector_tree(tree) ? leaf->values[output] : leaf->value;
 }
 
+bool has_vector_trees(const Model *model);
+
+/* Users see a vector tree as the ordinary trees that it stands for. This counts those. */
+int32_t model_ordinary_tree_count(const Model *model);
+
+/* The ordinary tree for one of a tree's outputs. `nodes` has room for the tree's, and may be used.
+ */
+ModelTree ordinary_tree(const Model *model, const ModelTree *tree, int32_t output,
+                        ModelNode *nodes);
+
 /* The index of the column that owns a field. */
 int32_t model_column_of_field(const Model *model, int32_t field);
 

@@ -66,7 +66,6 @@ void take_trees(Reader *reader, Model *model);
 ModelStatus check_trees(const Model *model);
 
 #define VECTOR_TREES_TAG 10
-bool has_vector_trees(const Model *model);
 
 void put_history(Writer *writer, const Model *model);
 void take_history(Reader *reader, Model *model);

@@ -101,14 +101,6 @@ void put_trees(Writer *writer, const Model *model)
         put_tree(writer, model, &model->trees[i]);
 }
 
-bool has_vector_trees(const Model *model)
-{
-    for (int32_t i = 0; i < model->tree_count; i++)
-        if (is_vector_tree(&model->trees[i]))
-            return true;
-    return false;
-}
-
 static float *take_leaf_vector(Reader *reader, unsigned form, int32_t output_count)
 {
     if (form != FORM_FLOAT)

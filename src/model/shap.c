@@ -16,6 +16,9 @@
  * z) / f, which also takes back what edges above it credited to the same column.
  *
  * That costs nodes * depth / 2, where the original algorithm costs leaves * depth * depth.
+ *
+ * In a vector tree, the sums that come up would be vectors. It is cheaper to apply the formula at
+ * each leaf: all but `value` is the same for every output, so one walk serves them all.
  */
 #include "model/shap.h"
 
@@ -49,6 +52,7 @@ typedef struct Points {
 
 /* What the path from the root to this node says of a column. The letters are those above. */
 typedef struct Player {
+    bool is_on_path;    /* kept only in vector trees, and while preparing */
     bool row_left_path; /* o = 0 */
     double share;       /* z */
     Lanes inverse;      /* 1 / f, while o = 1 */
@@ -63,6 +67,10 @@ struct Explainer {
     Points *rules[RULE_COUNT];
     double *values; /* of each feature, in the row */
     Player *players;
+
+    /* Only if there are vector trees. */
+    int32_t *path;          /* the distinct columns that are tested above a node */
+    double *vector_credits; /* column by column, one for each output */
 };
 
 typedef struct Walk {
@@ -70,6 +78,7 @@ typedef struct Walk {
     const ModelNode *nodes;
     Points points;
     double *contributions;
+    void (*poll)(void);
 } Walk;
 
 static double left_share(const ModelNode *nodes, const ModelNode *split)
@@ -144,6 +153,71 @@ static void visit_split(const Walk *walk, const ModelNode *split, const Lanes *p
     walk->contributions[column] += (credit[0] + credit[2]) + (credit[1] + credit[3]);
 }
 
+static void credit_vector_leaf(const Walk *walk, const float *values, const Lanes *product,
+                               int32_t path_length)
+{
+    const Explainer *explainer = walk->explainer;
+    const Points *points = &walk->points;
+    const int32_t outputs = explainer->model->output_count;
+
+    for (int32_t i = 0; i < path_length; i++) {
+        const Player *player = &explainer->players[explainer->path[i]];
+        double *credits = explainer->vector_credits + (size_t)explainer->path[i] * outputs;
+        const Lanes terms =
+            *product * (player->row_left_path
+                            ? -points->weight_over_rest
+                            : points->weight * ((1 - player->share) * player->inverse));
+        const double weight = (terms[0] + terms[2]) + (terms[1] + terms[3]);
+        int32_t k = 0;
+
+        for (; k + LANES <= outputs; k += LANES)
+            *(Lanes *)(credits + k) +=
+                weight * (Lanes){values[k], values[k + 1], values[k + 2], values[k + 3]};
+        for (; k < outputs; k++)
+            credits[k] += weight * values[k];
+    }
+}
+
+static void visit_vector_node(const Walk *walk, const ModelNode *node, const Lanes *product,
+                              int32_t path_length)
+{
+    if (node->feature == NODE_LEAF) {
+        if (walk->poll != NULL)
+            walk->poll();
+        credit_vector_leaf(walk, node->values, product, path_length);
+        return;
+    }
+
+    const Explainer *explainer = walk->explainer;
+    const int32_t column = explainer->column_of_feature[node->feature];
+    Player *player = &explainer->players[column];
+    const Player before = *player;
+    const int32_t taken = split_child(explainer->model, node, explainer->values[node->feature]);
+    const double goes_left = left_share(walk->nodes, node);
+
+    if (!before.is_on_path)
+        explainer->path[path_length++] = column;
+    player->is_on_path = true;
+    for (int32_t child = node->left; child <= node->left + 1; child++) {
+        const double share = child == node->left ? goes_left : 1 - goes_left;
+        Lanes child_product = *product * share;
+
+        if (!before.row_left_path) {
+            player->row_left_path = child != taken;
+            player->share = before.share * share;
+
+            Lanes factor = player->share * walk->points.rest;
+            if (child == taken) {
+                factor += walk->points.t;
+                player->inverse = 1 / factor;
+            }
+            child_product = *product * before.inverse * factor;
+        }
+        visit_vector_node(walk, &walk->nodes[child], &child_product, path_length);
+    }
+    *player = before;
+}
+
 static int32_t walks_of_rule(int rule)
 {
     return rule < 4 ? rule + 1 : 1 << (rule - 1);
@@ -161,6 +235,12 @@ void explainer_explain(Explainer *explainer, const FieldValue *fields, double *c
         contributions[i * stride + model->column_count] = explainer->biases[i];
     for (int32_t i = 0; i < model->feature_count; i++)
         explainer->values[i] = feature_value(model, &model->features[i], fields);
+    /* A poll that did not return has left the last row's state. */
+    for (int32_t i = 0; i < model->column_count; i++)
+        explainer->players[i] = (Player){.share = 1, .inverse = {1, 1, 1, 1}};
+    if (explainer->vector_credits != NULL)
+        memset(explainer->vector_credits, 0,
+               sizeof(double) * model->column_count * model->output_count);
 
     for (int32_t t = 0; t < model->tree_count; t++) {
         const ModelTree *tree = &model->trees[t];
@@ -168,14 +248,22 @@ void explainer_explain(Explainer *explainer, const FieldValue *fields, double *c
 
         for (int32_t i = 0; i < walks_of_rule(rule); i++) {
             const Walk walk = {explainer, tree->nodes, explainer->rules[rule][i],
-                               contributions + tree->output * stride};
+                               contributions + tree_first_output(tree) * stride, poll};
             Lanes sum;
 
             if (poll != NULL)
                 poll();
-            visit(&walk, tree->nodes, &ones, &sum);
+            if (is_vector_tree(tree))
+                visit_vector_node(&walk, tree->nodes, &ones, 0);
+            else
+                visit(&walk, tree->nodes, &ones, &sum);
         }
     }
+
+    const double *credit = explainer->vector_credits;
+    for (int32_t i = 0; credit != NULL && i < model->column_count; i++)
+        for (int32_t output = 0; output < model->output_count; output++)
+            contributions[output * stride + i] += *credit++;
 }
 
 /* The Legendre polynomial of a degree at x, by its recurrence, and its slope. */
@@ -219,26 +307,25 @@ static void fill_rule(Points *points, int32_t count)
 
 /* The cover-weighted mean of a subtree's leaves. `columns` counts the distinct columns that are
  * tested above the node, and *most is raised to the largest such count at any leaf. */
-static double subtree_mean(Explainer *explainer, const ModelNode *nodes, const ModelNode *node,
-                           int32_t columns, int32_t *most)
+static double subtree_mean(Explainer *explainer, const ModelTree *tree, const ModelNode *node,
+                           int32_t output, int32_t columns, int32_t *most)
 {
     if (node->feature == NODE_LEAF) {
         *most = GREATER(*most, columns);
-        return node->value;
+        return leaf_value(tree, node, output);
     }
 
-    /* The flag serves here to mark the columns that are on the path. */
-    bool *is_on_path =
-        &explainer->players[explainer->column_of_feature[node->feature]].row_left_path;
+    const ModelNode *nodes = tree->nodes;
+    bool *is_on_path = &explainer->players[explainer->column_of_feature[node->feature]].is_on_path;
     const bool was_on_path = *is_on_path;
     const double share = left_share(nodes, node);
 
     *is_on_path = true;
 
     const double left =
-        subtree_mean(explainer, nodes, &nodes[node->left], columns + !was_on_path, most);
+        subtree_mean(explainer, tree, &nodes[node->left], output, columns + !was_on_path, most);
     const double right =
-        subtree_mean(explainer, nodes, &nodes[node->left + 1], columns + !was_on_path, most);
+        subtree_mean(explainer, tree, &nodes[node->left + 1], output, columns + !was_on_path, most);
     *is_on_path = was_on_path;
     return share * left + (1 - share) * right;
 }
@@ -249,8 +336,12 @@ static bool prepare_tree(Explainer *explainer, int32_t index)
     int32_t columns = 0;
     int rule = 0;
 
-    explainer->biases[tree->output] +=
-        subtree_mean(explainer, tree->nodes, tree->nodes, 0, &columns);
+    for (int32_t i = 0; i < tree_output_count(explainer->model, tree); i++) {
+        const int32_t output = tree_first_output(tree) + i;
+
+        explainer->biases[output] +=
+            subtree_mean(explainer, tree, tree->nodes, output, 0, &columns);
+    }
     while (2 * LANES * walks_of_rule(rule) < columns)
         rule++;
     explainer->rule_of_tree[index] = (uint8_t)rule;
@@ -277,13 +368,18 @@ static bool prepare(Explainer *explainer, const Model *model)
     if (!explainer->biases || !explainer->column_of_feature || !explainer->rule_of_tree ||
         !explainer->values || !explainer->players)
         return false;
+    if (has_vector_trees(model)) {
+        explainer->path = model_allocate(memory, model->column_count, sizeof(int32_t));
+        explainer->vector_credits =
+            model_allocate(memory, model->column_count, model->output_count * sizeof(double));
+        if (!explainer->path || !explainer->vector_credits)
+            return false;
+    }
 
     for (int32_t i = 0; i < model->output_count; i++)
         explainer->biases[i] = model->base_scores[i];
     for (int32_t i = 0; i < model->feature_count; i++)
         explainer->column_of_feature[i] = feature_column(model, &model->features[i]);
-    for (int32_t i = 0; i < model->column_count; i++)
-        explainer->players[i] = (Player){.share = 1, .inverse = {1, 1, 1, 1}};
     for (int32_t i = 0; i < model->tree_count; i++)
         if (!prepare_tree(explainer, i))
             return false;

@@ -17,7 +17,7 @@ size_t explainer_memory(const Explainer *explainer);
 /*
  * Writes column_count + 1 numbers for each output: each column's contribution, then the bias.
  * They sum to the raw score, but for the rounding of float_sums. `poll`, if not NULL, is called
- * between trees, and need not return.
+ * often, and need not return.
  */
 void explainer_explain(Explainer *explainer, const FieldValue *fields, double *contributions,
                        void (*poll)(void));

@@ -140,7 +140,7 @@ Datum bonsai_describe(PG_FUNCTION_ARGS)
     builder_add_text(&builder, "group", model->group);
     builder_add_text(&builder, "timezone", model->timezone != NULL ? model->timezone : "UTC");
     builder_add_number(&builder, "rows", (double)model->rows);
-    builder_add_number(&builder, "trees", model->tree_count);
+    builder_add_number(&builder, "trees", model_ordinary_tree_count(model));
     builder_add_jsonb(&builder, "options", DatumGetJsonbP(options));
     add_classes(&builder, model);
     add_features(&builder, model);

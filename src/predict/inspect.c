@@ -42,7 +42,7 @@ ColumnImportance *model_importance(const Model *model)
                 const int32 column = feature_column(model, &model->features[node->feature]);
 
                 columns[column].gain += node->gain;
-                columns[column].splits++;
+                columns[column].splits += tree_output_count(model, &model->trees[t]);
             }
         }
     }
@@ -164,9 +164,8 @@ static void add_split(ResultSet *result, const Model *model, const ModelNode *sp
     result_add_double(result, split->gain);
 }
 
-static void add_tree(ResultSet *result, const Model *model, int32 index)
+static void add_tree(ResultSet *result, const Model *model, const ModelTree *tree, int32 index)
 {
-    const ModelTree *tree = &model->trees[index];
     int32 *depths = palloc0(tree->node_count * sizeof *depths);
 
     for (int32 i = 0; i < tree->node_count; i++) {
@@ -198,9 +197,16 @@ Datum bonsai_trees(PG_FUNCTION_ARGS)
     result_begin(&result, fcinfo);
 
     MemoryContext outer = MemoryContextSwitchTo(tree_memory);
-    for (int32 i = 0; i < model->tree_count; i++) {
-        add_tree(&result, model, i);
-        MemoryContextReset(tree_memory);
+    for (int32 t = 0, index = 0; t < model->tree_count; t++) {
+        const ModelTree *stored = &model->trees[t];
+
+        for (int32 output = 0; output < tree_output_count(model, stored); output++) {
+            const ModelTree tree = ordinary_tree(model, stored, output,
+                                                 palloc(stored->node_count * sizeof(ModelNode)));
+
+            add_tree(&result, model, &tree, index++);
+            MemoryContextReset(tree_memory);
+        }
     }
     MemoryContextSwitchTo(outer);
     return (Datum)0;

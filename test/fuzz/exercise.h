@@ -22,14 +22,13 @@ static inline void require(bool holds, const char *claim)
 }
 
 /* The scorer's layout is checked against the plain walk, and SHAP for its use of memory. */
-static inline void score_rows(const Model *model)
+static inline void score_rows(const Model *model, Scorer *scorer)
 {
     const size_t outputs = model->output_count;
     FieldValue *fields = calloc(model->field_count + 1, sizeof *fields);
     double *scores = calloc(outputs, sizeof *scores);
     double *expected = calloc(outputs, sizeof *expected);
     double *contributions = calloc(outputs * (model->column_count + 1), sizeof *contributions);
-    Scorer *scorer = scorer_create(model);
     Explainer *explainer = explainer_create(model);
 
     random_state = 0;
@@ -44,7 +43,6 @@ static inline void score_rows(const Model *model)
         explainer_explain(explainer, fields, contributions, NULL);
     }
     explainer_destroy(explainer);
-    scorer_destroy(scorer);
     free(contributions);
     free(expected);
     free(scores);
@@ -56,12 +54,17 @@ static inline void exercise(const Model *model)
     const size_t length = model_stored_size(model);
     uint8_t *stored = malloc(length);
     Model *loaded;
+    Model *outline;
+    Scorer *scorer;
 
     model_store(model, stored);
     require(model_load(stored, length, &loaded) == MODEL_OK, "a stored model loads");
+    require(scorer_load(stored, length, &outline, &scorer) == MODEL_OK, "it loads for a scorer");
     /* One without outputs is a job's template, which the SQL functions refuse. */
     if (loaded->output_count > 0)
-        score_rows(loaded);
+        score_rows(loaded, scorer);
+    scorer_destroy(scorer);
+    model_destroy(outline);
     model_destroy(loaded);
     free(stored);
 }

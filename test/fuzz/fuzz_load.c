@@ -24,6 +24,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
                          1 + random_below(3)};
     Model *model = random_model(random_bits(), shape);
     const int32_t format = 1 + random_below(LATEST_MODEL_FORMAT);
+    if (format > 1)
+        with_vector_trees(model, 3);
     if (model_write(model, format, NULL) + sizeof unknown_section <= room) {
         size = model_write(model, format, data);
         if (format > 1 && random_below(2) == 0) {
@@ -39,11 +41,17 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 static void load(const uint8_t *bytes, size_t length)
 {
     Model *model;
+    Model *outline;
+    Scorer *scorer;
+    const bool loads = model_load(bytes, length, &model) == MODEL_OK;
 
-    if (model_load(bytes, length, &model) == MODEL_OK) {
+    require(loads == (scorer_load(bytes, length, &outline, &scorer) == MODEL_OK),
+            "both loaders accept the same bytes");
+    if (loads)
         exercise(model);
-        model_destroy(model);
-    }
+    scorer_destroy(scorer);
+    model_destroy(outline);
+    model_destroy(model);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,21 +4,21 @@
 #include "tap.h"
 
 #define MOST_COLUMNS 400
-#define OUTPUTS 2
+#define OUTPUTS 5
 
 /* The columns in `known` follow the row; at the others, both children count by their cover. */
-static double expectation(const Model *model, const ModelNode *nodes, const ModelNode *node,
-                          const FieldValue *fields, unsigned known)
+static double expectation(const Model *model, const ModelTree *tree, const ModelNode *node,
+                          int32_t output, const FieldValue *fields, unsigned known)
 {
     if (node->feature == NODE_LEAF)
-        return node->value;
+        return tree->output == TREE_ALL_OUTPUTS ? node->values[output] : node->value;
 
-    const ModelNode *left = &nodes[node->left];
+    const ModelNode *left = &tree->nodes[node->left];
     if (known >> naive_column(model, node) & 1)
-        return expectation(model, nodes, left + !naive_goes_left(model, node, fields), fields,
-                           known);
-    return (left[0].cover * expectation(model, nodes, &left[0], fields, known) +
-            left[1].cover * expectation(model, nodes, &left[1], fields, known)) /
+        return expectation(model, tree, left + !naive_goes_left(model, node, fields), output,
+                           fields, known);
+    return (left[0].cover * expectation(model, tree, &left[0], output, fields, known) +
+            left[1].cover * expectation(model, tree, &left[1], output, fields, known)) /
            node->cover;
 }
 
@@ -28,8 +28,8 @@ static double coalition_value(const Model *model, int32_t output, const FieldVal
     double value = model->base_scores[output];
 
     for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++)
-        if (tree->output == output)
-            value += expectation(model, tree->nodes, tree->nodes, fields, known);
+        if (tree->output == output || tree->output == TREE_ALL_OUTPUTS)
+            value += expectation(model, tree, tree->nodes, output, fields, known);
     return value;
 }
 
@@ -56,6 +56,7 @@ static void brute_force(const Model *model, int32_t output, const FieldValue *fi
     }
 }
 
+/* Of a multiclass model's trees, all or some are vector trees for two seeds in three. */
 static double worst_error(Shape shape, int models, bool by_brute_force)
 {
     static FieldValue fields[5 * MOST_COLUMNS];
@@ -66,6 +67,10 @@ static double worst_error(Shape shape, int models, bool by_brute_force)
 
     for (int seed = 0; seed < models; seed++) {
         Model *model = random_model(seed, shape);
+
+        if (seed % 3 < 2)
+            with_vector_trees(model, 1 + seed % 3);
+
         Explainer *explainer = explainer_create(model);
 
         /* The first row would show any state that a row leaves behind. */
@@ -97,11 +102,11 @@ static double worst_error(Shape shape, int models, bool by_brute_force)
 int main(void)
 {
     check(worst_error((Shape){1, 3, 6, 1}, 50, true) < 1e-11, "one column takes all the credit");
-    check(worst_error((Shape){5, 6, 20, OUTPUTS}, 200, true) < 1e-11,
+    check(worst_error((Shape){5, 6, 20, OUTPUTS}, 100, true) < 1e-11,
           "Shapley values, with columns that repeat on a path and have several features");
-    check(worst_error((Shape){12, 2, 120, 1}, 6, true) < 1e-11,
+    check(worst_error((Shape){12, 2, 120, 2}, 3, true) < 1e-11,
           "Shapley values, with paths that need more than one walk");
-    check(worst_error((Shape){MOST_COLUMNS, 4, 1000, 1}, 4, false) < 1e-10,
+    check(worst_error((Shape){MOST_COLUMNS, 4, 1000, 2}, 3, false) < 1e-10,
           "contributions sum to the score in trees hundreds of levels deep");
     return done_testing();
 }

@@ -199,12 +199,10 @@ def test_importance_matches_xgboost() -> None:
 def test_what_has_no_exact_form_is_refused() -> None:
     numbers = FEATURES[["price", "complete"]]
     label = support.synthetic_label(FEATURES, "binary")
-    vectors = {"objective": "multi:softprob", "num_class": 2, "multi_strategy": "multi_output_tree"}
     for parameters, reason in (
         ({"booster": "gblinear"}, "not made of trees"),
         ({"objective": "binary:hinge"}, "no equivalent"),
         ({"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}, "2 targets"),
-        (vectors, "vectors"),
     ):
         text = train_xgboost(numbers, label, parameters).save_raw("json").decode()
         with pytest.raises(database.QueryError, match=reason):

@@ -93,7 +93,7 @@ static void add_header(StringInfo page, const Model *model)
     if (model->rows > 0)
         html_tile(page, "Training rows", html_count((double)model->rows));
     html_tile(page, "Features", html_count(model->column_count));
-    html_tile(page, "Trees", html_count(model->tree_count));
+    html_tile(page, "Trees", html_count(model_ordinary_tree_count(model)));
     if (validation->method != NULL) {
         html_tile(page, "Held-out rows", html_count((double)validation->rows));
         html_tile(page, psprintf("Held-out %s", metric_table[validation->metric].name),

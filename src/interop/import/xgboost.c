@@ -238,12 +238,50 @@ static void read_category_splits(Import *import, Json tree, PeerNode *nodes, int
     }
 }
 
+/* Releases before 3.2 wrote such trees without their gains and covers. */
+static bool has_vector_leaves(Import *import, Json tree)
+{
+    const double size = member_number(import, json_find(tree, "tree_param"), "size_leaf_vector", 1);
+
+    if (!(size > 1))
+        return false;
+    if (json_find(tree, "leaf_weights") == NULL || json_find(tree, "sum_hessian") == NULL)
+        import_fail(import, IMPORT_UNSUPPORTED,
+                    "its leaves are vectors, which need XGBoost 3.2 or later");
+    if (size != import->model->output_count)
+        import_fail(import, IMPORT_MALFORMED, "\"size_leaf_vector\" does not match the %d outputs",
+                    import->model->output_count);
+    return true;
+}
+
+/* In place of its right child, a leaf has the index of its vector. */
+static void read_leaf_vectors(Import *import, Json tree, const double *rights, double weight,
+                              PeerNode *nodes, int32_t node_count)
+{
+    const int32_t outputs = import->model->output_count;
+    const int32_t count = json_length(import, json_find(tree, "leaf_weights"), "leaf_weights");
+    const double *weights = read_array(import, tree, "leaf_weights", count, true);
+    float *values = import_allocate(import, import->model, count, sizeof *values);
+    bool *is_used = import_allocate(import, import->tree_memory, count / outputs, sizeof *is_used);
+
+    for (int32_t i = 0; i < count; i++)
+        values[i] = (float)(weights[i] * weight);
+    for (int32_t i = 0; i < node_count; i++) {
+        if (nodes[i].node.feature != NODE_LEAF)
+            continue;
+
+        const int32_t leaf =
+            import_integer(import, rights[i], 0, count / outputs - 1, "\"right_children\"");
+        if (is_used[leaf])
+            import_fail(import, IMPORT_MALFORMED, "two leaves share a vector");
+        is_used[leaf] = true;
+        nodes[i].node.values = values + (size_t)leaf * outputs;
+    }
+}
+
 static void read_tree(Import *import, Json tree, int32_t output, double weight)
 {
-    if (member_number(import, json_find(tree, "tree_param"), "size_leaf_vector", 1) > 1)
-        import_fail(import, IMPORT_UNSUPPORTED,
-                    "its leaves are vectors; train with multi_strategy \"one_output_per_tree\"");
-
+    const bool has_vectors = has_vector_leaves(import, tree);
     const int32_t count = import_integer(
         import, json_length(import, json_find(tree, "left_children"), "left_children"), 1,
         INT32_MAX, "a tree's number of nodes");
@@ -274,7 +312,9 @@ static void read_tree(Import *import, Json tree, int32_t output, double weight)
     }
     if (json_find(tree, "categories_nodes") != NULL)
         read_category_splits(import, tree, nodes, count);
-    import_add_tree(import, output, nodes, count);
+    if (has_vectors)
+        read_leaf_vectors(import, tree, rights, weight, nodes, count);
+    import_add_tree(import, has_vectors ? TREE_ALL_OUTPUTS : output, nodes, count);
 }
 
 static void read_trees(Import *import, Json attributes, Json booster, Json forest)
