@@ -9,6 +9,10 @@
 /* Past this depth many trees are at a leaf, and it pays to keep a list of those that are not. */
 #define LOCKSTEP_LEVELS 8
 
+/* Of a group's nodes. Deeper ones are so many that a row reads few of their cache lines. */
+#define PREFETCHED_BYTES 8192
+#define CACHE_LINE 64
+
 _Static_assert(GROUP_TREES <= UINT8_MAX + 1, "walk_group lists trees in bytes");
 
 /* What a walk of one group reads. */
@@ -193,13 +197,13 @@ static void add_group(const Scorer *scorer, const TreeGroup *group, const ModelT
                       double *scores)
 {
     const int32_t count = group->tree_count;
-    const Walk walk = {group->nodes,       group->wide_steps,      scorer->slots,
-                       scorer->first_code_slot, scorer->thresholds, scorer->last_threshold,
-                       scorer->right_sets};
+    const Walk walk = {
+        group->nodes,       group->wide_steps,      scorer->slots,     scorer->first_code_slot,
+        scorer->thresholds, scorer->last_threshold, scorer->right_sets};
     const PackedNode *places[GROUP_TREES];
 
     for (int32_t i = 0; i < count; i++)
-        places[i] = group->nodes + group->roots[i];
+        places[i] = group->nodes + i;
     if (group->wide_steps != NULL)
         walk_group(&walk, places, count, group->depth, true, true);
     else if (group->has_sets)
@@ -215,10 +219,32 @@ static void add_group(const Scorer *scorer, const TreeGroup *group, const ModelT
         add_numbers(scorer->model, group, trees, places, scores, false);
 }
 
+static void prefetch(const void *start, size_t length)
+{
+    for (size_t i = 0; i < LESSER(length, PREFETCHED_BYTES); i += CACHE_LINE)
+        __builtin_prefetch((const char *)start + i, 0, 2);
+}
+
+static void prefetch_group(const Scorer *scorer, int32_t index)
+{
+    if (index < scorer->group_count)
+        prefetch(scorer->groups[index].nodes,
+                 scorer->groups[index].node_count * sizeof(PackedNode));
+}
+
 void scorer_raw_scores(Scorer *scorer, const FieldValue *fields, double *scores)
 {
     const Model *model = scorer->model;
     const ModelTree *trees = model->trees;
+
+    /* Where rows have different models, each level would otherwise wait for main memory. */
+    static _Thread_local const Scorer *last;
+    const bool may_be_cold = scorer != last;
+    last = scorer;
+    if (may_be_cold) {
+        prefetch(scorer->thresholds, scorer->last_threshold * sizeof(double));
+        prefetch_group(scorer, 0);
+    }
 
     for (int32_t i = 0; i < model->output_count; i++)
         scores[i] = model->base_scores[i];
@@ -226,6 +252,8 @@ void scorer_raw_scores(Scorer *scorer, const FieldValue *fields, double *scores)
     read_statistics(scorer, fields, scorer->slots);
     read_codes(scorer, fields, scorer->slots);
     for (int32_t i = 0; i < scorer->group_count; i++) {
+        if (may_be_cold)
+            prefetch_group(scorer, i + 1);
         add_group(scorer, &scorer->groups[i], trees, scores);
         trees += scorer->groups[i].tree_count;
     }

@@ -11,8 +11,8 @@
 #include "math/portable.h"
 #include "model/feature.h"
 
-/* A group takes no more trees once it has this many bytes, which bounds the buffers. */
-#define FULL_GROUP_BYTES ((size_t)4 << 20)
+/* A group takes no more trees than let its steps fit 16 bits. */
+#define GROUP_NODES UINT16_MAX
 
 /* The table of recent thresholds has about 64 entries for each tree, within these powers of 2. */
 #define LEAST_RECENT_BITS 8
@@ -30,6 +30,11 @@ typedef struct PackedFeature {
     bool is_tested;
 } PackedFeature;
 
+typedef struct WaitingNode {
+    PackedNode packed; /* with its wide_slot */
+    uint32_t left;     /* within the group; 0 for a leaf */
+} WaitingNode;
+
 typedef struct Packer {
     Scorer *scorer;
     PackedFeature *features;
@@ -44,14 +49,12 @@ typedef struct Packer {
     size_t set_bits;
     Buffer groups;
 
-    /* The group that is being filled. */
+    /* The group that is being filled, tree after tree. */
     TreeGroup group;
-    bool is_wide;
     uint32_t roots[GROUP_TREES];
     Buffer nodes;
-    Buffer steps;
     Buffer leaves;
-    Buffer depths;
+    Buffer queue;
 } Packer;
 
 /* Makes room for `more` bytes, and returns where they would start; NULL without memory. */
@@ -182,7 +185,8 @@ static bool add_leaf(Packer *packer, const ModelNode *leaf, PackedNode *packed)
     }
 
     const bool is_vector = packer->group.leaf_form == LEAF_VECTOR;
-    packed->index = (uint32_t)(packer->leaves.length / (is_vector ? sizeof(float) : sizeof(double)));
+    packed->index =
+        (uint32_t)(packer->leaves.length / (is_vector ? sizeof(float) : sizeof(double)));
     return is_vector
                ? buffer_append(&packer->leaves, leaf->values, model->output_count * sizeof(float))
                : buffer_append(&packer->leaves, &leaf->value, sizeof leaf->value);
@@ -191,68 +195,87 @@ static bool add_leaf(Packer *packer, const ModelNode *leaf, PackedNode *packed)
 static bool add_nodes(Packer *packer, const ModelTree *tree)
 {
     const size_t count = tree->node_count;
-    PackedNode *nodes = buffer_reserve(&packer->nodes, count * sizeof *nodes);
-    uint32_t *steps = buffer_reserve(&packer->steps, packer->is_wide * count * sizeof *steps);
-    uint16_t *depths = buffer_reserve(&packer->depths, count * sizeof *depths);
-    bool ok = nodes != NULL && steps != NULL && depths != NULL &&
-              buffer_reserve(&packer->thresholds, count / 2 * sizeof(double)) != NULL;
+    const uint32_t root = (uint32_t)(packer->nodes.length / sizeof(WaitingNode));
+    WaitingNode *waiting = buffer_reserve(&packer->nodes, count * sizeof *waiting);
+    bool ok =
+        waiting != NULL && buffer_reserve(&packer->thresholds, count / 2 * sizeof(double)) != NULL;
 
-    if (!ok)
-        return false;
-    packer->roots[packer->group.tree_count++] = (uint32_t)(packer->nodes.length / sizeof *nodes);
-    packer->nodes.length += count * sizeof *nodes;
-    packer->steps.length += packer->is_wide * count * sizeof *steps;
-    depths[0] = 0;
-    for (size_t i = 0; ok && i < count; i++) {
-        const ModelNode *node = &tree->nodes[i];
-        uint32_t slot = 0;
-        uint32_t step = 0;
-
+    packer->roots[packer->group.tree_count++] = root;
+    packer->nodes.length += count * sizeof *waiting;
+    for (const ModelNode *node = tree->nodes; ok && node < tree->nodes + count; node++, waiting++) {
         if (node->feature == NODE_LEAF) {
-            ok = add_leaf(packer, node, &nodes[i]);
-            packer->group.depth = GREATER(packer->group.depth, depths[i]);
-        } else {
-            PackedFeature *feature = &packer->features[node->feature];
-
-            feature->is_tested = true;
-            slot = feature->slot;
-            step = (uint32_t)(node->left - i);
-            depths[node->left] = depths[node->left + 1] = depths[i] + 1;
-            if (feature->set_bits == 0) {
-                slot += !node->missing_left;
-                nodes[i].index = add_threshold(packer, node->threshold);
-            } else {
-                packer->group.has_sets = true;
-                nodes[i].index = (uint32_t)packer->set_bits;
-                ok = add_set(packer, node, feature->set_bits);
-            }
+            *waiting = (WaitingNode){0};
+            ok = add_leaf(packer, node, &waiting->packed);
+            continue;
         }
-        if (packer->is_wide) {
-            nodes[i].wide_slot = slot;
-            steps[i] = step;
+
+        PackedFeature *feature = &packer->features[node->feature];
+        feature->is_tested = true;
+        waiting->left = root + node->left;
+        if (feature->set_bits == 0) {
+            waiting->packed.wide_slot = feature->slot + !node->missing_left;
+            waiting->packed.index = add_threshold(packer, node->threshold);
         } else {
-            nodes[i].slot = (uint16_t)slot;
-            nodes[i].step = (uint16_t)step;
+            packer->group.has_sets = true;
+            waiting->packed.wide_slot = feature->slot;
+            waiting->packed.index = (uint32_t)packer->set_bits;
+            ok = add_set(packer, node, feature->set_bits);
         }
     }
     return ok;
+}
+
+/* Breadth first through all the trees at once. `queue` has room for two more than the nodes. */
+static void place_nodes(const Packer *packer, TreeGroup *group, uint32_t *queue)
+{
+    const WaitingNode *waiting = packer->nodes.bytes;
+    uint32_t end = group->tree_count;
+
+    memcpy(queue, packer->roots, end * sizeof *queue);
+    for (uint32_t i = 0, level_end = end; i < end; i++) {
+        const WaitingNode node = waiting[queue[i]];
+        const uint32_t step = node.left != 0 ? end - i : 0;
+
+        if (i == level_end) {
+            group->depth++;
+            level_end = end;
+        }
+        group->nodes[i] = node.packed;
+        if (group->wide_steps != NULL) {
+            group->wide_steps[i] = step;
+        } else {
+            group->nodes[i].slot = (uint16_t)node.packed.wide_slot;
+            group->nodes[i].step = (uint16_t)step;
+        }
+        /* Written for a leaf too, since a branch here could not be predicted. */
+        queue[end] = node.left;
+        queue[end + 1] = node.left + 1;
+        end += node.left != 0 ? 2 : 0;
+    }
 }
 
 static bool finish_group(Packer *packer)
 {
     Scorer *scorer = packer->scorer;
     TreeGroup group = packer->group;
+    const size_t count = packer->nodes.length / sizeof(WaitingNode);
+    const bool is_wide = count > GROUP_NODES || packer->slot_count > UINT16_MAX;
 
     if (group.tree_count == 0)
         return true;
-    packer->group = (TreeGroup){0};
-    group.roots = arena_allocate(&scorer->memory, group.tree_count, sizeof *group.roots);
-    group.nodes = buffer_keep(&packer->nodes, scorer);
+
+    uint32_t *queue = buffer_reserve(&packer->queue, (count + 2) * sizeof *queue);
+    group.nodes = arena_allocate(&scorer->memory, count, sizeof *group.nodes);
     group.leaves = buffer_keep(&packer->leaves, scorer);
-    group.wide_steps = packer->is_wide ? buffer_keep(&packer->steps, scorer) : NULL;
-    if (!group.roots || !group.nodes || !group.leaves || (packer->is_wide && !group.wide_steps))
+    if (is_wide)
+        group.wide_steps = arena_allocate(&scorer->memory, count, sizeof *group.wide_steps);
+    if (!queue || !group.nodes || !group.leaves || (is_wide && !group.wide_steps))
         return false;
-    memcpy(group.roots, packer->roots, group.tree_count * sizeof *group.roots);
+
+    group.node_count = (int32_t)count;
+    place_nodes(packer, &group, queue);
+    packer->group = (TreeGroup){0};
+    packer->nodes.length = 0;
     scorer->group_count++;
     return buffer_append(&packer->groups, &group, sizeof group);
 }
@@ -281,18 +304,15 @@ static bool packer_add_tree(void *state, const Model *model, const ModelTree *tr
 
     const TreeGroup *group = &packer->group;
     const LeafForm form = leaf_form_of(model, tree);
-    const bool is_wide = packer->slot_count > UINT16_MAX || tree->node_count > UINT16_MAX;
     const bool joins =
         group->tree_count > 0 && group->tree_count < GROUP_TREES &&
-        packer->nodes.length + packer->leaves.length < FULL_GROUP_BYTES &&
-        (form == group->leaf_form || (form == LEAF_FLOAT && group->leaf_form == LEAF_DOUBLE)) &&
-        (packer->is_wide || !is_wide);
+        packer->nodes.length / sizeof(WaitingNode) + tree->node_count <= GROUP_NODES &&
+        (form == group->leaf_form || (form == LEAF_FLOAT && group->leaf_form == LEAF_DOUBLE));
 
     if (!joins) {
         if (!finish_group(packer))
             return false;
         packer->group.leaf_form = form;
-        packer->is_wide = is_wide;
     }
     return add_nodes(packer, tree);
 }
@@ -356,9 +376,8 @@ static Scorer *packer_end(Packer *packer, bool ok)
     free(packer->right_sets.bytes);
     free(packer->groups.bytes);
     free(packer->nodes.bytes);
-    free(packer->steps.bytes);
     free(packer->leaves.bytes);
-    free(packer->depths.bytes);
+    free(packer->queue.bytes);
     if (ok)
         return packer->scorer;
     scorer_destroy(packer->scorer);

@@ -4,7 +4,8 @@
  * Walking trees one after another spends its time on mispredicted branches and on waiting for the
  * next node. So trees are taken in *groups* of up to 64, and a group is walked one level at a time:
  * every tree takes its first step, then every tree its second. No step branches on the data, and
- * the processor has dozens of independent loads in flight.
+ * the processor has dozens of independent loads in flight. A level of all the trees is
+ * contiguous, so a model that has left the processor's cache is read back in ascending order.
  *
  * To need no branch, every step must be the same comparison. A row's feature values are first
  * copied to an array of *slots*. A numeric feature has two, which differ only for a missing value:
@@ -47,11 +48,11 @@ typedef enum LeafForm {
 
 typedef struct TreeGroup {
     int32_t tree_count;
+    int32_t node_count;
     int32_t depth;
     LeafForm leaf_form;
     bool has_sets;
-    uint32_t *roots;
-    PackedNode *nodes;    /* tree after tree, each in its own order */
+    PackedNode *nodes;    /* level after level, so the roots come first */
     uint32_t *wide_steps; /* one for each node, or NULL if all slots and steps fit 16 bits */
     void *leaves;         /* doubles, or vectors of floats */
 } TreeGroup;

@@ -45,7 +45,7 @@ typedef struct Eviction {
 
 CacheTotals cache_totals;
 
-static int cache_kilobytes = 256 * 1024;
+static int cache_kilobytes = 512 * 1024;
 static HTAB *by_header;
 static dlist_head by_use = DLIST_STATIC_INIT(by_use);
 static dlist_head by_use_of_extras = DLIST_STATIC_INIT(by_use_of_extras);
