@@ -30,10 +30,10 @@ def train_model(name: str, dataset: Dataset, plan: Plan, rounds: int) -> int:
     return database.train(dataset.train, dataset.label, options, store_as=name).model_bytes
 
 
-def scoring_query(table: str, model: str) -> str:
+def scoring_query(table: str, model: str, summed: str = "{}") -> str:
     return (
-        f"SELECT sum(bonsai_predict(m.model, t.*)) FROM {table} t, bench_models m"
-        f" WHERE m.name = {database.literal(model)}"
+        f"SELECT sum({summed.format('bonsai_predict(m.model, t.*)')})"
+        f" FROM {table} t, bench_models m WHERE m.name = {database.literal(model)}"
     )
 
 
@@ -93,6 +93,17 @@ def share_model(dataset: Dataset, plan: Plan, servers: list[Server]) -> None:
         database.run(database.storing("scan", database.literal(model)))
 
 
+def require_same_predictions(servers: list[Server]) -> None:
+    """By a sum of hashes, since a copied table may have its rows in another order."""
+    query = ONE_CORE + scoring_query("scored", "scan", "hashfloat8({})")
+    sums = {database.run(ROW_BY_ROW + query)}
+    for server in servers:
+        with server.in_use():
+            sums.add(database.run(query))
+    if len(sums) > 1:
+        raise ValueError("the entrants' predictions differ")
+
+
 def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
     rows = fill_scored_table(dataset)
     query = scoring_query("scored", "scan")
@@ -102,13 +113,10 @@ def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
             servers.append(stack.enter_context(database.server_of(plan.baseline)))
             database.copy_tables(("scored", dataset.train, "bench_models"), servers[1])
         share_model(dataset, plan, servers)
-        sums = {database.run(ONE_CORE + ROW_BY_ROW + query)}
         for server in servers:
             with server.in_use():
                 database.warm("scored")
-                sums.add(database.run(ONE_CORE + query))
-        if len(sums) > 1:
-            raise ValueError(f"the sums of the predictions differ: {sums}")
+        require_same_predictions(servers)
 
         entrants: list[tuple[Record, Callable[[], float]]] = [
             ({"variant": ""}, partial(time_on, servers[0], query)),
