@@ -5,10 +5,8 @@
  * type and kept as a Layout. Columns match by name, or by position for a ROW(...) whose names do
  * not match.
  *
- * There are then two ways to read a row. If it has no NULLs, and no variable-length attribute comes
- * at or before one that is needed, every value is at a known offset and is read in place. Adjacent
- * real columns, which wide tables are mostly made of, are converted in one loop. Any other row goes
- * through heap_deform_tuple.
+ * The values are then read where they lie in the tuple, as row_walk.c finds them. In a row without
+ * NULLs, adjacent real columns, which wide tables are mostly made of, are converted in one loop.
  */
 #include "postgres.h"
 
@@ -22,6 +20,7 @@
 
 #include "columns/column_name.h"
 #include "predict/row_forms.h"
+#include "predict/row_walk.h"
 
 #define KEPT_LAYOUTS 8
 #define NO_ATTRIBUTE (-1)
@@ -34,7 +33,8 @@ static const char alias_hint[] =
 typedef struct Source {
     int32 field;
     int16 attribute;
-    int16 offset;   /* in a row without NULLs, or -1 if it varies */
+    int16 length;
+    bool by_value;
     Oid plain_type; /* FLOAT4OID or FLOAT8OID if the value needs no decoding */
     int32 run;      /* reals from here on that are adjacent in both row and fields */
     ColumnDecoder *decoder;
@@ -48,7 +48,7 @@ typedef struct Layout {
     List *absent;    /* the ModelColumns of those */
     int source_count;
     Source *sources;
-    bool has_fixed_offsets;
+    RowWalk *walk;
     Datum *values;
     bool *nulls;
 } Layout;
@@ -166,44 +166,27 @@ static void match_columns(const RowShape *shape, TupleDesc row_type, int *attrib
         report_missing_column(shape, missing);
 }
 
-static int16 *fixed_offsets(TupleDesc row_type)
-{
-    int16 *offsets = palloc(row_type->natts * sizeof *offsets);
-    long next = 0;
-
-    for (int i = 0; i < row_type->natts; i++) {
-        Form_pg_attribute attribute = TupleDescAttr(row_type, i);
-
-        if (next < 0 || attribute->attlen <= 0 || next > PG_INT16_MAX / 2) {
-            next = offsets[i] = -1;
-            continue;
-        }
-        offsets[i] = (int16)att_align_nominal(next, attribute->attalign);
-        next = offsets[i] + attribute->attlen;
-    }
-    return offsets;
-}
-
-static void add_source(Layout *layout, const RowShape *shape, int32 index, const int16 *offsets)
+static void add_source(Layout *layout, const RowShape *shape, int32 index)
 {
     const ModelColumn *column = &shape->columns[index].column;
     const int attribute = layout->attributes[index];
 
     Assert(attribute >= 0 && attribute < layout->row_type->natts);
 
-    const Oid type = TupleDescAttr(layout->row_type, attribute)->atttypid;
+    Form_pg_attribute form = TupleDescAttr(layout->row_type, attribute);
+    const Oid type = form->atttypid;
     const bool is_plain = column->kind == COLUMN_NUMBER && column->origin == 0 &&
                           (type == FLOAT4OID || (type == FLOAT8OID && !column->single_precision));
     Source *source = &layout->sources[layout->source_count++];
 
     *source = (Source){column->first_field,
                        (int16)attribute,
-                       offsets[attribute],
+                       form->attlen,
+                       form->attbyval,
                        is_plain ? type : InvalidOid,
                        1,
                        palloc(sizeof(ColumnDecoder))};
     row_shape_init_decoder(shape, index, type, source->decoder);
-    layout->has_fixed_offsets &= source->offset >= 0;
 }
 
 static void measure_runs(Layout *layout)
@@ -213,9 +196,21 @@ static void measure_runs(Layout *layout)
 
         if (source[0].plain_type == FLOAT4OID && source[1].plain_type == FLOAT4OID &&
             source[1].field == source[0].field + 1 &&
-            source[1].offset == source[0].offset + (int)sizeof(float))
+            source[1].attribute == source[0].attribute + 1)
             source->run = source[1].run + 1;
     }
+}
+
+static RowWalk *walk_to_sources(const Layout *layout)
+{
+    bool *starts_run = palloc0(layout->row_type->natts);
+    int count = 0;
+
+    for (int i = 0; i < layout->source_count; i += layout->sources[i].run) {
+        starts_run[layout->sources[i].attribute] = true;
+        count = Max(count, layout->sources[i].attribute + layout->sources[i].run);
+    }
+    return row_walk_create(layout->row_type, count, starts_run);
 }
 
 static Layout *layout_create(const RowShape *shape, Oid type, int32 modifier)
@@ -235,17 +230,15 @@ static Layout *layout_create(const RowShape *shape, Oid type, int32 modifier)
     layout->sources = palloc(shape->column_count * sizeof *layout->sources);
     layout->values = palloc(layout->row_type->natts * sizeof *layout->values);
     layout->nulls = palloc(layout->row_type->natts * sizeof *layout->nulls);
-    layout->has_fixed_offsets = true;
     match_columns(shape, layout->row_type, layout->attributes);
-
-    const int16 *offsets = fixed_offsets(layout->row_type);
     for (int32 i = 0; i < shape->column_count; i++) {
         if (layout->attributes[i] == NO_ATTRIBUTE)
             layout->absent = lappend(layout->absent, &shape->columns[i].column);
         else if (shape->columns[i].is_read)
-            add_source(layout, shape, i, offsets);
+            add_source(layout, shape, i);
     }
     measure_runs(layout);
+    layout->walk = walk_to_sources(layout);
     MemoryContextSwitchTo(outer);
     MemoryContextSetParent(context, shape->context);
     return layout;
@@ -293,28 +286,53 @@ static void let_server_check(const Layout *layout, HeapTupleHeader record)
     (void)heap_getattr(&tuple, 1, layout->row_type, &is_null);
 }
 
-static inline void widen_reals(const float *reals, int32 count, FieldValue *fields)
+static inline void widen_reals(const char *reals, int32 count, FieldValue *fields)
 {
-#pragma GCC unroll 4
-    for (int32 i = 0; i < count; i++)
-        fields[i].number = reals[i];
+    typedef float Reals __attribute__((vector_size(4 * sizeof(float))));
+    typedef double Doubles __attribute__((vector_size(4 * sizeof(double))));
+    int32 i = 0;
+
+    for (; i + 4 <= count; i += 4) {
+        Reals narrow;
+
+        memcpy(&narrow, reals + i * sizeof(float), sizeof narrow);
+
+        const Doubles wide = __builtin_convertvector(narrow, Doubles);
+        memcpy(fields + i, &wide, sizeof wide);
+    }
+    for (; i < count; i++)
+        fields[i].number = ((const float *)reals)[i];
 }
 
-static void read_in_place(const Layout *layout, const char *data, FieldValue *fields)
+static inline void read_value(const Source *source, const char *value, FieldValue *fields)
 {
-    for (int i = 0; i < layout->source_count; i += layout->sources[i].run) {
-        const Source *source = &layout->sources[i];
-        const char *value = data + source->offset;
+    if (source->plain_type == FLOAT4OID)
+        fields[source->field].number = *(const float *)value;
+    else if (source->plain_type == FLOAT8OID)
+        fields[source->field].number = *(const double *)value;
+    else
+        column_decode(source->decoder, fetch_att(value, source->by_value, source->length), false,
+                      fields + source->field);
+}
 
-        Assert(source->offset >= 0);
-        if (source->plain_type == FLOAT4OID)
-            widen_reals((const float *)value, source->run, fields + source->field);
-        else if (source->plain_type == FLOAT8OID)
-            fields[source->field].number = *(const double *)value;
-        else
-            column_decode(source->decoder,
-                          fetchatt(TupleDescAttr(layout->row_type, source->attribute), value),
-                          false, fields + source->field);
+static void read_in_place(const Layout *layout, HeapTupleHeader record, FieldValue *fields)
+{
+    const int32 *positions = row_walk_positions(layout->walk, record);
+    const char *data = (const char *)record + record->t_hoff;
+    const bool has_nulls = (record->t_infomask & HEAP_HASNULL) != 0;
+    const Source *end = layout->sources + layout->source_count;
+
+    for (const Source *source = layout->sources; source < end; source++) {
+        const int32 position = positions[source->attribute];
+
+        if (position == NULL_POSITION) {
+            column_set_missing(&source->decoder->column, fields + source->field);
+        } else if (source->run > 1 && !has_nulls) {
+            widen_reals(data + position, source->run, fields + source->field);
+            source += source->run - 1;
+        } else {
+            read_value(source, data + position, fields);
+        }
     }
 }
 
@@ -325,22 +343,19 @@ void record_read(const RowShape *shape, RecordState **state, Datum record, Field
 
     for (int i = 0; i < list_length(layout->absent); i++)
         row_column_set_absent(list_nth(layout->absent, i), fields);
-    if (layout->has_fixed_offsets && (header->t_infomask & HEAP_HASNULL) == 0 &&
-        HeapTupleHeaderGetNatts(header) >= layout->row_type->natts) {
+    if (layout->source_count > 0 && HeapTupleHeaderGetNatts(header) >= layout->row_type->natts) {
         let_server_check(layout, header);
-        read_in_place(layout, (const char *)header + header->t_hoff, fields);
+        read_in_place(layout, header, fields);
         return;
     }
+
+    /* A value that was stored before its type gained a column. */
     deform(layout, header);
     for (int i = 0; i < layout->source_count; i++) {
         const Source *source = &layout->sources[i];
-        const Datum value = layout->values[source->attribute];
-        const bool is_null = layout->nulls[source->attribute];
 
-        if (source->plain_type == FLOAT4OID && !is_null)
-            fields[source->field].number = DatumGetFloat4(value);
-        else
-            column_decode(source->decoder, value, is_null, fields + source->field);
+        column_decode(source->decoder, layout->values[source->attribute],
+                      layout->nulls[source->attribute], fields + source->field);
     }
 }
 
