@@ -19,14 +19,20 @@
 #define MOST_FAILURES 16
 
 static bool is_attempting;
+static bool is_about_a_value;
 
-static bool is_about_a_value(int code)
+/*
+ * An error context callback. A parallel worker's error can be raised again here, by any check for
+ * interrupts, and must not be dropped. PostgreSQL raises it without the leader's callbacks.
+ */
+static void classify_error(void *unused)
 {
-    const int category = ERRCODE_TO_CATEGORY(code);
+    const int category = ERRCODE_TO_CATEGORY(geterrcode());
 
-    return category == ERRCODE_DATA_EXCEPTION ||
-           category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
-           category == ERRCODE_PROGRAM_LIMIT_EXCEEDED || category == ERRCODE_FEATURE_NOT_SUPPORTED;
+    is_about_a_value = category == ERRCODE_DATA_EXCEPTION ||
+                       category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
+                       category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+                       category == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
 /* Returns the first row that fails, or `count`. */
@@ -39,6 +45,11 @@ static int attempt_from(int first, int count, const bool *flags, void (*work)(vo
 
     PG_TRY();
     {
+        ErrorContextCallback callback = {.previous = error_context_stack,
+                                         .callback = classify_error};
+
+        error_context_stack = &callback;
+        is_about_a_value = false;
         is_attempting = true;
         for (; reached < count; reached++) {
             CHECK_FOR_INTERRUPTS();
@@ -46,11 +57,12 @@ static int attempt_from(int first, int count, const bool *flags, void (*work)(vo
                 work(argument, reached);
         }
         is_attempting = false;
+        error_context_stack = callback.previous;
     }
     PG_CATCH();
     {
         is_attempting = false;
-        if (!is_about_a_value(geterrcode()))
+        if (!is_about_a_value)
             PG_RE_THROW();
         MemoryContextSwitchTo(context);
         FlushErrorState();

@@ -35,6 +35,15 @@ my $parallel = 'SET min_parallel_table_scan_size = 0;
 like(sql("$parallel EXPLAIN ANALYZE $digest"), qr/Workers Launched: 2.*$batched/s, 'workers use blocks');
 is(sql("$parallel $digest"), sql("$off $digest"), 'and give the same scores');
 
+# The leader is nearly always attempting a row when the worker's error reaches it.
+my $fails = q{SET min_parallel_table_scan_size = 0; SET max_parallel_workers_per_gather = 1;
+              SELECT pg_backend_pid() AS leader \gset
+              CREATE OR REPLACE FUNCTION is_leader(int) RETURNS int LANGUAGE plpgsql STABLE PARALLEL SAFE
+                  AS 'BEGIN RETURN ($1 = pg_backend_pid())::int; END';
+              SELECT sum(bonsai_predict(m, ROW(a, b, length(md5(repeat(id::text, 9999)))))
+                         / is_leader(:leader)) FROM t, small};
+like(error_of($node, $fails), qr/22012: division by zero/, "a worker's error is not taken for a row's");
+
 # The row that fails is attempted in compiled code.
 my $guarded = 'SELECT sum(hashfloat8(CASE WHEN id <> 9000 THEN
                    bonsai_predict(m, ROW(a, b + 1 / (id - 9000), noise)) END)) FROM t, small';
