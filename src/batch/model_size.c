@@ -80,7 +80,7 @@ static double size_of_output(PlannerInfo *query, AttrNumber column)
 
 static double size_of_column(PlannerInfo *root, const Var *column)
 {
-    if (column->varlevelsup > 0 || column->varattno <= 0 ||
+    if (column->varlevelsup > 0 || IS_SPECIAL_VARNO(column->varno) || column->varattno <= 0 ||
         column->varno >= root->simple_rel_array_size ||
         root->simple_rel_array[column->varno] == NULL)
         return 0;

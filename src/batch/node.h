@@ -8,13 +8,14 @@
  * The node is a CustomScan with one child, its lefttree. Each entry of its custom_scan_tlist is
  *
  * - an OUTER_VAR, for a column of the child;
- * - the whole row of the table that the child scans (is_table_row); or
+ * - a row of the table that the child scans (is_table_row, is_row_of_columns); or
  * - an expression of earlier entries, which is NULL unless it has been attempted with success.
  *
- * Its custom_private has these two members.
+ * Its custom_private has these members.
  */
 enum {
     PRIVATE_MAY_STOP_EARLY, /* a Boolean: its parent may not want all the rows */
+    PRIVATE_EARLY_CLAUSES,  /* an Integer: how many clauses of its filter can be attempted */
     PRIVATE_SCORED_COLUMNS  /* an integer List: the entries, from 0, that calls take as their row */
 };
 

@@ -11,6 +11,10 @@
  * becomes a new column, which is NULL for the rows where that was not done or failed, and the call
  * gets COALESCE(that column, the original argument). The NULL row of an outer join needs no more.
  *
+ * The exception is a row of plain columns of one table, such as a simple view's. The node makes
+ * that for every row, straight from the tuple, and the columns then need not be carried up to the
+ * call.
+ *
  * A first pass over the plan only marks the rows; a second splits the nodes that have marks.
  */
 #include "postgres.h"
@@ -25,6 +29,7 @@
 #include "batch/calls.h"
 #include "batch/placement.h"
 #include "batch/plan_tree.h"
+#include "batch/prune.h"
 #include "batch/split.h"
 #include "model/block_scorer.h"
 
@@ -43,6 +48,12 @@
 typedef struct Placement {
     const Safety *safety;
     bool is_trial; /* nothing is changed */
+
+    /* On the way down from a call, a join drops most rows or adds rows of NULLs. */
+    bool is_past_uneven_join;
+
+    /* Set if the new column for the call may be NULL where its argument is not. */
+    bool *has_gaps;
 } Placement;
 
 static Demand demand_on(const Plan *plan, Plan *const *child, Demand demand)
@@ -135,6 +146,22 @@ static bool loses_rows(const Plan *plan, const Plan *child)
                                         (double)get_hash_memory_limit()));
 }
 
+static bool adds_null_rows(const Plan *plan, Plan *const *child)
+{
+    if (!plan_is_join(plan))
+        return false;
+
+    const JoinType type = ((const Join *)plan)->jointype;
+    return type != JOIN_INNER && (child != &plan->lefttree ||
+                                  (type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI));
+}
+
+static Placement as_trial(Placement placement)
+{
+    placement.is_trial = true;
+    return placement;
+}
+
 /* Puts, for each Var, the entry of a target list that it names. */
 static Node *substitute(Node *node, void *targetlist)
 {
@@ -179,7 +206,7 @@ static bool ask_members(Placement placement, Plan *plan, Demand demand, Expr *ro
     if (IsA(plan, Append) && ((Append *)plan)->nasyncplans > 0 && !IsA(row, Var))
         return false;
     foreach (cell, members)
-        is_possible = is_possible || ask_child((Placement){placement.safety, true}, lfirst(cell),
+        is_possible = is_possible || ask_child(as_trial(placement), lfirst(cell),
                                                demand_on(plan, lfirst(cell), demand), row);
     if (!is_possible || placement.is_trial)
         return is_possible;
@@ -192,6 +219,7 @@ static bool ask_members(Placement placement, Plan *plan, Demand demand, Expr *ro
         if (!plan_projects(*member))
             *member = plan_under_result(*member);
         plan_add_column(*member, null_like(row));
+        *placement.has_gaps = true;
     }
     if (!IsA(row, Var))
         plan_add_column(plan, (Expr *)makeVarFromTargetEntry(
@@ -209,7 +237,9 @@ static bool ask_above(Placement placement, Plan **child, Demand demand, Expr *ro
         return true;
 
     Plan *result = *child = plan_under_result(*child);
-    Expr *mark = split_mark((Expr *)substitute((Node *)row, result->targetlist));
+    Expr *mark = split_mark((Expr *)substitute((Node *)row, result->targetlist), !IsA(row, Var));
+
+    *placement.has_gaps = true;
     if (IsA(row, Var))
         list_nth_node(TargetEntry, result->targetlist, ((Var *)row)->varattno - 1)->expr = mark;
     else
@@ -253,14 +283,20 @@ static Expr *or_else(Expr *ahead, Expr *original)
 static bool supply_from_child(Placement placement, Plan *plan, Plan **child, Demand demand,
                               Expr **row, bool is_extra)
 {
-    if (child == NULL || !streams(plan, child) ||
-        !ask_child(placement, child, demand_on(plan, child, demand), *row))
+    bool has_gaps = false;
+
+    if (child == NULL || !streams(plan, child))
+        return false;
+    if (!is_extra)
+        placement = (Placement){placement.safety, placement.is_trial, false, &has_gaps};
+    placement.is_past_uneven_join |= loses_rows(plan, *child) || adds_null_rows(plan, child);
+    if (!ask_child(placement, child, demand_on(plan, child, demand), *row))
         return false;
     if (!placement.is_trial && !IsA(*row, Var)) {
         const int varno = linitial_node(Var, vars_of((Node *)*row))->varno;
         Expr *column = (Expr *)makeVarFromTargetEntry(varno, llast((*child)->targetlist));
 
-        *row = is_extra ? column : or_else(column, *row);
+        *row = has_gaps ? or_else(column, *row) : column;
     }
     return true;
 }
@@ -276,13 +312,18 @@ static bool supply_here(Placement placement, Plan *plan, Plan **child, Demand de
     if ((child != NULL && !is_searched && !has_many_rows(*child)) || !allows_node(plan, demand) ||
         !split_is_safe(placement.safety, plan, demand.may_stop_early))
         return false;
-    if (!placement.is_trial) {
-        const bool is_always_there =
-            IsA(*row, Var) || (plan_is_table_scan(plan) && is_table_row((Node *)*row));
+    if (placement.is_trial)
+        return true;
 
-        *row = is_extra || is_always_there ? split_mark(*row)
-                                           : or_else(split_mark(copyObject(*row)), *row);
-    }
+    const bool is_from_table =
+        plan_is_table_scan(plan) && (is_table_row((Node *)*row) || is_row_of_columns((Node *)*row));
+    const bool is_attempted =
+        !IsA(*row, Var) && (!is_from_table || (is_extra && placement.is_past_uneven_join));
+
+    if (is_extra)
+        *placement.has_gaps |= is_attempted || placement.is_past_uneven_join;
+    *row = is_attempted && !is_extra ? or_else(split_mark(copyObject(*row), true), *row)
+                                     : split_mark(*row, is_attempted);
     return true;
 }
 
@@ -354,24 +395,39 @@ static bool mark_rows(Placement placement, Plan *plan, Demand demand)
     return found;
 }
 
-/* Children go first, since their columns are pruned by what the unsplit parent uses. */
-static void split_marked(const Safety *safety, Plan **plan, const Plan *parent, Demand demand)
+static bool leads_to_mark(Plan *plan)
 {
     ListCell *cell;
 
-    foreach (cell, plan_children(*plan))
-        split_marked(safety, lfirst(cell), *plan, demand_on(*plan, lfirst(cell), demand));
+    foreach (cell, plan_children(plan))
+        if (leads_to_mark(*(Plan **)lfirst(cell)))
+            return true;
+    return split_is_wanted(plan);
+}
+
+static void split_marked(const Safety *safety, Plan **plan, Demand demand)
+{
+    ListCell *cell;
+
+    foreach (cell, plan_children(*plan)) {
+        Plan **child = lfirst(cell);
+
+        if (leads_to_mark(*child)) {
+            prune_columns(*plan, child);
+            split_marked(safety, child, demand_on(*plan, child, demand));
+        }
+    }
     if (split_is_wanted(*plan))
-        *plan = split_plan(safety, *plan, parent, demand.may_stop_early);
+        *plan = split_plan(safety, *plan, demand.may_stop_early);
 }
 
 bool placement_is_possible(const Safety *safety, Plan *plan, Demand demand)
 {
-    return mark_rows((Placement){safety, true}, plan, demand);
+    return mark_rows((Placement){.safety = safety, .is_trial = true}, plan, demand);
 }
 
 void placement_apply(const Safety *safety, Plan **plan, Demand demand)
 {
-    if (mark_rows((Placement){safety, false}, *plan, demand))
-        split_marked(safety, plan, NULL, demand);
+    if (mark_rows((Placement){.safety = safety}, *plan, demand))
+        split_marked(safety, plan, demand);
 }

@@ -1,7 +1,9 @@
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/typcache.h"
 
 #include "batch/plan_tree.h"
 
@@ -95,6 +97,30 @@ bool is_table_row(const Node *expression)
     while (IsA(expression, ConvertRowtypeExpr))
         expression = (const Node *)((const ConvertRowtypeExpr *)expression)->arg;
     return IsA(expression, Var) && ((const Var *)expression)->varattno == InvalidAttrNumber;
+}
+
+bool is_row_of_columns(const Node *expression)
+{
+    if (!IsA(expression, RowExpr))
+        return false;
+
+    const RowExpr *row = (const RowExpr *)expression;
+    TupleDesc type =
+        row->row_typeid != RECORDOID ? lookup_rowtype_tupdesc_copy(row->row_typeid, -1) : NULL;
+    ListCell *cell;
+
+    /* A named type may have been altered since the plan was made. */
+    if (row->args == NIL || (type != NULL && type->natts != list_length(row->args)))
+        return false;
+    foreach (cell, row->args) {
+        const Var *column = lfirst(cell);
+
+        if (!IsA(column, Var) || IS_SPECIAL_VARNO(column->varno) || column->varattno <= 0 ||
+            (type != NULL &&
+             TupleDescAttr(type, foreach_current_index(cell))->atttypid != column->vartype))
+            return false;
+    }
+    return true;
 }
 
 static bool collect_vars(Node *node, void *context)

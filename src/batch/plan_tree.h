@@ -26,6 +26,9 @@ TargetEntry *plan_add_column(Plan *plan, Expr *expression);
 /* Whether it is the whole row of the scanned table, perhaps as a row of the table's parent. */
 bool is_table_row(const Node *expression);
 
+/* Whether it is a ROW(...) of plain columns of the scanned table, as a simple view's row is. */
+bool is_row_of_columns(const Node *expression);
+
 /* Each Var in the expression, also within aggregates. */
 List *vars_of(Node *expression);
 

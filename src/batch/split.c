@@ -11,7 +11,8 @@
  *                                                    Output: b
  *                                                    Filter: a > 0
  *
- * A mark is a PlaceHolderVar, since a finished plan has none of its own.
+ * A mark is a PlaceHolderVar, since a finished plan has none of its own. Its phid says whether the
+ * row is to be attempted.
  */
 #include "postgres.h"
 
@@ -34,11 +35,12 @@ typedef struct Split {
     List *scored_columns;
 } Split;
 
-Expr *split_mark(Expr *row)
+Expr *split_mark(Expr *row, bool is_attempted)
 {
     PlaceHolderVar *mark = makeNode(PlaceHolderVar);
 
     mark->phexpr = row;
+    mark->phid = is_attempted;
     return &mark->xpr;
 }
 
@@ -127,58 +129,16 @@ static Node *lift(Node *node, void *context)
     if (!split_is_mark(node))
         return expression_tree_mutator(node, lift, context);
 
-    Node *row = lift((Node *)((PlaceHolderVar *)node)->phexpr, split);
+    const PlaceHolderVar *mark = (PlaceHolderVar *)node;
+    Node *row = (Node *)mark->phexpr;
+
+    if (mark->phid != 0 || !IsA(row, RowExpr))
+        row = lift(row, split);
     if (!IsA(row, Var))
         row = node_column(split, row);
     split->scored_columns =
         list_append_unique_int(split->scored_columns, ((Var *)row)->varattno - 1);
     return row;
-}
-
-/* The columns of its outer child that a plan uses. False if that is not known. */
-static bool find_used_columns(const Plan *plan, Bitmapset **used)
-{
-    List *expressions = plan_expressions(plan);
-    ListCell *cell;
-
-    if (IsA(plan, Agg) && ((const Agg *)plan)->groupingSets == NIL) {
-        for (int i = 0; i < ((const Agg *)plan)->numCols; i++)
-            *used = bms_add_member(*used, ((const Agg *)plan)->grpColIdx[i]);
-    } else if (IsA(plan, HashJoin)) {
-        expressions = lappend(expressions, ((const HashJoin *)plan)->hashclauses);
-    } else if (IsA(plan, MergeJoin)) {
-        expressions = lappend(expressions, ((const MergeJoin *)plan)->mergeclauses);
-    } else if (IsA(plan, NestLoop)) {
-        foreach (cell, ((const NestLoop *)plan)->nestParams)
-            expressions = lappend(expressions, lfirst_node(NestLoopParam, cell)->paramval);
-    } else {
-        return false;
-    }
-    foreach (cell, vars_of((Node *)expressions))
-        if (lfirst_node(Var, cell)->varno == OUTER_VAR)
-            *used = bms_add_member(*used, lfirst_node(Var, cell)->varattno);
-    return true;
-}
-
-/*
- * The planner lets a scan return every column of its table, since that costs nothing if the tuple
- * is passed on as it is. Here each column would be extracted and copied.
- */
-static void blank_unused_columns(Plan *plan, const Plan *parent)
-{
-    Bitmapset *used = NULL;
-    ListCell *cell;
-
-    if (parent == NULL || parent->lefttree != plan || !find_used_columns(parent, &used))
-        return;
-    foreach (cell, plan->targetlist) {
-        TargetEntry *entry = lfirst(cell);
-        const Var *column = (Var *)entry->expr;
-
-        if (IsA(column, Var) && !bms_is_member(entry->resno, used))
-            entry->expr =
-                (Expr *)makeNullConst(column->vartype, column->vartypmod, column->varcollid);
-    }
 }
 
 /* Takes from the plan the clauses that must wait, in the order in which it would test them. */
@@ -202,14 +162,31 @@ static List *take_filter(const Safety *safety, Plan *plan, bool may_stop_early)
     return taken;
 }
 
-Plan *split_plan(const Safety *safety, Plan *plan, const Plan *parent, bool may_stop_early)
+/* How many clauses at the start of the node's filter are pure, and need only the child's columns.
+ */
+static int count_early_clauses(const Safety *safety, List *clauses)
+{
+    ListCell *clause;
+    ListCell *cell;
+
+    foreach (clause, clauses) {
+        bool is_early = safety_can_attempt(safety, lfirst(clause));
+
+        foreach (cell, vars_of(lfirst(clause)))
+            is_early &= !is_table_row(lfirst(cell));
+        if (!is_early)
+            return foreach_current_index(clause);
+    }
+    return list_length(clauses);
+}
+
+Plan *split_plan(const Safety *safety, Plan *plan, bool may_stop_early)
 {
     /* Nothing would be left of such a Result. */
     const bool is_replaced = IsA(plan, Result) && ((Result *)plan)->resconstantqual == NULL;
     Split split = {makeNode(CustomScan), is_replaced ? plan->lefttree : plan, !is_replaced, NIL};
     Plan *node = &split.node->scan.plan;
 
-    blank_unused_columns(plan, parent);
     *node = *plan;
     node->type = T_CustomScan;
     node->parallel_aware = false;
@@ -220,7 +197,9 @@ Plan *split_plan(const Safety *safety, Plan *plan, const Plan *parent, bool may_
     node->allParam = bms_copy(plan->allParam);
     plan->initPlan = NIL;
     plan->targetlist = NIL;
-    node->qual = (List *)lift((Node *)take_filter(safety, plan, may_stop_early), &split);
+
+    List *filter = take_filter(safety, plan, may_stop_early);
+    node->qual = (List *)lift((Node *)filter, &split);
     node->targetlist = (List *)lift((Node *)node->targetlist, &split);
 
     /* A bitmap scan that is asked for no column does not fetch its rows. */
@@ -229,6 +208,8 @@ Plan *split_plan(const Safety *safety, Plan *plan, const Plan *parent, bool may_
                   (Expr *)makeVar((int)((Scan *)plan)->scanrelid, SelfItemPointerAttributeNumber,
                                   TIDOID, -1, InvalidOid, 0));
     split.node->methods = &batch_node_methods;
-    split.node->custom_private = list_make2(makeBoolean(may_stop_early), split.scored_columns);
+    split.node->custom_private =
+        list_make3(makeBoolean(may_stop_early), makeInteger(count_early_clauses(safety, filter)),
+                   split.scored_columns);
     return node;
 }

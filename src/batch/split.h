@@ -8,15 +8,15 @@
 bool split_is_safe(const Safety *safety, Plan *plan, bool may_stop_early);
 
 /*
- * Marks one of a plan's expressions as a row to be read ahead. For anything but a Var or the
- * table's row, the mark stands for NULL wherever the expression has not been attempted with
- * success.
+ * Marks one of a plan's expressions as a row to be read ahead. If it `is_attempted`, the mark
+ * stands for NULL wherever that was not done with success. Otherwise it is a Var or a row of the
+ * table.
  */
-Expr *split_mark(Expr *row);
+Expr *split_mark(Expr *row, bool is_attempted);
 bool split_is_mark(const Node *node);
 bool split_is_wanted(const Plan *plan);
 
-/* Splits a plan that has marks. `parent` may be NULL. The new node has no plan_node_id yet. */
-Plan *split_plan(const Safety *safety, Plan *plan, const Plan *parent, bool may_stop_early);
+/* Splits a plan that has marks.  The new node has no plan_node_id yet. */
+Plan *split_plan(const Safety *safety, Plan *plan, bool may_stop_early);
 
 #endif

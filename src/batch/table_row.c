@@ -2,6 +2,10 @@
 
 #include "access/htup_details.h"
 #include "access/tupconvert.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/expandedrecord.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
@@ -10,37 +14,75 @@
 
 struct TableRow {
     TupleDesc type;
-    TupleConversionMap *to_parent; /* NULL if the columns are in the same places */
+
+    /* For each of its attributes the table's, or 0. NULL if they are the same. */
+    AttrMap *sources;
+    AttrNumber last_source;
+    Datum *values;
+    bool *nulls;
 
     /* An expanded record fetches its TOAST values only if someone wants it flat. */
     ExpandedRecordHeader *expanded;
     HeapTupleData expanded_tuple;
 };
 
-TableRow *table_row_create(TupleDesc table, Oid type)
+static TupleDesc type_of(Node *expression)
+{
+    if (exprType(expression) != RECORDOID)
+        return lookup_rowtype_tupdesc_copy(exprType(expression), -1);
+
+    const RowExpr *row = castNode(RowExpr, expression);
+    TupleDesc type = ExecTypeFromExprList(row->args);
+    ExecTypeSetColNames(type, row->colnames);
+    return BlessTupleDesc(type);
+}
+
+static AttrMap *sources_of_columns(TupleDesc table, const RowExpr *row)
+{
+    AttrMap *sources = make_attrmap(list_length(row->args));
+    bool is_whole = sources->maplen == table->natts;
+
+    for (int i = 0; i < sources->maplen; i++) {
+        sources->attnums[i] = list_nth_node(Var, row->args, i)->varattno;
+        is_whole &= sources->attnums[i] == i + 1;
+    }
+    return is_whole ? NULL : sources;
+}
+
+TableRow *table_row_create(TupleDesc table, Node *expression)
 {
     TableRow *row = palloc0(sizeof *row);
 
-    row->type = lookup_rowtype_tupdesc_copy(type, -1);
-    if (type != table->tdtypeid)
-        row->to_parent = convert_tuples_by_name(table, row->type);
+    row->type = type_of(expression);
+    if (IsA(expression, RowExpr)) {
+        row->sources = sources_of_columns(table, (RowExpr *)expression);
+    } else if (row->type->tdtypeid != table->tdtypeid) {
+        const TupleConversionMap *to_parent = convert_tuples_by_name(table, row->type);
+
+        row->sources = to_parent != NULL ? to_parent->attrMap : NULL;
+    }
+    for (int i = 0; row->sources != NULL && i < row->type->natts; i++)
+        row->last_source = Max(row->last_source, row->sources->attnums[i]);
+    row->values = palloc0(row->type->natts * sizeof *row->values);
+    row->nulls = palloc(row->type->natts * sizeof *row->nulls);
     return row;
 }
 
 static HeapTuple form_tuple(const TableRow *row, TupleTableSlot *slot)
 {
-    const TupleConversionMap *map = row->to_parent;
-
-    slot_getallattrs(slot);
-    if (map == NULL)
+    if (row->sources == NULL) {
+        slot_getallattrs(slot);
         return heap_form_tuple(row->type, slot->tts_values, slot->tts_isnull);
-    for (int i = 0; i < row->type->natts; i++) {
-        const AttrNumber source = map->attrMap->attnums[i];
-
-        map->outisnull[i] = source == InvalidAttrNumber || slot->tts_isnull[source - 1];
-        map->outvalues[i] = map->outisnull[i] ? (Datum)0 : slot->tts_values[source - 1];
     }
-    return heap_form_tuple(row->type, map->outvalues, map->outisnull);
+    slot_getsomeattrs(slot, row->last_source);
+    for (int i = 0; i < row->type->natts; i++) {
+        const AttrNumber source = row->sources->attnums[i];
+
+        row->nulls[i] = source == InvalidAttrNumber || slot->tts_isnull[source - 1];
+        if (!row->nulls[i])
+            row->values[i] = slot->tts_values[source - 1];
+    }
+    return heap_form_tuple(row->type, row->values, row->nulls);
 }
 
 Datum table_row_copy(const TableRow *row, TupleTableSlot *slot)
@@ -51,7 +93,7 @@ Datum table_row_copy(const TableRow *row, TupleTableSlot *slot)
      * Copying would fetch any TOAST values. And a tuple from before ALTER TABLE ... ADD COLUMN is
      * short, while the slot knows the defaults.
      */
-    if (tuple == NULL || row->to_parent != NULL || HeapTupleHasExternal(tuple) ||
+    if (tuple == NULL || row->sources != NULL || HeapTupleHasExternal(tuple) ||
         (int)HeapTupleHeaderGetNatts(tuple->t_data) != row->type->natts)
         return PointerGetDatum(form_tuple(row, slot)->t_data);
     return heap_copy_tuple_as_datum(tuple, row->type);
@@ -64,8 +106,8 @@ Datum table_row_value(TableRow *row, Datum copy)
     if (!HeapTupleHeaderHasExternal(header))
         return copy;
     if (row->expanded == NULL)
-        row->expanded =
-            make_expanded_record_from_typeid(row->type->tdtypeid, -1, GetMemoryChunkContext(row));
+        row->expanded = make_expanded_record_from_typeid(row->type->tdtypeid, row->type->tdtypmod,
+                                                         GetMemoryChunkContext(row));
     row->expanded_tuple.t_len = HeapTupleHeaderGetDatumLength(header);
     row->expanded_tuple.t_data = header;
     expanded_record_set_tuple(row->expanded, &row->expanded_tuple, false, false);

@@ -1,4 +1,4 @@
-/* The whole row of a scanned table, as a copy of its tuple. Nothing is deformed or fetched. */
+/* A row of a scanned table, made straight from its tuple: if possible, just as a copy of that. */
 #ifndef BONSAI_BATCH_TABLE_ROW_H
 #define BONSAI_BATCH_TABLE_ROW_H
 
@@ -6,8 +6,8 @@
 
 typedef struct TableRow TableRow;
 
-/* `type` is the table's row type, or that of a table that it is a partition or child of. */
-TableRow *table_row_create(TupleDesc table, Oid type);
+/* For an expression that is_table_row or is_row_of_columns. */
+TableRow *table_row_create(TupleDesc table, Node *expression);
 
 /*
  * Copies the slot's row into CurrentMemoryContext. Unlike a composite value, the copy may point to

@@ -36,7 +36,8 @@
 
 /* Rough times in nanoseconds. They decide only whether a block is used. */
 #define WALK_A_TREE 12.0
-#define COMPUTE_AN_INPUT 30.0
+#define READ_A_ROW 80.0
+#define COMPUTE_A_ROW 1000.0
 #define USUAL_LEAST_ROWS 16
 static const double read_a_column[] = {
     [ROW_RECORD] = 8, [ROW_JSONB] = 60, [ROW_JSON_TEXT] = 250, [ROW_ARRAY] = 2};
@@ -70,7 +71,7 @@ typedef struct Client {
 struct Lookahead {
     dlist_node link;
     MemoryContextCallback on_reset;
-    int input_count;
+    bool is_computed;
     int layouts_built;
 
     RowsAhead rows; /* none between blocks */
@@ -95,11 +96,11 @@ static void deactivate(void *argument)
     lookahead->rows.count = 0;
 }
 
-Lookahead *lookahead_create(int input_count)
+Lookahead *lookahead_create(bool is_computed)
 {
     Lookahead *lookahead = palloc0(sizeof *lookahead);
 
-    lookahead->input_count = input_count;
+    lookahead->is_computed = is_computed;
     lookahead->on_reset = (MemoryContextCallback){.func = deactivate, .arg = lookahead};
     MemoryContextRegisterResetCallback(CurrentMemoryContext, &lookahead->on_reset);
     return lookahead;
@@ -153,9 +154,10 @@ bool lookahead_end(Lookahead *lookahead)
             drop_client(lookahead, client);
     }
 
-    const int unwanted_rows = Max(lookahead->rows.count - most_calls, 0);
+    if (lookahead->is_computed)
+        saving -= COMPUTE_A_ROW * Max(lookahead->rows.count - most_calls, 0);
     deactivate(lookahead);
-    return awaits_layout || saving > COMPUTE_AN_INPUT * lookahead->input_count * unwanted_rows;
+    return awaits_layout || saving > 0;
 }
 
 void lookahead_release(Lookahead *lookahead)
@@ -190,7 +192,7 @@ static Client *client_for(Lookahead *lookahead, const ScoringTask *task)
         (Client){.serial = serial,
                  .reads_label = reads_label,
                  .walk_time = WALK_A_TREE * model->tree_count,
-                 .read_time = read_a_column[task->form] * model->column_count,
+                 .read_time = READ_A_ROW + read_a_column[task->form] * model->column_count,
                  .least_rows = USUAL_LEAST_ROWS};
     return &lookahead->clients[lookahead->last_client];
 }

@@ -18,9 +18,8 @@ typedef struct RowsAhead {
     int stride;
 } RowsAhead;
 
-/* It lives in CurrentMemoryContext. The node computes each row from `input_count` values, if any.
- */
-Lookahead *lookahead_create(int input_count);
+/* It lives in CurrentMemoryContext. `is_computed` says that the rows take the node some work. */
+Lookahead *lookahead_create(bool is_computed);
 
 /* The rows must last until lookahead_end. Each call that they answer adds 1 to *counter, if any. */
 void lookahead_begin(Lookahead *lookahead, RowsAhead rows, double *counter);

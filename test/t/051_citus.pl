@@ -135,6 +135,14 @@ like(
     sql("EXPLAIN (VERBOSE, COSTS OFF) SELECT bonsai_evaluate(bonsai_model('value'), t) FROM sharded t"),
     qr/Task Count: 4.*Node: .*Aggregate\s+Output: worker_\w*partial_agg\(.*bonsai_answer\(/s,
     'and bonsai_evaluate summed on the shards');
+like(
+    sql("EXPLAIN (ANALYZE) SELECT $score FROM sharded AS t"),
+    qr/Task Count: 4.*Node: .*BonsaiBatch.*Batched Calls: [1-9]/s,
+    'the shards score in batches');
+like(
+    sql("EXPLAIN SELECT bonsai_evaluate(bonsai_model('value'), t) FROM sharded AS t"),
+    qr/Task Count: 4.*Node: .*BonsaiBatch/s,
+    'and evaluate in batches');
 
 my ($received) =
   sql("EXPLAIN (ANALYZE) SELECT bonsai_evaluate(bonsai_model('value'), t) FROM sharded AS t") =~
