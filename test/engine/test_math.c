@@ -310,7 +310,7 @@ static void check_sorting(void)
     bool same = true;
 
     for (int kind = 0; kind < 5; kind++)
-        for (int32_t count = 0; count < 40000; count = 2 * count + 1)
+        for (int32_t count = 0; count < 100000; count = 4 * count + 1)
             same &= sorts_like_qsort(kind, count);
     check(same, "keys of every spread are sorted, and equal ones keep their order");
 }

@@ -6,31 +6,35 @@
 /* Rows that stay in the cache while each of their features is visited in turn. */
 #define BLOCK_ROWS 256
 
+/* In the steps of threads_for: to reach a row that is not in the cache, and to hash a field. */
+#define ROW_WORK INT64_C(20)
+#define HASH_WORK INT64_C(3)
+
 void cpu_hash_rows(Device *device, RawRows rows, const Field *fields, int32_t field_count,
                    uint64_t *hashes)
 {
-#pragma omp parallel for num_threads(threads_for((int64_t)rows.count *field_count))
+#pragma omp parallel for num_threads(threads_for(rows.count *(ROW_WORK + HASH_WORK * field_count)))
     for (int32_t row = 0; row < rows.count; row++)
         hashes[row] = row_hash(raw_row(rows, row), fields, field_count);
 }
 
 void cpu_read_field(Device *device, RawRows rows, Field field, uint64_t *bits)
 {
-#pragma omp parallel for num_threads(threads_for(rows.count))
+#pragma omp parallel for num_threads(threads_for(rows.count *ROW_WORK))
     for (int32_t row = 0; row < rows.count; row++)
         bits[row] = field_bits(raw_row(rows, row), field);
 }
 
 void cpu_gather_rows(Device *device, RawRows rows, const int32_t *picks, RawRows picked)
 {
-#pragma omp parallel for num_threads(threads_for((int64_t)picked.count *rows.row_bytes / 8))
+#pragma omp parallel for num_threads(threads_for(picked.count *(ROW_WORK + rows.row_bytes / 4)))
     for (int64_t i = 0; i < picked.count; i++)
         memcpy(picked.bytes + i * rows.row_bytes, raw_row(rows, picks[i]), (size_t)rows.row_bytes);
 }
 
 void cpu_find_distinct(Device *device, RawRows rows, DistinctTable distinct)
 {
-#pragma omp parallel for num_threads(threads_for((int64_t)rows.count *distinct.field_count))
+#pragma omp parallel for num_threads(threads_for(rows.count *HASH_WORK *distinct.field_count))
     for (int32_t row = 0; row < rows.count; row++)
         for (int32_t field = 0; field < distinct.field_count; field++)
             distinct_insert(&distinct, field, rows, row);

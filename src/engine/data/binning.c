@@ -266,6 +266,7 @@ void dataset_release(Dataset *data)
                       data->queries.rows,
                       data->validation,
                       data->sample,
+                      data->shuffled,
                       data->raw_sample.bytes,
                       data->split.groups == data->split.copies ? NULL : data->split.groups,
                       data->split.copies,

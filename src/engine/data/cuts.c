@@ -21,6 +21,19 @@ static int32_t run_length(const uint64_t *sorted, int32_t count, int32_t first)
     return end - first;
 }
 
+/*
+ * The start of the last value that ends within `rows` rows of `first`, which is a value's start; or
+ * else `first`.
+ */
+static int32_t last_value_within(const uint64_t *sorted, int32_t count, int32_t first, int64_t rows)
+{
+    const uint64_t *rest = sorted + first;
+    const int64_t most = LESSER(rows, count - first - 1);
+    const int64_t end = most > 0 ? count_up_to(rest, most, rest[most] - 1) : 0;
+
+    return first + (end > 0 ? (int32_t)count_up_to(rest, end, rest[end - 1] - 1) : 0);
+}
+
 int32_t find_cuts(const uint64_t *sorted, int32_t count, int32_t max_bin, double *cuts)
 {
     /*
@@ -46,6 +59,20 @@ int32_t find_cuts(const uint64_t *sorted, int32_t count, int32_t max_bin, double
     int32_t run = count > 0 ? run_length(sorted, count, 0) : 0;
 
     for (int32_t i = 0; i + run < count && cut_count < max_bin - 1; distinct--) {
+        /* No cut falls among values that together are too few to be heavy or to fill a bin. */
+        if (rows_in_bin == 0 && light_bins > 0) {
+            const int32_t last =
+                last_value_within(sorted, count, i, LESSER(heavy, light_rows / light_bins) - 1);
+            const int32_t passed = (int32_t)count_distinct(sorted + i, last - i);
+
+            if (distinct - passed > max_bin - cut_count) {
+                rows_in_bin = last - i;
+                distinct -= passed;
+                i = last;
+                run = run_length(sorted, count, i);
+            }
+        }
+
         const int32_t next_run = run_length(sorted, count, i + run);
         const bool bins_to_spare = distinct <= max_bin - cut_count;
 

@@ -78,6 +78,7 @@ typedef struct Dataset {
     /* The training rows with the smallest identities: all of them, in a small table. */
     int32_t sample_count;
     int32_t *sample;    /* ascending */
+    int32_t *shuffled;  /* indexes into it, in the order of the rows' identities */
     RawRows raw_sample; /* until the cuts are found */
 
     RowSplit split;

@@ -83,12 +83,28 @@ int32_t *choose_rows(const Dataset *data, const uint64_t *draws, int64_t wanted,
     return rows;
 }
 
+int32_t *shuffle_rows(const Dataset *data, const int32_t *rows, int32_t count)
+{
+    uint64_t *keys = ALLOCATE(uint64_t, count);
+    int32_t *order = ALLOCATE(int32_t, count);
+
+    for (int32_t i = 0; i < count; i++) {
+        keys[i] = data->identities[rows[i]];
+        order[i] = i;
+    }
+    sort_keys(keys, order, count);
+    memory_release(keys);
+    return order;
+}
+
 void draw_sample(Dataset *data)
 {
     memory_release(data->sample);
+    memory_release(data->shuffled);
     memory_release(data->raw_sample.bytes);
     data->sample =
         choose_rows(data, data->identities, expected_sample_rows(data), &data->sample_count);
+    data->shuffled = shuffle_rows(data, data->sample, data->sample_count);
     data->raw_sample = store_gather(data->store, data->sample, data->sample_count);
 }
 

@@ -19,6 +19,9 @@ bool identities_depend_on_validation(const Dataset *data);
 /* A new ascending array of the training rows whose draws are smallest, about `wanted` of them. */
 int32_t *choose_rows(const Dataset *data, const uint64_t *draws, int64_t wanted, int32_t *count);
 
+/* A new array of indexes into `rows`, in the order of their identities. */
+int32_t *shuffle_rows(const Dataset *data, const int32_t *rows, int32_t count);
+
 /* Fills in the sample, or replaces it. */
 void draw_sample(Dataset *data);
 

@@ -143,6 +143,9 @@ PORTABLE void distinct_insert(const DistinctTable *distinct, int32_t index, RawR
 {
     uint64_t *table = distinct->tables + (int64_t)index * (distinct->capacity + 1);
     uint64_t *used = table + distinct->capacity;
+    if (shared_load(used) > (uint64_t)distinct->limit)
+        return;
+
     const uint64_t bits = field_bits(raw_row(rows, row), distinct->fields[index]);
     if (bits == CANONICAL_NAN || (distinct->skipped && distinct->skipped[row]))
         return;

@@ -44,13 +44,12 @@ static double count_copies(const Sample *sample, const double *hashes, double ch
     /* Larger groups, such as that of the rows with no values at all, are not what is looked for. */
     const int32_t most_rows = (int32_t)(MOST_COPIES / sample->scale) + 3;
     double *labels = sample_values(sample, sample->data->labels);
-    int32_t present;
-    int32_t *order = order_values(hashes, sample->count, &present);
-    const Pairs pairs = equal_pairs(hashes, order, present, most_rows);
+    const Ordered ordered = order_by(hashes, sample->count);
+    const Pairs pairs = equal_pairs(ordered, most_rows);
     double others = 0.0;
 
-    for (int32_t first = 0, end; first < present; first = end) {
-        end = run_end(hashes, order, present, first);
+    for (int32_t first = 0, end; first < ordered.present; first = end) {
+        end = run_end(ordered, first);
         others += end - first <= most_rows ? (end - first) * (end - first - 1.0) : 0.0;
     }
     others /= sample->count;
@@ -62,7 +61,7 @@ static double count_copies(const Sample *sample, const double *hashes, double ch
                             likeness(pairs, labels, BY_EQUALITY) >= LEAST_LABEL_EQUALITY;
 
     memory_release(pairs.items);
-    memory_release(order);
+    ordered_release(ordered);
     memory_release(labels);
     return are_copies ? copies : 0.0;
 }
@@ -73,11 +72,16 @@ double group_copies(Dataset *data, const Survey *survey)
     Field *fields = compared_fields(data, survey);
     /* In a large table few pairs fall within a sample, so this takes all that there is. */
     Sample sample = sample_first(data, data->sample_count);
+    double *unshuffled = ALLOCATE(double, sample.count);
     double *hashes = ALLOCATE(double, sample.count);
 
+    /* The rows are read in the order in which they lie. */
 #pragma omp parallel for num_threads(threads_for((int64_t)sample.count *field_count))
     for (int32_t i = 0; i < sample.count; i++)
-        hashes[i] = hash_fraction(row_hash(sample.raw[i], fields, field_count));
+        unshuffled[i] = hash_fraction(row_hash(raw_row(data->raw_sample, i), fields, field_count));
+    for (int32_t i = 0; i < sample.count; i++)
+        hashes[i] = unshuffled[data->shuffled[i]];
+    memory_release(unshuffled);
 
     const double copies = count_copies(&sample, hashes, chance_of_equality(data->model, survey));
     if (copies > 0.0)

@@ -51,11 +51,10 @@ static Field column_field(const Dataset *data, int32_t column)
 
 static Pairs pairs_of_values(const Sample *sample, double *values)
 {
-    int32_t present;
-    int32_t *order = order_values(values, sample->count, &present);
-    const Pairs pairs = equal_pairs(values, order, present, sample->count / 10);
+    const Ordered ordered = order_by(values, sample->count);
+    const Pairs pairs = equal_pairs(ordered, sample->count / 10);
 
-    memory_release(order);
+    ordered_release(ordered);
     memory_release(values);
     return pairs;
 }
@@ -194,21 +193,20 @@ static double *sample_group_values(const Sample *sample)
 }
 
 /* The rows that have a time, by entity and then by time. */
-static int32_t *order_histories(const double *entities, const double *times, int32_t count,
-                                int32_t *present)
+static Ordered order_histories(const double *entities, const double *times, int32_t count)
 {
-    int32_t *by_time = order_values(times, count, present);
-    double *keys = ALLOCATE(double, *present);
+    const Ordered by_time = order_by(times, count);
+    double *keys = ALLOCATE(double, by_time.present);
 
-    for (int32_t i = 0; i < *present; i++)
-        keys[i] = entities[by_time[i]];
+    for (int32_t i = 0; i < by_time.present; i++)
+        keys[i] = entities[by_time.indexes[i]];
 
-    int32_t *order = order_values(keys, *present, present);
-    for (int32_t i = 0; i < *present; i++)
-        order[i] = by_time[order[i]];
+    const Ordered histories = order_by(keys, by_time.present);
+    for (int32_t i = 0; i < histories.present; i++)
+        histories.indexes[i] = by_time.indexes[histories.indexes[i]];
     memory_release(keys);
-    memory_release(by_time);
-    return order;
+    ordered_release(by_time);
+    return histories;
 }
 
 EntityHistory entity_history(const Dataset *data)
@@ -218,17 +216,17 @@ EntityHistory entity_history(const Dataset *data)
     double *entities = sample_group_values(&sample);
     double *times = sample_values(&sample, data->split.times);
     double *labels = sample_values(&sample, data->labels);
-    int32_t present;
-    int32_t *order = order_histories(entities, times, sample.count, &present);
-    const Pairs near = equal_pairs(entities, order, present, sample.count);
-    Pairs far = pairs_create(present);
+    const Ordered histories = order_histories(entities, times, sample.count);
+    const int32_t *order = histories.indexes;
+    const Pairs near = equal_pairs(histories, sample.count);
+    Pairs far = pairs_create(histories.present);
     Fold window = {.earliest = INFINITY};
     double latest_rows = 0.0;
     double new_rows = 0.0;
 
     time_windows(data->split.times, sample.rows, sample.count, 0.2, 1, &window);
-    for (int32_t first = 0, end; first < present; first = end) {
-        end = run_end(entities, order, present, first);
+    for (int32_t first = 0, end; first < histories.present; first = end) {
+        end = run_end(histories, first);
         for (int32_t i = first; i < end; i++) {
             latest_rows += times[order[i]] >= window.earliest;
             new_rows += times[order[first]] >= window.earliest;
@@ -244,7 +242,7 @@ EntityHistory entity_history(const Dataset *data)
 
     memory_release(far.items);
     memory_release(near.items);
-    memory_release(order);
+    ordered_release(histories);
     memory_release(labels);
     memory_release(times);
     memory_release(entities);

@@ -38,15 +38,14 @@ static Outcomes find_outcomes(const Survey *survey)
     double commonest = NAN;
 
     if (classes == 0) {
-        int32_t present;
-        int32_t *order = order_values(survey->labels, count, &present);
+        const Ordered labels = order_by(survey->labels, count);
 
-        for (int32_t first = 0, end, most = 0; first < present; first = end) {
-            end = run_end(survey->labels, order, present, first);
-            commonest = end - first > most ? survey->labels[order[first]] : commonest;
+        for (int32_t first = 0, end, most = 0; first < labels.present; first = end) {
+            end = run_end(labels, first);
+            commonest = end - first > most ? labels.values[first] : commonest;
             most = GREATER(end - first, most);
         }
-        memory_release(order);
+        ordered_release(labels);
     }
     for (int32_t i = 0; i < count; i++) {
         outcomes.of_row[i] =

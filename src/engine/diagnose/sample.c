@@ -9,24 +9,9 @@
 
 #define PREFETCH_ROWS 32
 
-/* The indexes of the rows, in the order of their identities. */
-static int32_t *shuffle(const Dataset *data, const int32_t *rows, int32_t count)
+static Sample sample_of(const Dataset *data, const int32_t *rows, const int32_t *order, RawRows raw,
+                        int32_t most)
 {
-    uint64_t *keys = ALLOCATE(uint64_t, count);
-    int32_t *order = ALLOCATE(int32_t, count);
-
-    for (int32_t i = 0; i < count; i++) {
-        keys[i] = data->identities[rows[i]];
-        order[i] = i;
-    }
-    sort_keys(keys, order, count);
-    memory_release(keys);
-    return order;
-}
-
-static Sample sample_of(const Dataset *data, const int32_t *rows, RawRows raw, int32_t most)
-{
-    int32_t *order = shuffle(data, rows, raw.count);
     Sample sample = {.data = data, .count = LESSER(raw.count, most)};
 
     sample.rows = ALLOCATE(int32_t, sample.count);
@@ -36,13 +21,12 @@ static Sample sample_of(const Dataset *data, const int32_t *rows, RawRows raw, i
         sample.rows[i] = rows[order[i]];
         sample.raw[i] = raw_row(raw, order[i]);
     }
-    memory_release(order);
     return sample;
 }
 
 Sample sample_first(const Dataset *data, int32_t most)
 {
-    return sample_of(data, data->sample, data->raw_sample, most);
+    return sample_of(data, data->sample, data->shuffled, data->raw_sample, most);
 }
 
 /* One group may be much of the table, so past `most` the rows with the least identities stay. */
@@ -51,7 +35,7 @@ static int32_t thin_rows(const Dataset *data, int32_t *rows, int32_t count, int3
     if (count <= most)
         return count;
 
-    int32_t *order = shuffle(data, rows, count);
+    int32_t *order = shuffle_rows(data, rows, count);
     const uint64_t limit = data->identities[rows[order[most - 1]]];
     int32_t kept = 0;
 
@@ -74,9 +58,11 @@ Sample sample_groups(const Dataset *data, int32_t wanted)
     count = thin_rows(data, rows, count, 2 * wanted);
 
     const RawRows raw = store_gather(data->store, rows, count);
-    Sample sample = sample_of(data, rows, raw, count);
+    int32_t *order = shuffle_rows(data, rows, count);
+    Sample sample = sample_of(data, rows, order, raw, count);
 
     sample.owned = raw.bytes;
+    memory_release(order);
     memory_release(rows);
     return sample;
 }
@@ -138,7 +124,7 @@ double *sample_values(const Sample *sample, const double *by_row)
     return values;
 }
 
-int32_t *order_values(const double *values, int32_t count, int32_t *present)
+Ordered order_by(const double *values, int32_t count)
 {
     uint64_t *keys = ALLOCATE(uint64_t, count);
     int32_t *order = ALLOCATE(int32_t, count);
@@ -150,9 +136,15 @@ int32_t *order_values(const double *values, int32_t count, int32_t *present)
             order[found++] = i;
         }
     sort_keys(keys, order, found);
-    memory_release(keys);
-    *present = found;
-    return order;
+    for (int32_t i = 0; i < found; i++)
+        keys[i] = double_bits(ordered_number(keys[i]));
+    return (Ordered){(double *)keys, order, found};
+}
+
+void ordered_release(Ordered ordered)
+{
+    memory_release(ordered.values);
+    memory_release(ordered.indexes);
 }
 
 Pairs pairs_create(int32_t most)
@@ -160,14 +152,14 @@ Pairs pairs_create(int32_t most)
     return (Pairs){.items = memory_allocate(most, sizeof(int32_t[2]))};
 }
 
-Pairs equal_pairs(const double *values, const int32_t *order, int32_t present, int32_t most_rows)
+Pairs equal_pairs(Ordered ordered, int32_t most_rows)
 {
-    Pairs pairs = pairs_create(present);
+    Pairs pairs = pairs_create(ordered.present);
 
-    for (int32_t first = 0, end; first < present; first = end) {
-        end = run_end(values, order, present, first);
+    for (int32_t first = 0, end; first < ordered.present; first = end) {
+        end = run_end(ordered, first);
         for (int32_t i = first + 1; end - first <= most_rows && i < end; i++)
-            pairs_add(&pairs, order[i - 1], order[i]);
+            pairs_add(&pairs, ordered.indexes[i - 1], ordered.indexes[i]);
     }
     return pairs;
 }

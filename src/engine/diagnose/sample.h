@@ -33,16 +33,22 @@ void sample_drop_repeats(Sample *sample, const uint64_t *groups);
 double *sample_field(const Sample *sample, Field field);
 double *sample_values(const Sample *sample, const double *by_row);
 
-/* A new array of the indexes of the values that are present, in ascending order and stable. */
-int32_t *order_values(const double *values, int32_t count, int32_t *present);
+/* The values that are present, ascending and stable, and the index that each had. */
+typedef struct Ordered {
+    double *values;
+    int32_t *indexes;
+    int32_t present;
+} Ordered;
 
-/* Where in `order` the run of equal values ends that begins at `first`. */
-static inline int32_t run_end(const double *values, const int32_t *order, int32_t present,
-                              int32_t first)
+Ordered order_by(const double *values, int32_t count);
+void ordered_release(Ordered ordered);
+
+/* Where the run of equal values ends that begins at `first`. */
+static inline int32_t run_end(Ordered ordered, int32_t first)
 {
     int32_t end = first + 1;
 
-    while (end < present && values[order[end]] == values[order[first]])
+    while (end < ordered.present && ordered.values[end] == ordered.values[first])
         end++;
     return end;
 }
@@ -62,8 +68,8 @@ static inline void pairs_add(Pairs *pairs, int32_t first, int32_t second)
     pairs->items[pairs->count++][1] = second;
 }
 
-/* Each row with the next in `order` that has the same value, but for values of more rows. */
-Pairs equal_pairs(const double *values, const int32_t *order, int32_t present, int32_t most_rows);
+/* Each row with the next that has the same value, but for values of more rows. */
+Pairs equal_pairs(Ordered ordered, int32_t most_rows);
 
 typedef enum Distance {
     BY_EQUALITY,

@@ -17,23 +17,24 @@
  */
 #define MISSED_REPEATS 10.0
 
-static bool is_identifier(Field field, const double *values, const int32_t *order, int32_t count,
-                          int32_t distinct)
+static bool is_identifier(Field field, Ordered ordered, int32_t distinct)
 {
+    const int32_t count = ordered.present;
+
     if (distinct < count || count < LEAST_IDENTIFIER_ROWS)
         return false;
     if (field.type == FIELD_KEY)
         return true;
     for (int32_t i = 0; i < count; i++)
-        if (values[order[i]] != floor(values[order[i]]))
+        if (ordered.values[i] != floor(ordered.values[i]))
             return false;
     return (double)count * count / 2 >=
-           MISSED_REPEATS * (values[order[count - 1]] - values[order[0]]);
+           MISSED_REPEATS * (ordered.values[count - 1] - ordered.values[0]);
 }
 
-static void count_runs(const Sample *sample, const double *values, const int32_t *order,
-                       int32_t present, FieldSurvey *found)
+static void count_runs(const Sample *sample, Ordered ordered, FieldSurvey *found)
 {
+    const int32_t present = ordered.present;
     const double missing = sample->count - present;
     /* A value such as 'guest' must not hide that the others have few rows each. */
     const double most_others = GREATER(MOST_REPEATS / sample->scale, 2.0);
@@ -41,7 +42,7 @@ static void count_runs(const Sample *sample, const double *values, const int32_t
     double others = 0.0;
 
     for (int32_t first = 0, end; first < present; first = end, found->distinct++) {
-        end = run_end(values, order, present, first);
+        end = run_end(ordered, first);
         if (end - first <= sample->count / 10)
             found->scattered += (double)(end - first) / sample->count;
         equal += (end - first) * (end - first - 1.0);
@@ -50,20 +51,21 @@ static void count_runs(const Sample *sample, const double *values, const int32_t
     found->present = (double)present / sample->count;
     found->collision = equal / GREATER(sample->count * (sample->count - 1.0), 1.0);
     found->repeats = LESSER(others / GREATER(present, 1) * sample->scale, MOST_REPEATS);
-    found->spread =
-        present > 0 ? values[order[present - 1 - present / 10]] - values[order[present / 10]] : 0.0;
+    found->spread = present > 0
+                        ? ordered.values[present - 1 - present / 10] - ordered.values[present / 10]
+                        : 0.0;
 }
 
 /* Rows that lack a value count as equal. Keys have no neighbours, so only equal ones count. */
-static double label_trend(const Survey *survey, Field field, const double *values,
-                          const int32_t *order, int32_t present)
+static double label_trend(const Survey *survey, Field field, const double *values, Ordered ordered)
 {
+    const int32_t present = ordered.present;
     const int32_t count = survey->sample.count;
     Pairs pairs = pairs_create(count);
 
     for (int32_t i = 1; i < present; i++)
-        if (field.type != FIELD_KEY || values[order[i - 1]] == values[order[i]])
-            pairs_add(&pairs, order[i - 1], order[i]);
+        if (field.type != FIELD_KEY || ordered.values[i - 1] == ordered.values[i])
+            pairs_add(&pairs, ordered.indexes[i - 1], ordered.indexes[i]);
     for (int32_t i = 0, last = -1; present < count && i < count; i++) {
         if (!isnan(values[i]))
             continue;
@@ -81,23 +83,22 @@ static FieldSurvey survey_field(const Survey *survey, Field field)
 {
     const Sample *sample = &survey->sample;
     double *values = sample_field(sample, field);
-    int32_t present;
-    int32_t *order = order_values(values, sample->count, &present);
-    Pairs pairs = equal_pairs(values, order, present, sample->count / 10);
+    const Ordered ordered = order_by(values, sample->count);
+    Pairs pairs = equal_pairs(ordered, sample->count / 10);
     FieldSurvey found = {
         .label_likeness = likeness(pairs, survey->labels, label_distance(sample->data)),
         .pair_count = pairs.count,
-        .label_trend = label_trend(survey, field, values, order, present),
+        .label_trend = label_trend(survey, field, values, ordered),
     };
 
     found.label_equality = label_distance(sample->data) == BY_EQUALITY
                                ? found.label_likeness
                                : likeness(pairs, survey->labels, BY_EQUALITY);
-    count_runs(sample, values, order, present, &found);
+    count_runs(sample, ordered, &found);
     found.is_identifier =
-        present == sample->count && is_identifier(field, values, order, present, found.distinct);
+        ordered.present == sample->count && is_identifier(field, ordered, found.distinct);
     memory_release(pairs.items);
-    memory_release(order);
+    ordered_release(ordered);
     memory_release(values);
     return found;
 }

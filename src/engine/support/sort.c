@@ -7,7 +7,7 @@
 #include "engine/support/sort.h"
 
 #include "engine/support/memory.h"
-#include "math/portable.h"
+#include "engine/support/threads.h"
 
 #define BYTE_VALUES 256
 #define INSERTED_KEYS 48
@@ -20,6 +20,13 @@
  * whose address is unknown, each key would otherwise wait for the one before.
  */
 #define BATCH 4
+
+/*
+ * A pass writes to more places than a processor follows by itself. Past this many keys, which is
+ * more than its cache holds, it asks for each next line.
+ */
+#define CACHED_KEYS 65536
+#define LINE_BYTES 64
 
 typedef struct Entries {
     uint64_t *keys;
@@ -80,7 +87,7 @@ static double find_places(const uint64_t *keys, int64_t count, int shift, uint32
 }
 
 PORTABLE void move_batch(Entries from, Entries to, int64_t first, int count, int shift,
-                         uint32_t *places)
+                         uint32_t *places, bool looks_ahead)
 {
     uint64_t keys[BATCH];
     uint32_t targets[BATCH];
@@ -95,12 +102,16 @@ PORTABLE void move_batch(Entries from, Entries to, int64_t first, int count, int
     UNROLLED
     for (int j = 0; j < count; j++)
         to.keys[targets[j]] = keys[j];
+    for (int j = 0; j < (looks_ahead ? count : 0); j++)
+        __builtin_prefetch((char *)&to.keys[targets[j]] + LINE_BYTES, 1);
     if (!from.items)
         return;
     memcpy(items, from.items + first, (size_t)count * sizeof *items);
     UNROLLED
     for (int j = 0; j < count; j++)
         to.items[targets[j]] = items[j];
+    for (int j = 0; j < (looks_ahead ? count : 0); j++)
+        __builtin_prefetch((char *)&to.items[targets[j]] + LINE_BYTES, 1);
 }
 
 static void sort_by_byte(Entries from, Entries to, int64_t count, int shift, uint32_t *places)
@@ -108,9 +119,30 @@ static void sort_by_byte(Entries from, Entries to, int64_t count, int shift, uin
     int64_t i = 0;
 
     for (; i + BATCH <= count; i += BATCH)
-        move_batch(from, to, i, BATCH, shift, places);
+        move_batch(from, to, i, BATCH, shift, places, count > CACHED_KEYS);
     for (; i < count; i++)
-        move_batch(from, to, i, 1, shift, places);
+        move_batch(from, to, i, 1, shift, places, false);
+}
+
+static uint64_t varying_bits(const uint64_t *keys, int64_t count)
+{
+    uint64_t varying = 0;
+
+    for (int64_t i = 0; i < count; i++)
+        varying |= keys[i] ^ keys[0];
+    return varying;
+}
+
+static int shift_of_leading_byte(uint64_t varying)
+{
+    return GREATER(56 - __builtin_clzll(varying | 1), 0);
+}
+
+static void copy_entries(Entries from, Entries to, int64_t count)
+{
+    memcpy(to.keys, from.keys, (size_t)count * sizeof *to.keys);
+    if (to.items)
+        memcpy(to.items, from.items, (size_t)count * sizeof *to.items);
 }
 
 /* Returns how many low bits may still be out of order. */
@@ -118,13 +150,11 @@ static int sort_by_leading_bytes(Entries own, Entries spare, int64_t count)
 {
     uint32_t places[sizeof(uint64_t)][BYTE_VALUES];
     int shifts[sizeof(uint64_t)];
-    uint64_t varying = 0;
+    uint64_t varying = varying_bits(own.keys, count);
     int passes = 0;
 
-    for (int64_t i = 0; i < count; i++)
-        varying |= own.keys[i] ^ own.keys[0];
     for (double ties = (double)count; varying != 0 && ties > TIED_SHARE; passes++) {
-        shifts[passes] = GREATER(56 - __builtin_clzll(varying), 0);
+        shifts[passes] = shift_of_leading_byte(varying);
         ties *= find_places(own.keys, count, shifts[passes], places[passes]);
         varying &= (UINT64_C(1) << shifts[passes]) - 1;
     }
@@ -133,9 +163,7 @@ static int sort_by_leading_bytes(Entries own, Entries spare, int64_t count)
     for (int done = 0, pass = passes - 1; pass >= 0; done++, pass--)
         sort_by_byte(buffers[done % 2], buffers[!(done % 2)], count, shifts[pass], places[pass]);
     if (passes % 2 == 1)
-        memcpy(own.keys, spare.keys, (size_t)count * sizeof *own.keys);
-    if (passes % 2 == 1 && own.items)
-        memcpy(own.items, spare.items, (size_t)count * sizeof *own.items);
+        copy_entries(spare, own, count);
     return varying != 0 ? shifts[passes - 1] : 0;
 }
 
@@ -161,11 +189,34 @@ static void sort_entries(Entries own, Entries spare, int64_t count)
     }
 }
 
+/* One pass deals the keys by their leading byte, and the threads share out the heaps. */
+static void sort_in_parallel(Entries own, Entries spare, int64_t count)
+{
+    const int shift = shift_of_leading_byte(varying_bits(own.keys, count));
+    uint32_t bounds[BYTE_VALUES + 1] = {0};
+
+    /* The pass moves each heap's place from its start to its end. */
+    find_places(own.keys, count, shift, bounds + 1);
+    sort_by_byte(own, spare, count, shift, bounds + 1);
+#pragma omp parallel for schedule(dynamic)
+    for (int heap = 0; heap < BYTE_VALUES; heap++) {
+        const Entries dealt = entries_from(spare, bounds[heap]);
+        const Entries sorted = entries_from(own, bounds[heap]);
+
+        sort_entries(dealt, sorted, bounds[heap + 1] - bounds[heap]);
+        copy_entries(dealt, sorted, bounds[heap + 1] - bounds[heap]);
+    }
+}
+
 void sort_keys(uint64_t *keys, int32_t *items, int64_t count)
 {
+    const Entries own = {keys, items};
     const Entries spare = {ALLOCATE(uint64_t, count), items ? ALLOCATE(int32_t, count) : NULL};
 
-    sort_entries((Entries){keys, items}, spare, count);
+    if (!omp_in_parallel() && threads_for(count * 8) > 1)
+        sort_in_parallel(own, spare, count);
+    else
+        sort_entries(own, spare, count);
     memory_release(spare.keys);
     memory_release(spare.items);
 }
@@ -179,7 +230,7 @@ int64_t unique_keys(uint64_t *keys, int64_t count)
     return kept;
 }
 
-int64_t count_distinct(const uint64_t *sorted, int64_t count)
+VECTORISED int64_t count_distinct(const uint64_t *sorted, int64_t count)
 {
     int64_t distinct = count > 0;
 
