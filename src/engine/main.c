@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -16,6 +17,8 @@
 #include "engine/support/memory.h"
 #include "engine/support/text.h"
 #include "engine/train/trainer.h"
+
+#define LINGER_MS 400
 
 static RingHeader *ring;
 static int64_t ring_bytes;
@@ -264,6 +267,23 @@ static void send_model(const Model *model)
 }
 
 /*
+ * Most of the time that the driver takes to start goes to setting it up for its first process, and
+ * its last one takes it down again, while a new one waits. So after giving back all its memory the
+ * engine stays for a moment, in case another training follows. That one then dismisses it.
+ */
+static void linger(Trainer *trainer)
+{
+    const uint64_t gpus = trainer_gpus(trainer);
+
+    trainer_destroy(trainer);
+    cuda_close_contexts(gpus);
+    malloc_trim(0);
+    ring->gpus_are_free = true;
+    kill(getppid(), SIGCHLD);
+    poll(NULL, 0, LINGER_MS);
+}
+
+/*
  * By default the C library soon gives freed memory back to the kernel. Threads that each sort one
  * column after another would then take a page fault for every page of every column.
  */
@@ -299,7 +319,9 @@ int main(void)
 
     const char *report = trainer_report(trainer);
     reply(MESSAGE_REPORT, report, strlen(report));
+    if (trainer_gpus(trainer) != 0)
+        linger(trainer);
 
-    /* The kernel frees it all at once, and the next job may be waiting. */
+    /* The kernel frees it all at once, and the caller may be waiting. */
     _exit(EXIT_SUCCESS);
 }

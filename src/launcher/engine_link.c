@@ -85,6 +85,7 @@ static void start_worker(EngineLink *engine)
                             errmsg("no background worker slot is free for training"),
                             errdetail("max_worker_processes is %d.", max_worker_processes),
                             errhint("Try again later, or raise max_worker_processes.")));
+        progress_dismiss_lingering();
         channel_poll(&engine->channel, END_REPLIES, POLL_MS);
     }
 }
@@ -190,7 +191,7 @@ void engine_let_go(EngineLink *engine)
     pid_t worker;
 
     if (GetBackgroundWorkerPid(engine->worker, &worker) == BGWH_STARTED &&
-        progress_leave_to(control->progress_slot, worker, &control->ring.engine_ended)) {
+        progress_leave_to(control->progress_slot, worker, &control->ring)) {
         engine->worker = NULL;
         engine_stop(engine);
     }

@@ -4,7 +4,8 @@
  * progress to the job's control page, and the background worker copies it to the slot.
  *
  * An engine may still be giving back its GPUs' memory when the call has returned. Its worker then
- * keeps the slot, hidden from the view, and that tells the GPUs' next job to wait a moment.
+ * keeps the slot, hidden from the view, and that tells the GPUs' next job to wait a moment. Once
+ * the slot lists no GPUs, the engine is only lingering, and any job may dismiss it.
  *
  * PostgreSQL allocates a little more shared memory than it needs. The slots are small enough to
  * come from that spare room, so the library need not be preloaded.
@@ -12,6 +13,7 @@
 #include "postgres.h"
 
 #include <math.h>
+#include <signal.h>
 
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
@@ -177,7 +179,7 @@ void progress_end(int slot)
     SpinLockRelease(&board->lock);
 }
 
-bool progress_leave_to(int slot, int worker_pid, const _Atomic bool *engine_ended)
+bool progress_leave_to(int slot, int worker_pid, const RingHeader *ring)
 {
     const TimestampTz now = GetCurrentTimestamp();
 
@@ -186,11 +188,13 @@ bool progress_leave_to(int slot, int worker_pid, const _Atomic bool *engine_ende
 
     /* The worker sets the flag before it frees its slots, so it cannot miss this one. */
     SpinLockAcquire(&board->lock);
-    const bool leaves = !*engine_ended;
+    const bool leaves = !ring->engine_ended;
     if (leaves) {
         board->jobs[slot].pid = worker_pid;
         board->jobs[slot].leaving = true;
         board->jobs[slot].phase_started = now;
+        if (ring->gpus_are_free)
+            board->jobs[slot].gpus = 0;
     }
     SpinLockRelease(&board->lock);
     return leaves;
@@ -224,9 +228,21 @@ void progress_await_leaving(uint64 gpus)
         }
 }
 
-/* The slot and the progress come from memory that the engine can write, so both are checked. */
-void progress_publish(int slot, int caller_pid, const Progress *progress)
+/* The worker may exit just before the signal, but as in pg_terminate_backend, that does no harm. */
+void progress_dismiss_lingering(void)
 {
+    for (int slot = 0; board != NULL && slot < PROGRESS_SLOTS; slot++) {
+        const JobStatus job = job_in(slot);
+
+        if (job.pid != 0 && job.leaving && job.gpus == 0)
+            kill(job.pid, SIGTERM);
+    }
+}
+
+/* The slot and the progress come from memory that the engine can write, so both are checked. */
+void progress_publish(int slot, int caller_pid, const RingHeader *ring)
+{
+    const Progress *progress = &ring->progress;
     const TimestampTz now = GetCurrentTimestamp();
     const int32 phase = progress->phase;
 
@@ -245,6 +261,8 @@ void progress_publish(int slot, int caller_pid, const Progress *progress)
         job->expected_rounds = progress->expected_rounds;
         job->loss = progress->loss;
     }
+    if (job->pid == MyProcPid && ring->gpus_are_free)
+        job->gpus = 0;
     SpinLockRelease(&board->lock);
 }
 

@@ -2,8 +2,7 @@
 #ifndef BONSAI_LAUNCHER_PROGRESS_VIEW_H
 #define BONSAI_LAUNCHER_PROGRESS_VIEW_H
 
-#include "engine/protocol/job.h"
-#include "engine/protocol/progress.h"
+#include "engine/protocol/wire.h"
 
 /* A job that finds no slot runs unseen. The functions below accept this as a slot. */
 #define NO_PROGRESS_SLOT (-1)
@@ -20,12 +19,15 @@ void progress_end(int slot);
  * Leaves the slot to the job's worker, which frees it once the engine has ended. Returns false if
  * there is no slot, or if that has happened already.
  */
-bool progress_leave_to(int slot, int worker_pid, const _Atomic bool *engine_ended);
+bool progress_leave_to(int slot, int worker_pid, const RingHeader *ring);
 
-/* Waits until no such engine is left on any of these GPUs. */
+/* Waits until every such engine has given back these GPUs. */
 void progress_await_leaving(uint64 gpus);
 
+/* Stops those that are only lingering, without waiting for them. */
+void progress_dismiss_lingering(void);
+
 /* For the background worker, which passes the process that it works for. */
-void progress_publish(int slot, int caller_pid, const Progress *progress);
+void progress_publish(int slot, int caller_pid, const RingHeader *ring);
 
 #endif

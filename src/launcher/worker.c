@@ -199,8 +199,7 @@ void bonsai_worker_main(Datum argument)
         WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, PUBLISH_INTERVAL_MS,
                   PG_WAIT_EXTENSION);
         ResetLatch(MyLatch);
-        progress_publish(channel.control->progress_slot, address.pid,
-                         &channel.control->ring.progress);
+        progress_publish(channel.control->progress_slot, address.pid, &channel.control->ring);
         reap_engine(WNOHANG);
     }
     proc_exit(0);

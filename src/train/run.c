@@ -129,7 +129,9 @@ static bool choice_stands(Run *run, DeviceList *present, JobSize size)
 {
     Execution again = run->job.execution;
 
+    /* This job's engine has the driver open by now, so no other need keep it so. */
     progress_await_leaving(run->lock.gpus);
+    progress_dismiss_lingering();
     if (!again.on_gpu || !try_gpus(&run->engine, run->lock.gpus, present))
         return true;
     choose_gpus(&again, &run->job.options->devices, present, size, run->lock.gpus);

@@ -9,7 +9,8 @@
  *   BONSAI_TEST_OLD_DRIVER     CUDA does not start under a driver of this version; 0 is no driver
  *   BONSAI_TEST_MISMATCH       nor if this is 1: the driver's library and kernel module differ
  *   BONSAI_TEST_TRACE          if 1, contexts are reported on standard error as they come and go
- *   BONSAI_TEST_STOP_AT_EXIT   if 1, a process that has used a card stops until SIGCONT as it exits
+ *   BONSAI_TEST_SLOW_ENDING    if 1, after its job a process stops until SIGCONT as it closes a
+ *                              context, and again as it exits
  *   BONSAI_TEST_LOST_SWITCH    the cudaSetDevice that changes devices for the nth time is left out
  *
  * Each of these names one device:
@@ -75,6 +76,7 @@ static Ledger handles;
 static Ledger allowances;
 static uint64_t peers[MAX_DEVICES];
 static uint64_t contexts;
+static bool job_has_begun;
 static int current;
 
 static int setting(const char *name, int fallback)
@@ -104,7 +106,8 @@ static void set_context(int device, bool open)
         return;
     contexts ^= UINT64_C(1) << device;
     if (setting("BONSAI_TEST_TRACE", 0))
-        fprintf(stderr, "test layer: context %c%d\n", open ? '+' : '-', device);
+        fprintf(stderr, "test layer: %s %c%d\n",
+                job_has_begun && !open ? "after the job" : "context", open ? '+' : '-', device);
 }
 
 static void note(Ledger *ledger, const void *start, size_t bytes)
@@ -152,12 +155,17 @@ static bool require_reach(const void *address, size_t bytes)
     return owned->device != current;
 }
 
+static void stop_if_ending_slowly(void)
+{
+    if (job_has_begun && setting("BONSAI_TEST_SLOW_ENDING", 0))
+        raise(SIGSTOP);
+}
+
 _Noreturn void __real__exit(int status);
 _Noreturn void __wrap__exit(int status);
 _Noreturn void __wrap__exit(int status)
 {
-    if (contexts != 0 && setting("BONSAI_TEST_STOP_AT_EXIT", 0))
-        raise(SIGSTOP);
+    stop_if_ending_slowly();
     __real__exit(status);
 }
 
@@ -200,6 +208,7 @@ WRAP(cudaDeviceReset, void)
 {
     if (allocations.count > 0 || handles.count > 0)
         fail(FAILURE_INTERNAL, NULL, "test layer: a context was closed during a job");
+    stop_if_ending_slowly();
     set_context(current, false);
     return REAL(cudaDeviceReset)();
 }
@@ -288,6 +297,7 @@ WRAP(cudaStreamCreateWithFlags, cudaStream_t *stream, unsigned flags)
 {
     const cudaError_t status = REAL(cudaStreamCreateWithFlags)(stream, flags);
     note(&handles, *stream, 1);
+    job_has_begun = true;
     return status;
 }
 

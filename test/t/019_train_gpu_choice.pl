@@ -180,32 +180,27 @@ sub check_early_reading
     return;
 }
 
+# Engines that are slow to give back their card, and then linger until they are dismissed.
 sub check_leaving
 {
-    restart_with(BONSAI_TEST_STOP_AT_EXIT => 1, BONSAI_TEST_TRACE => 1);
+    restart_with(BONSAI_TEST_SLOW_ENDING => 1, BONSAI_TEST_TRACE => 1);
     my ($first, $second, $third) = map { session($node) } 1 .. 3;
     my $train = sub { qq{SELECT bonsai_train('base', 'y', '{"n_estimators": 1, "device_id": $_[0]}') > ''} };
-    my $let_go = sub {
-        my ($session) = @_;
-        my $pid = engine_of($node, $session);
-        wait_until('the engine is exiting', sub { read_if_present("/proc/$pid/stat") =~ /\) T / });
-        kill 'CONT', $pid;
-        wait_until('its worker has gone', sub { !workers_of($node, $session) });
-    };
 
     $_->query('SET client_min_messages = error') for $first, $second, $third;
     is($first->query($train->(0) . '; SELECT count(*) FROM bonsai_progress'),
-        "t\n0", "$engine: a call does not wait for its engine to exit");
+        "t\n0", "$engine: a call does not wait for its engine to give back the card");
 
+    my $leaving = engine_of($node, $first);
     my $start = -s $node->logfile;
     wait_for_phase($node, $second->begin($train->(0)), 'binning', "devices = '{0}'");
     is($third->query($train->(1)), 't', 'nor does a job on another card');
-    $let_go->($third);
-    is(join(' ', slurp_file($node->logfile, $start) =~ /test layer: context (\S+)/g),
-        '+1', 'one on the same card does');
-    $let_go->($first);
-    is($second->result, 't', 'and then trains');
-    $let_go->($second);
+    wait_until('the engine stops', sub { read_if_present("/proc/$leaving/stat") =~ /\) T / });
+    kill 'CONT', $leaving;
+    is($second->result . join(' ', slurp_file($node->logfile, $start) =~ /test layer: .* (\S+)/g),
+        't+1 -0 +0', 'one on the same card does');
+    ok(wait_until('the worker has gone', sub { !workers_of($node, $first) }) && !is_running($leaving),
+        'and dismisses the engine that lingers');
     $_->quit for $first, $second, $third;
     return;
 }

@@ -10,3 +10,7 @@ void cuda_list_devices(DeviceList *list, uint64_t tried)
 {
     *list = (DeviceList){.problem = "bonsai was built without CUDA"};
 }
+
+void cuda_close_contexts(uint64_t cards)
+{
+}

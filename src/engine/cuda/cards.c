@@ -90,7 +90,7 @@ static void describe_card(DeviceInfo *device, int count, bool tried)
 }
 
 /* cudaDeviceReset ends this process's context, and does nothing to the card's other users. */
-static void close_contexts(uint64_t cards)
+void cuda_close_contexts(uint64_t cards)
 {
     for (int id = 0; id < MAX_DEVICES; id++)
         if ((cards >> id & 1) && cudaSetDevice(id) == cudaSuccess)
@@ -128,7 +128,7 @@ void cuda_list_devices(DeviceList *list, uint64_t tried)
         return;
     }
 
-    close_contexts(contexts & ~tried);
+    cuda_close_contexts(contexts & ~tried);
     list->count = LESSER(count, MAX_DEVICES);
     for (int id = 0; id < list->count; id++) {
         list->devices[id].id = id;

@@ -97,4 +97,7 @@ const Backend *cuda_backend(void);
  */
 void cuda_list_devices(DeviceList *list, uint64_t tried);
 
+/* Gives back all that this process has on these cards. The driver stays open. */
+void cuda_close_contexts(uint64_t cards);
+
 #endif

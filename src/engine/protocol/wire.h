@@ -23,6 +23,8 @@
  *     caller:  LIST_DEVICES        engine:  DEVICES      (any number of times)
  *     caller:  EXECUTION           engine:  NOTICE or WARNING ..., MODEL, REPORT, and exits
  *
+ * An engine that has used a GPU lingers for a moment before it exits; see linger in main.c.
+ *
  * An engine that cannot go on fills in the header's failure and exits; it also exits when the
  * request pipe ends. Both sides come from one build, so structures travel as they lie in memory.
  */
@@ -59,6 +61,9 @@ typedef struct RingHeader {
     _Atomic int32_t engine_pid;
     _Atomic int32_t engine_status; /* from waitpid, valid once engine_ended is set */
     _Atomic bool engine_ended;
+
+    /* Set by an engine that is only lingering, which then sends its parent SIGCHLD. */
+    _Atomic bool gpus_are_free;
 } RingHeader;
 
 _Static_assert(sizeof(RingHeader) <= RING_HEADER_BYTES, "the ring's header must fit its page");

@@ -245,6 +245,16 @@ void trainer_train(Trainer *trainer)
     enter_phase(trainer, PHASE_RETURNING);
 }
 
+uint64_t trainer_gpus(const Trainer *trainer)
+{
+    const Execution *execution = &trainer->job.header.execution;
+    uint64_t gpus = 0;
+
+    for (int32_t i = 0; execution->on_gpu && i < execution->shard_count; i++)
+        gpus |= UINT64_C(1) << execution->device_ids[i];
+    return gpus;
+}
+
 static void report_tiers(const Dataset *data, Text *text)
 {
     static const char *const names[] = {

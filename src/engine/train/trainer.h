@@ -32,6 +32,9 @@ void trainer_move(Trainer *trainer, const Execution *execution);
 /* Prepares the rows if that has not been done, and fills in the job's model. */
 void trainer_train(Trainer *trainer);
 
+/* A bit for each GPU that the job runs on. */
+uint64_t trainer_gpus(const Trainer *trainer);
+
 /* Times, memory and traffic as a JSON object, which the caller releases. */
 char *trainer_report(const Trainer *trainer);
 
