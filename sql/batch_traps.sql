@@ -46,7 +46,8 @@ SELECT * FROM compare($$SELECT nextval('effects'), CASE WHEN id > 500 THEN bonsa
                                ELSE bonsai_predict(m, t)::text END FROM t, value$$);
 
 -- Side effects happen for the same rows, in the same order.
-SELECT * FROM compare($$SELECT bonsai_predict((TABLE pair), t) FROM t WHERE nextval('effects') > 0 LIMIT 1$$);
+SELECT * FROM compare($$SELECT bonsai_predict((TABLE pair), t) FROM t
+                        WHERE nextval('effects') > 0 LIMIT (SELECT 1)$$);
 SELECT * FROM compare($$SELECT nextval('effects'), bonsai_predict((TABLE pair), t) FROM t
                         WHERE nextval('effects') > 0 LIMIT 300$$);
 SELECT * FROM compare($$SELECT bonsai_predict(m, ROW(a, nextval('effects') % 13)) FROM t, pair$$);
@@ -56,7 +57,10 @@ SELECT * FROM compare('SELECT bonsai_predict((TABLE pair), ROW(a, noisy(b))) FRO
 SELECT * FROM compare($$SELECT set_config('TimeZone', 'Etc/GMT+' || id % 12, true),
                                bonsai_predict((TABLE pair), ROW(a, extract(hour FROM at))) FROM t$$);
 
--- So do warnings.
+-- Under LIMIT a sort keeps only the first rows, and leaves ties in another order.
+SELECT * FROM compare('SELECT id, bonsai_predict((TABLE pair), t) FROM t ORDER BY a LIMIT 200 OFFSET 9');
+
+-- Warnings are given for the same rows.
 SET client_min_messages = warning;
 CREATE TABLE documents AS
     SELECT id, jsonb_build_object(CASE id WHEN 700 THEN 'x' ELSE 'a' END, a) AS document FROM t;

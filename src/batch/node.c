@@ -63,6 +63,7 @@ typedef struct Block {
 typedef struct BatchState {
     CustomScanState custom;
     bool may_stop_early;
+    int64 most_rows; /* that the child may be asked for */
     ExprState *early_filter;
     bool filter_needs_rows; /* it uses one of the table_rows */
 
@@ -117,6 +118,7 @@ static void batch_begin(CustomScanState *node, EState *estate, int flags)
     BatchState *state = (BatchState *)node;
     const CustomScan *plan = (CustomScan *)node->ss.ps.plan;
     const List *scored = list_nth(plan->custom_private, PRIVATE_SCORED_COLUMNS);
+    const int sort_limit = intVal(list_nth(plan->custom_private, PRIVATE_SORT_LIMIT));
     const int early_clauses = intVal(list_nth(plan->custom_private, PRIVATE_EARLY_CLAUSES));
     ListCell *cell;
 
@@ -125,6 +127,11 @@ static void batch_begin(CustomScanState *node, EState *estate, int flags)
     state->may_stop_early = boolVal(list_nth(plan->custom_private, PRIVATE_MAY_STOP_EARLY));
     state->early_filter =
         ExecInitQual(list_truncate(list_copy(plan->scan.plan.qual), early_clauses), &node->ss.ps);
+
+    /* PostgreSQL would tell the sort of its limit, but not through a node that it does not know. */
+    state->most_rows = sort_limit > 0 ? sort_limit : PG_INT64_MAX;
+    if (sort_limit > 0)
+        ExecSetTupleBound(sort_limit, outerPlanState(node));
 
     /* WHERE CURRENT OF looks for the node with this table, and takes the ctid of its scan tuple. */
     if (plan_is_table_scan(outerPlan(plan))) {
@@ -152,7 +159,7 @@ static pg_attribute_always_inline TupleTableSlot *fetch_row(BatchState *state)
     ExecClearTuple(slot);
     ResetExprContext(state->custom.ss.ps.ps_ExprContext);
 
-    TupleTableSlot *source = state->is_exhausted ? NULL : ExecProcNode(child);
+    TupleTableSlot *source = state->rows_read < state->most_rows ? ExecProcNode(child) : NULL;
     if (TupIsNull(source)) {
         state->is_exhausted = true;
         return NULL;

@@ -15,6 +15,7 @@
  */
 enum {
     PRIVATE_MAY_STOP_EARLY, /* a Boolean: its parent may not want all the rows */
+    PRIVATE_SORT_LIMIT,     /* an Integer: if positive, its child is a sort with this LIMIT */
     PRIVATE_EARLY_CLAUSES,  /* an Integer: how many clauses of its filter can be attempted */
     PRIVATE_SCORED_COLUMNS  /* an integer List: the entries, from 0, that calls take as their row */
 };

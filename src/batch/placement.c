@@ -56,37 +56,6 @@ typedef struct Placement {
     bool *has_gaps;
 } Placement;
 
-static Demand demand_on(const Plan *plan, Plan *const *child, Demand demand)
-{
-    const bool is_inner = child == &plan->righttree;
-    const Join *join = (const Join *)plan;
-
-    switch (nodeTag(plan)) {
-    case T_Agg:
-        return (Demand){demand.may_stop_early && ((const Agg *)plan)->aggstrategy != AGG_PLAIN &&
-                            ((const Agg *)plan)->aggstrategy != AGG_HASHED,
-                        false};
-    case T_Hash:
-    case T_ModifyTable:
-    case T_Sort:
-        return (Demand){false, false};
-    case T_Material:
-        return (Demand){demand.may_stop_early, false};
-    case T_Limit:
-    case T_WindowAgg:
-        return (Demand){true, demand.may_go_back};
-    case T_MergeJoin:
-        return (Demand){true, is_inner};
-    case T_NestLoop:
-        return (Demand){demand.may_stop_early ||
-                            (is_inner && (join->inner_unique || join->jointype == JOIN_SEMI ||
-                                          join->jointype == JOIN_ANTI)),
-                        false};
-    default:
-        return demand;
-    }
-}
-
 static bool has_many_rows(const Plan *plan)
 {
     if (plan->plan_rows >= FEWEST_ROWS || (IsA(plan, SeqScan) && plan->total_cost > LONG_SCAN_COST))
@@ -310,7 +279,7 @@ static bool supply_here(Placement placement, Plan *plan, Plan **child, Demand de
 
     /* One row joined to many models is still one row. */
     if ((child != NULL && !is_searched && !has_many_rows(*child)) || !allows_node(plan, demand) ||
-        !split_is_safe(placement.safety, plan, demand.may_stop_early))
+        !split_is_safe(placement.safety, plan, demand))
         return false;
     if (placement.is_trial)
         return true;
@@ -418,7 +387,7 @@ static void split_marked(const Safety *safety, Plan **plan, Demand demand)
         }
     }
     if (split_is_wanted(*plan))
-        *plan = split_plan(safety, *plan, demand.may_stop_early);
+        *plan = split_plan(safety, *plan, demand);
 }
 
 bool placement_is_possible(const Safety *safety, Plan *plan, Demand demand)

@@ -2,13 +2,8 @@
 #ifndef BONSAI_BATCH_PLACEMENT_H
 #define BONSAI_BATCH_PLACEMENT_H
 
+#include "batch/demand.h"
 #include "batch/safety.h"
-
-/* How a plan's parent will read it. */
-typedef struct Demand {
-    bool may_stop_early;
-    bool may_go_back; /* by scanning backward, or to a mark */
-} Demand;
 
 /* Whether placement_apply would change the plan. */
 bool placement_is_possible(const Safety *safety, Plan *plan, Demand demand);

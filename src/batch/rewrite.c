@@ -30,6 +30,9 @@
 #include "batch/rewrite.h"
 #include "common/settings.h"
 
+/* A plan that costs less, as a lookup by key does, makes too few calls to be worth a look. */
+#define FEWEST_OPERATORS 6000
+
 static ExecutorStart_hook_type next_start;
 
 /* A subquery's result may be settled by its first row. */
@@ -149,12 +152,14 @@ static void start(QueryDesc *query, int flags)
      * A plan lists the functions that it calls, unless they are built in. The part of a plan that
      * is sent to a parallel worker lists none, and has been rewritten already.
      */
-    if (!batch_scoring || original->invalItems == NIL) {
+    if (!batch_scoring || original->invalItems == NIL ||
+        original->planTree->total_cost < FEWEST_OPERATORS * cpu_operator_cost) {
         next_start(query, flags);
         return;
     }
 
-    const Demand demand = {is_for_cursor(), (flags & EXEC_FLAG_BACKWARD) != 0};
+    const Demand demand = {.may_stop_early = is_for_cursor(),
+                           .may_go_back = (flags & EXEC_FLAG_BACKWARD) != 0};
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "bonsai plan", ALLOCSET_DEFAULT_SIZES);
     MemoryContext outer = MemoryContextSwitchTo(context);

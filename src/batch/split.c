@@ -82,10 +82,20 @@ static int kept_join_clauses(const Safety *safety, const Join *join)
     return kept;
 }
 
-bool split_is_safe(const Safety *safety, Plan *plan, bool may_stop_early)
+/* The planner puts off costly columns until after a sort, if only some rows may be wanted. */
+static bool projects_sorted_rows(const Plan *plan)
+{
+    return IsA(plan, Result) && ((const Result *)plan)->resconstantqual == NULL &&
+           plan->qual == NIL && plan->lefttree != NULL && IsA(plan->lefttree, Sort);
+}
+
+bool split_is_safe(const Safety *safety, Plan *plan, Demand demand)
 {
     /* Any other plan might search at length for one more row, which is then not wanted. */
-    if (!plan_projects(plan) || (may_stop_early && !plan_is_table_scan(plan)))
+    const bool has_rows_at_hand =
+        plan_is_table_scan(plan) || (projects_sorted_rows(plan) && demand.limit != UNKNOWN_LIMIT);
+
+    if (!plan_projects(plan) || (demand.may_stop_early && !has_rows_at_hand))
         return false;
     if (IsA(plan, Result) && plan->lefttree == NULL)
         return false;
@@ -180,8 +190,10 @@ static int count_early_clauses(const Safety *safety, List *clauses)
     return list_length(clauses);
 }
 
-Plan *split_plan(const Safety *safety, Plan *plan, bool may_stop_early)
+Plan *split_plan(const Safety *safety, Plan *plan, Demand demand)
 {
+    const int sort_limit = projects_sorted_rows(plan) ? (int)demand.limit : NO_LIMIT;
+
     /* Nothing would be left of such a Result. */
     const bool is_replaced = IsA(plan, Result) && ((Result *)plan)->resconstantqual == NULL;
     Split split = {makeNode(CustomScan), is_replaced ? plan->lefttree : plan, !is_replaced, NIL};
@@ -198,7 +210,7 @@ Plan *split_plan(const Safety *safety, Plan *plan, bool may_stop_early)
     plan->initPlan = NIL;
     plan->targetlist = NIL;
 
-    List *filter = take_filter(safety, plan, may_stop_early);
+    List *filter = take_filter(safety, plan, demand.may_stop_early);
     node->qual = (List *)lift((Node *)filter, &split);
     node->targetlist = (List *)lift((Node *)node->targetlist, &split);
 
@@ -209,7 +221,7 @@ Plan *split_plan(const Safety *safety, Plan *plan, bool may_stop_early)
                                   TIDOID, -1, InvalidOid, 0));
     split.node->methods = &batch_node_methods;
     split.node->custom_private =
-        list_make3(makeBoolean(may_stop_early), makeInteger(count_early_clauses(safety, filter)),
-                   split.scored_columns);
+        list_make4(makeBoolean(demand.may_stop_early), makeInteger(sort_limit),
+                   makeInteger(count_early_clauses(safety, filter)), split.scored_columns);
     return node;
 }

@@ -43,7 +43,8 @@ BEGIN
         PERFORM set_config('bonsai.batch_scoring', batches::text, true);
         query := format(CASE WHEN query ~ '^(INSERT|UPDATE|DELETE)'
                              THEN 'WITH q AS (%s) SELECT md5(array_agg(q)::text) FROM q'
-                             ELSE 'SELECT md5(array_agg(q)::text) FROM (%s OFFSET 0) AS q' END,
+                             ELSE 'SELECT md5(array_agg(q)::text)
+                                   FROM (SELECT * FROM (%s) AS s OFFSET 0) AS q' END,
                         query);
         EXECUTE coalesce('EXPLAIN (VERBOSE, FORMAT JSON, ' || explain || ') ', '') || query INTO rows;
         RAISE SQLSTATE 'BN000';
