@@ -194,7 +194,9 @@ static __device__ __forceinline__ void count_stretch(Stretch stretch)
     const int32_t first = stretch.first;
     const int32_t length = stretch.end - first;
     if (length < DIRECT_ROWS) {
-        add_rows_directly<WIDTH, ROOT>(stretch, first + (int)threadIdx.x / (WIDTH / PART), 1, true);
+        /* Leaves start at different warps, which then wait for memory side by side. */
+        const unsigned thread = (threadIdx.x + (unsigned)stretch.entry * 5 * WARP) % THREADS;
+        add_rows_directly<WIDTH, ROOT>(stretch, first + (int)thread / (WIDTH / PART), 1, true);
         return;
     }
 
@@ -215,13 +217,23 @@ static __device__ __forceinline__ int32_t allowance(int32_t rows)
     return LESSER(rows, (int32_t)FLUSH_ROWS / 16) * 16;
 }
 
-template <int WIDTH, int WORDS, bool ROOT>
+/* With one lane and shared bins, every address is a constant, which leaves the loop its registers.
+ */
+template <int WIDTH, int WORDS, bool ROOT, bool PLAIN>
 static __global__ void __launch_bounds__(THREADS, 1)
-    build_histograms(ARGUMENT ShardView shard, ARGUMENT Bins bins, int32_t output, int32_t step)
+    build_histograms(ARGUMENT Lanes lanes, bool of_fit, int32_t step)
 {
-    const int32_t entries = ROOT ? 1 : shard.tree.plan->build_count;
+    const ShardView shard = PLAIN ? lanes.first : own_lane(lanes);
+    const Bins bins = !PLAIN && of_fit ? shard.fit.bins : shard.data.bins;
+    const int32_t output = shard.tree.output;
+    const int32_t entries = ROOT ? !shard.fit.control->has_stopped : shard.tree.plan->build_count;
     const int32_t *lengths = step_list_lengths(&shard, step);
     const int lane = (int)threadIdx.x % WARP;
+
+    /* Routing will count the next step's rows from zero. */
+    for (int32_t entry = (int32_t)threadIdx.x; blockIdx.x == 0 && entry < shard.tree.max_batch;
+         entry += THREADS)
+        step_list_lengths(&shard, step + 1)[entry] = 0;
 
     int64_t strip_work = 0;
     for (int32_t entry = lane; entry < entries; entry += WARP) {
@@ -230,22 +242,23 @@ static __global__ void __launch_bounds__(THREADS, 1)
     }
     for (int distance = 1; distance < WARP; distance *= 2)
         strip_work += __shfl_xor_sync(ALL_LANES, strip_work, distance);
-    if (strip_work == 0)
+
+    const int64_t work = strip_work * (bins.row_stride / WIDTH);
+    const int64_t share = GREATER(CEIL_DIV(work, gridDim.x), 2 * FLUSH_ROWS);
+    const int64_t begin = share * blockIdx.x;
+    const int64_t end = LESSER(begin + share, work);
+    if (begin >= end)
         return;
 
     for (int cell = (int)threadIdx.x; cell < WORDS * BIN_LIMIT * WIDTH; cell += THREADS)
         dynamic_shared[cell] = 0;
     __syncthreads();
 
-    const int64_t work = strip_work * (bins.row_stride / WIDTH);
-    const int64_t share = GREATER(CEIL_DIV(work, gridDim.x), 2 * FLUSH_ROWS);
-    const int64_t begin = share * blockIdx.x;
-    const int64_t end = LESSER(begin + share, work);
     int32_t strip = (int32_t)(begin / strip_work);
     int32_t entry = 0;
     int64_t at = strip * strip_work;
 
-    for (strip += bins.first_in_row / WIDTH; at < end && begin < end;) {
+    for (strip += bins.first_in_row / WIDTH; at < end;) {
         const int32_t rows = ROOT ? shard.data.rows : lengths[entry];
         at += allowance(rows);
         if (at + rows > begin && at < end)
@@ -278,28 +291,37 @@ StripShape gpu_strip_shape(Device *device, int32_t feature_count, int32_t cell_w
                                                                     : StripShape{16, 16};
 }
 
-template <int WIDTH> static auto histogram_kernel(int32_t cell_words, bool root)
+template <int WIDTH, bool PLAIN> static auto histogram_kernel(int32_t cell_words, bool root)
 {
     if (cell_words == 2)
-        return root ? build_histograms<WIDTH, 2, true> : build_histograms<WIDTH, 2, false>;
-    return root ? build_histograms<WIDTH, 3, true> : build_histograms<WIDTH, 3, false>;
+        return root ? build_histograms<WIDTH, 2, true, PLAIN>
+                    : build_histograms<WIDTH, 2, false, PLAIN>;
+    return root ? build_histograms<WIDTH, 3, true, PLAIN>
+                : build_histograms<WIDTH, 3, false, PLAIN>;
 }
 
-void gpu_build_histograms(Device *device, const ShardView *shard, int32_t output, GrowStep step)
+static void build_part(Device *device, const Lanes *lanes, bool of_fit, GrowStep step)
 {
-    const int32_t width = shard->data.strip.width;
-    const auto pick = width == 64   ? histogram_kernel<64>
-                      : width == 32 ? histogram_kernel<32>
-                                    : histogram_kernel<16>;
-    const LaunchShape shape = {dim3(device->multiprocessors), THREADS,
-                               cell_bytes(width, shard->data.cell_words)};
+    const BinnedData *data = &lanes->first.data;
+    const int32_t width = data->strip.width;
+    const bool is_plain = !of_fit && lane_count(lanes) == 1 && lanes->fits[0] == 0;
+    const auto pick =
+        width == 64   ? (is_plain ? histogram_kernel<64, true> : histogram_kernel<64, false>)
+        : width == 32 ? (is_plain ? histogram_kernel<32, true> : histogram_kernel<32, false>)
+                      : histogram_kernel<16, false>;
+    const LaunchShape shape = {
+        dim3(blocks_a_lane(device, lanes, INT32_MAX, 1), 1, lane_count(lanes)), THREADS,
+        cell_bytes(width, data->cell_words)};
 
-    const Bins *const parts[] = {&shard->data.bins, &shard->fit.bins};
+    launch(device, pick(data->cell_words, step.index == 0), shape, *lanes, of_fit, step.index);
+}
 
-    for (const Bins *bins : parts)
-        if (bins->row_features > 0)
-            launch(device, pick(shard->data.cell_words, step.index == 0), shape, *shard, *bins,
-                   output, step.index);
+void gpu_build_histograms(Device *device, const Lanes *lanes, GrowStep step)
+{
+    if (lanes->first.data.bins.row_features > 0)
+        build_part(device, lanes, false, step);
+    if (lanes->first.fit.bins.row_features > 0)
+        build_part(device, lanes, true, step);
 }
 
 /* A thread writes 32 bytes of a row, a whole sector, or all of a row that is shorter. */

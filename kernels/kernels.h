@@ -5,7 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include "engine/device/equal_rows.h"
-#include "engine/device/shard.h"
+#include "engine/device/lanes.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -35,23 +35,23 @@ void gpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t ru
 
 StripShape gpu_strip_shape(Device *device, int32_t feature_count, int32_t cell_words);
 void gpu_transpose_bins(Device *device, const ShardView *shard, const Bins *bins);
-void gpu_build_histograms(Device *device, const ShardView *shard, int32_t output, GrowStep step);
+void gpu_build_histograms(Device *device, const Lanes *lanes, GrowStep step);
 void gpu_add_words(Device *device, int64_t *total, const int64_t *part, int64_t words);
 
 void gpu_fill_scores(Device *device, const ShardView *shard, int32_t output, double score);
-void gpu_rank_queries(Device *device, const ShardView *shard, const RoundParams *params);
-void gpu_compute_gradients(Device *device, const ShardView *shard, const RoundParams *params);
-void gpu_count_residuals(Device *device, const ShardView *shard, const RoundParams *params,
-                         int pass);
-void gpu_add_leaf_values(Device *device, const ShardView *shard, int32_t output, double factor);
-void gpu_add_tree(Device *device, const ShardView *shard, int32_t output, double factor);
+void gpu_add_tree(Device *device, const ShardView *shard, double factor);
+void gpu_rank_queries(Device *device, const Lanes *lanes);
+void gpu_compute_gradients(Device *device, const Lanes *lanes, RoundPass pass);
+void gpu_close_pass(Device *device, const Lanes *lanes, RoundPass pass);
+void gpu_add_leaf_values(Device *device, const Lanes *lanes, double factor);
 
-void gpu_route_rows(Device *device, const ShardView *shard, int32_t output, GrowStep step);
+void gpu_route_rows(Device *device, const Lanes *lanes, GrowStep step);
+void gpu_plan_step(Device *device, const Lanes *lanes, GrowStep step);
 
-void gpu_plan_step(Device *device, const ShardView *shard, const TreeParams *params, GrowStep step);
-void gpu_finish_leaves(Device *device, const ShardView *shard, const TreeParams *params);
-void gpu_renew_leaves(Device *device, const ShardView *shard, const RoundParams *params,
-                      const TreeParams *tree, int pass);
+void gpu_count_residuals(Device *device, const Lanes *lanes, int pass);
+void gpu_sum_classes(Device *device, const Lanes *lanes);
+void gpu_finish_leaves(Device *device, const Lanes *lanes);
+void gpu_renew_leaves(Device *device, const Lanes *lanes, int pass);
 
 #ifdef __cplusplus
 }

@@ -70,6 +70,34 @@ inline LaunchShape spread(const Device *device, int64_t items, int blocks_each =
     return {dim3((unsigned)LESSER(CEIL_DIV(items, BLOCK), most))};
 }
 
+/* The third dimension of a grid counts the lanes, and the others share out one lane's work. */
+inline unsigned lane_count(const Lanes *lanes)
+{
+    return (unsigned)(lanes->fit_count * lanes->tree_count);
+}
+
+/* This many blocks, or if fewer will do, those that give each lane its share of the card. */
+inline unsigned blocks_a_lane(const Device *device, const Lanes *lanes, int64_t blocks,
+                              int blocks_each)
+{
+    const int64_t share = (int64_t)device->multiprocessors * blocks_each / lane_count(lanes);
+    return (unsigned)LESSER(blocks, GREATER(share, 1));
+}
+
+inline LaunchShape spread(const Device *device, const Lanes *lanes, int64_t items,
+                          int blocks_each = 8)
+{
+    return {dim3(blocks_a_lane(device, lanes, CEIL_DIV(items, BLOCK), blocks_each), 1,
+                 lane_count(lanes))};
+}
+
+static __device__ __forceinline__ ShardView own_lane(const Lanes &lanes)
+{
+    const unsigned trees = (unsigned)lanes.tree_count;
+    const unsigned fit = trees == 1 ? blockIdx.z : blockIdx.z / trees;
+    return lane_view(&lanes, lanes.fits[fit], (int32_t)(blockIdx.z - fit * trees));
+}
+
 #define FOR_EACH(index, count)                                                         \
     for (int64_t index = (int64_t)blockIdx.x * BLOCK + threadIdx.x; (index) < (count); \
          (index) += (int64_t)gridDim.x * BLOCK)

@@ -1,12 +1,13 @@
 /*
- * Split search, and the plan that follows from it. engine/cpu/plan.c describes the method.
+ * Split search, and the plan that follows from it. engine/cpu/search.c and plan.c describe the
+ * method.
  *
  * A step is three kernels, and five for an oblivious tree. The first has a block for each feature
  * of each split, and a warp for each child. The second has a block for each leaf, which picks the
  * best feature. The last is one block, which chooses the batch. The host sizes the grids for the
  * largest tree that there could be, and a block with nothing to do returns at once.
  */
-#include "engine/tree/renewal.h"
+#include "engine/tree/tree.h"
 #include "search.cuh"
 
 static_assert(BLOCK == BIN_LIMIT, "a thread for each bin");
@@ -21,13 +22,22 @@ static __device__ __forceinline__ Candidate better_direction(int32_t feature, in
     return {direction ? right : left, feature, 2 * position + direction};
 }
 
-static __global__ void start_tree(ARGUMENT ShardView shard, ARGUMENT TreeParams params)
+static __global__ void start_tree(ARGUMENT Lanes lanes)
 {
+    const ShardView shard = own_lane(lanes);
+
+    /* With an empty plan, the rest of the tree's kernels have nothing to do. */
+    if (shard.fit.control->has_stopped) {
+        if (threadIdx.x == 0)
+            *shard.tree.plan = {};
+        return;
+    }
+
     const Sums total =
         block_total(bin_sums(cells_of(&shard, shard.tree.fresh, 0, 0), (int32_t)threadIdx.x),
                     shard.data.cell_words);
     if (threadIdx.x == 0)
-        plant_root(&shard, &params, total);
+        plant_root(&shard, total);
 }
 
 /* Gives the smaller child its histogram, and leaves the larger one's in its parent's place. */
@@ -70,8 +80,10 @@ static __device__ __forceinline__ void subtract_histogram(const ShardView &shard
  * A block takes one feature of one batch entry. It searches it too, unless the tree is oblivious.
  */
 static __global__ void __launch_bounds__(PAIR, 12)
-    search_children(ARGUMENT ShardView shard, ARGUMENT TreeParams params, GrowStep step)
+    search_children(ARGUMENT Lanes lanes, GrowStep step)
 {
+    const ShardView shard = own_lane(lanes);
+    __shared__ TreeParams params;
     __shared__ Ordering rooms[2];
     const int32_t feature = (int32_t)blockIdx.x;
     const int32_t entry = (int32_t)blockIdx.y;
@@ -80,12 +92,14 @@ static __global__ void __launch_bounds__(PAIR, 12)
         return;
 
     const int32_t leaf = child_leaf(&shard, entry, child);
+    if (threadIdx.x < sizeof params / sizeof(uint64_t))
+        ((uint64_t *)&params)[threadIdx.x] = ((const uint64_t *)shard.tree.params)[threadIdx.x];
     subtract_histogram(shard, entry, feature);
     __syncthreads();
     if (leaf < 0)
         return;
 
-    if (params.grower == GROWER_OBLIVIOUS) {
+    if (shard.tree.grower == GROWER_OBLIVIOUS) {
         if (step.index == 0 && shard.data.features[feature].is_set)
             order_categories<WARP>(params, cells_of(&shard, shard.tree.histograms, 0, feature),
                                    shard.tree.leaves[0].sums, rooms[0].pulls,
@@ -113,9 +127,10 @@ static __device__ __forceinline__ double *level_gains(const ShardView &shard, in
 }
 
 /* A block is one warp, which sums a feature's gains over a part of an oblivious level's leaves. */
-static __global__ void search_level_part(ARGUMENT ShardView shard, ARGUMENT TreeParams params,
-                                         GrowStep step)
+static __global__ void search_level_part(ARGUMENT Lanes lanes, GrowStep step)
 {
+    const ShardView shard = own_lane(lanes);
+    const TreeParams &params = *shard.tree.params;
     __shared__ Ordering room;
     __shared__ double sums[2][BIN_LIMIT];
     const int32_t feature = (int32_t)blockIdx.x;
@@ -139,8 +154,9 @@ static __global__ void search_level_part(ARGUMENT ShardView shard, ARGUMENT Tree
     }
 }
 
-static __global__ void search_level(ARGUMENT ShardView shard, int parts)
+static __global__ void search_level(ARGUMENT Lanes lanes, int parts)
 {
+    const ShardView shard = own_lane(lanes);
     const int32_t feature = (int32_t)blockIdx.x;
     double totals[2] = {0.0, 0.0};
     if (shard.tree.plan->build_count == 0)
@@ -156,12 +172,21 @@ static __global__ void search_level(ARGUMENT ShardView shard, int parts)
         shard.tree.candidates[feature] = best;
 }
 
-/* A block takes the best of the features' candidates as one leaf's split. */
-static __global__ void adopt_splits(ARGUMENT ShardView shard, ARGUMENT TreeParams params,
-                                    GrowStep step)
+static __device__ __forceinline__ int32_t next_bin_with_rows(const Cells &cells, int32_t bin)
 {
+    do
+        bin++;
+    while (bin < cells.feature->bins && cells.words[bin * cells.cell_words + WORD_COUNT] == 0);
+    return bin;
+}
+
+/* A block takes the best of the features' candidates as one leaf's split. */
+static __global__ void adopt_splits(ARGUMENT Lanes lanes, GrowStep step)
+{
+    const ShardView shard = own_lane(lanes);
+    const TreeParams &params = *shard.tree.params;
     __shared__ Ordering room;
-    const bool oblivious = params.grower == GROWER_OBLIVIOUS;
+    const bool oblivious = shard.tree.grower == GROWER_OBLIVIOUS;
     const int32_t block = (int32_t)blockIdx.x;
     const int32_t bin = (int32_t)threadIdx.x;
     if (shard.tree.plan->build_count == 0 ||
@@ -186,7 +211,10 @@ static __global__ void adopt_splits(ARGUMENT ShardView shard, ARGUMENT TreeParam
     const Cells cells = cells_of(&shard, shard.tree.histograms, index, best.feature);
     const BinnedFeature *feature = cells.feature;
     const Sums own = bin_sums(cells, bin);
-    const int32_t choice = oblivious ? best.choice : centre_choice(cells, best.choice);
+    const int32_t choice =
+        oblivious || feature->is_set
+            ? best.choice
+            : centre_choice(feature, best.choice, next_bin_with_rows(cells, best.choice / 2));
     const uint8_t *positions =
         feature->is_set ? category_positions<BLOCK>(shard, params, index, best.feature, room)
                         : nullptr;
@@ -203,9 +231,10 @@ static __global__ void adopt_splits(ARGUMENT ShardView shard, ARGUMENT TreeParam
         record_split(&params, leaf, feature, best.feature, choice, left);
 }
 
-static __global__ void choose_batch(ARGUMENT ShardView shard, ARGUMENT TreeParams params,
-                                    GrowStep step)
+static __global__ void choose_batch(ARGUMENT Lanes lanes, GrowStep step)
 {
+    const ShardView shard = own_lane(lanes);
+    const TreeParams &params = *shard.tree.params;
     __shared__ double gains[MAX_LEAVES];
     __shared__ int32_t smaller_rows[MAX_LEAVES];
     const int32_t leaf_count = shard.tree.plan->build_count == 0 ? 0 : shard.tree.plan->leaf_count;
@@ -225,46 +254,21 @@ static __global__ void choose_batch(ARGUMENT ShardView shard, ARGUMENT TreeParam
         close_plan(shard.tree.plan, &params, step, split_count);
 }
 
-void gpu_plan_step(Device *device, const ShardView *shard, const TreeParams *params, GrowStep step)
+void gpu_plan_step(Device *device, const Lanes *lanes, GrowStep step)
 {
-    const unsigned features = shard->data.feature_count;
+    const unsigned features = lanes->first.data.feature_count;
+    const unsigned count = lane_count(lanes);
     int32_t searched_leaves = step.index == 0 ? 1 : 2 * step.max_entries;
 
     if (step.index == 0)
-        launch(device, start_tree, {1}, *shard, *params);
-    launch(device, search_children, {dim3(features, step.max_entries), PAIR}, *shard, *params,
-           step);
-    if (params->grower == GROWER_OBLIVIOUS) {
+        launch(device, start_tree, {dim3(1, 1, count)}, *lanes);
+    launch(device, search_children, {dim3(features, step.max_entries, count), PAIR}, *lanes, step);
+    if (lanes->first.tree.grower == GROWER_OBLIVIOUS) {
         const int parts = LESSER(step.max_leaves, LEVEL_PARTS);
-        launch(device, search_level_part, {dim3(features, parts), WARP}, *shard, *params, step);
-        launch(device, search_level, {features}, *shard, parts);
+        launch(device, search_level_part, {dim3(features, parts, count), WARP}, *lanes, step);
+        launch(device, search_level, {dim3(features, 1, count)}, *lanes, parts);
         searched_leaves = step.max_leaves;
     }
-    launch(device, adopt_splits, {(unsigned)searched_leaves}, *shard, *params, step);
-    launch(device, choose_batch, {1}, *shard, *params, step);
-}
-
-static __global__ void finish_leaves(ARGUMENT ShardView shard, ARGUMENT TreeParams params)
-{
-    FOR_EACH (leaf, shard.tree.plan->leaf_count)
-        finish_leaf(&shard, &params, (int32_t)leaf);
-}
-
-void gpu_finish_leaves(Device *device, const ShardView *shard, const TreeParams *params)
-{
-    launch(device, finish_leaves, spread(device, params->max_leaves), *shard, *params);
-}
-
-static __global__ void renew_leaves(ARGUMENT ShardView shard, ARGUMENT RoundParams params,
-                                    ARGUMENT TreeParams tree, int pass)
-{
-    if ((int32_t)blockIdx.x < shard.tree.plan->leaf_count)
-        renew_leaf(&shard, &params, &tree, pass, (int32_t)blockIdx.x);
-}
-
-/* The walk over a leaf's digits is serial, so each leaf gets a multiprocessor's cache to itself. */
-void gpu_renew_leaves(Device *device, const ShardView *shard, const RoundParams *params,
-                      const TreeParams *tree, int pass)
-{
-    launch(device, renew_leaves, {(unsigned)tree->max_leaves, 1}, *shard, *params, *tree, pass);
+    launch(device, adopt_splits, {dim3(searched_leaves, 1, count)}, *lanes, step);
+    launch(device, choose_batch, {dim3(1, 1, count)}, *lanes, step);
 }

@@ -125,19 +125,21 @@ static __device__ __forceinline__ void list_rows(const ShardView &shard, const i
 
 template <bool CACHED, Source SOURCE>
 static __global__ void __launch_bounds__(THREADS, BLOCKS_EACH)
-    route_rows(ARGUMENT ShardView shard, int32_t output, int32_t step)
+    route_rows(ARGUMENT Lanes lanes, int32_t step)
 {
+    const ShardView shard = own_lane(lanes);
     const Plan plan = *shard.tree.plan;
     const int32_t first_new_leaf = plan.leaf_count - plan.split_count;
-    if (plan.split_count == 0 && step > 0)
+    if (plan.leaf_count == 0 || (plan.split_count == 0 && step > 0))
         return;
 
     int32_t *counts = dynamic_shared;
     int32_t *starts = counts + plan.split_count;
     int32_t *cached = starts + plan.split_count;
     const Route *routes = CACHED ? (const Route *)cached : shard.tree.routes;
-    const uint32_t *gradients =
-        plan.build_count > 0 ? shard.fit.gradients + output_start(&shard, output) : nullptr;
+    const uint32_t *gradients = plan.build_count > 0
+                                    ? shard.fit.gradients + output_start(&shard, shard.tree.output)
+                                    : nullptr;
     int32_t *lengths = step_list_lengths(&shard, step + 1);
 
     for (unsigned i = threadIdx.x; CACHED && i < first_new_leaf * sizeof(Route) / 4; i += THREADS)
@@ -194,12 +196,14 @@ template <Source SOURCE> static auto routing_kernel(bool cached)
     return cached ? route_rows<true, SOURCE> : route_rows<false, SOURCE>;
 }
 
-void gpu_route_rows(Device *device, const ShardView *shard, int32_t output, GrowStep step)
+void gpu_route_rows(Device *device, const Lanes *lanes, GrowStep step)
 {
+    const ShardView *shard = &lanes->first;
     const bool cached = step.max_leaves <= CACHED_LEAVES;
     const size_t lists = 2 * sizeof(int32_t) * LESSER(step.max_leaves, shard->tree.max_batch);
     const LaunchShape shape = {
-        dim3(LESSER(CEIL_DIV(shard->data.rows, TILE), device->multiprocessors * BLOCKS_EACH)),
+        dim3(blocks_a_lane(device, lanes, CEIL_DIV(shard->data.rows, TILE), BLOCKS_EACH), 1,
+             lane_count(lanes)),
         THREADS, lists + (cached ? step.max_leaves * sizeof(Route) : 0)};
 
     const Bins &shared = shard->data.bins;
@@ -210,5 +214,5 @@ void gpu_route_rows(Device *device, const ShardView *shard, int32_t output, Grow
                       : own.column_count > 0 ? routing_kernel<ANY_COLUMNS>
                                              : routing_kernel<SHARED_COLUMNS>;
 
-    launch(device, pick(cached), shape, *shard, output, step.index);
+    launch(device, pick(cached), shape, *lanes, step.index);
 }

@@ -1,7 +1,8 @@
 /* The passes over scores: gradients, losses and updates. */
 #include "block.cuh"
 #include "engine/objective/ranking.h"
-#include "engine/tree/renewal.h"
+#include "engine/objective/round_stats.h"
+#include "engine/tree/vector_leaves.h"
 
 static __global__ void fill_scores(double *scores, int32_t rows, double score)
 {
@@ -30,22 +31,33 @@ static __device__ __forceinline__ void publish_block_losses(RoundStats *stats, T
 }
 
 /* OBJECTIVE_COUNT stands for any objective that has no kernel of its own. */
-template <Objective OBJECTIVE>
-static __global__ void compute_gradients(ARGUMENT ShardView shard, ARGUMENT RoundParams params)
+template <Objective OBJECTIVE, bool VECTOR_LEAVES = false>
+static __global__ void compute_gradients(ARGUMENT Lanes lanes, RoundPass pass)
 {
+    const ShardView shard = own_lane(lanes);
+    __shared__ RoundParams params;
     constexpr int SIZES = GRADIENT_SIZES + HESSIAN_SIZES;
     __shared__ uint32_t sizes[SIZES];
     ThreadStats stats = {{}, {}, sizes};
+    if (shard.fit.control->has_stopped)
+        return;
 
+    if (threadIdx.x == 0)
+        params = round_params(&shard, pass.round);
     for (int size = (int)threadIdx.x; size < SIZES; size += BLOCK)
         sizes[size] = 0;
     __syncthreads();
     FOR_EACH (row, shard.data.rows) {
+        if (VECTOR_LEAVES) {
+            visit_vector_row(&shard, &params, pass, (int32_t)row, &stats);
+            continue;
+        }
+
         /* Read before the score is stored, so that the loads overlap. */
         const double label = shard.data.labels[row];
 
-        if (params.pending_leaf_weight != 0.0)
-            add_leaf_value(&shard, shard.fit.scores, (int32_t)row, params.pending_leaf_weight);
+        if (pass.pending_leaf_weight != 0.0)
+            add_leaf_value(&shard, shard.fit.scores, (int32_t)row, pass.pending_leaf_weight);
         visit_row(&shard, &params,
                   OBJECTIVE == OBJECTIVE_COUNT ? params.losses[SIDE_TRAINING].objective : OBJECTIVE,
                   (int32_t)row, label, &stats);
@@ -57,13 +69,37 @@ static __global__ void compute_gradients(ARGUMENT ShardView shard, ARGUMENT Roun
     publish_block_losses(shard.fit.stats, stats);
 }
 
-void gpu_compute_gradients(Device *device, const ShardView *shard, const RoundParams *params)
+void gpu_compute_gradients(Device *device, const Lanes *lanes, RoundPass pass)
 {
-    const Objective objective = params->losses[SIDE_TRAINING].objective;
-    const auto kernel = objective == OBJECTIVE_REGRESSION ? compute_gradients<OBJECTIVE_REGRESSION>
-                        : objective == OBJECTIVE_BINARY   ? compute_gradients<OBJECTIVE_BINARY>
-                                                          : compute_gradients<OBJECTIVE_COUNT>;
-    launch(device, kernel, spread(device, shard->data.rows, 12), *shard, *params);
+    const Objective objective = lanes->first.data.objective;
+    const auto kernel =
+        lanes->first.fit.has_vector_leaves  ? compute_gradients<OBJECTIVE_MULTICLASS, true>
+        : objective == OBJECTIVE_REGRESSION ? compute_gradients<OBJECTIVE_REGRESSION>
+        : objective == OBJECTIVE_BINARY     ? compute_gradients<OBJECTIVE_BINARY>
+                                            : compute_gradients<OBJECTIVE_COUNT>;
+    launch(device, kernel, spread(device, lanes, lanes->first.data.rows, 12), *lanes, pass);
+}
+
+static __global__ void close_passes(ARGUMENT Lanes lanes, RoundPass pass)
+{
+    __shared__ RoundSummary summary;
+    const ShardView shard = own_lane(lanes);
+    const int64_t words = round_stats_bytes(&shard.fit.control->round) / (int64_t)sizeof(int64_t);
+    if (shard.fit.control->has_stopped)
+        return;
+
+    summarise_part(&shard, (int)threadIdx.x, &summary);
+    __syncthreads();
+    if (threadIdx.x == 0)
+        close_pass(&shard, &summary, pass);
+    __syncthreads();
+    for (int64_t word = threadIdx.x; word < words; word += SUMMARY_PARTS)
+        ((int64_t *)shard.fit.stats)[word] = 0;
+}
+
+void gpu_close_pass(Device *device, const Lanes *lanes, RoundPass pass)
+{
+    launch(device, close_passes, {dim3(1, 1, lane_count(lanes)), SUMMARY_PARTS}, *lanes, pass);
 }
 
 /* Each rank goes to the best row that comes after the last; among equals, to the earlier row. */
@@ -92,12 +128,16 @@ static __device__ __forceinline__ void find_top_rows(const ShardView &shard, con
 }
 
 /* A warp takes a query. Its top rows, which each meet every other row, go side by side. */
-static __global__ void rank_queries(ARGUMENT ShardView shard, ARGUMENT RoundParams params)
+static __global__ void rank_queries(ARGUMENT Lanes lanes)
 {
+    const ShardView shard = own_lane(lanes);
+    const RoundParams &params = shard.fit.control->round;
     static_assert(TOP_RANKS <= WARP, "a lane for each top row");
     __shared__ double discounts[TOP_RANKS + 1];
     const int32_t lane = (int32_t)threadIdx.x % WARP;
     ThreadStats stats = {};
+    if (shard.fit.control->has_stopped)
+        return;
 
     if (threadIdx.x <= TOP_RANKS)
         discounts[threadIdx.x] = rank_discount((int)threadIdx.x);
@@ -119,35 +159,26 @@ static __global__ void rank_queries(ARGUMENT ShardView shard, ARGUMENT RoundPara
     publish_block_losses(shard.fit.stats, stats);
 }
 
-void gpu_rank_queries(Device *device, const ShardView *shard, const RoundParams *params)
+void gpu_rank_queries(Device *device, const Lanes *lanes)
 {
-    launch(device, rank_queries, spread(device, (int64_t)shard->data.query_count * WARP, 32),
-           *shard, *params);
+    launch(device, rank_queries,
+           spread(device, lanes, (int64_t)lanes->first.data.query_count * WARP, 32), *lanes);
 }
 
-static __global__ void count_residuals(ARGUMENT ShardView shard, ARGUMENT RoundParams params,
-                                       int pass)
+static __global__ void add_leaf_values(ARGUMENT Lanes lanes, double factor)
 {
-    FOR_EACH (row, shard.data.rows)
-        count_residual(&shard, &params, pass, (int32_t)row);
-}
+    const ShardView shard = own_lane(lanes);
+    double *scores = shard.fit.scores + output_start(&shard, shard.tree.output);
+    if (shard.fit.control->has_stopped)
+        return;
 
-void gpu_count_residuals(Device *device, const ShardView *shard, const RoundParams *params,
-                         int pass)
-{
-    launch(device, count_residuals, spread(device, shard->data.rows), *shard, *params, pass);
-}
-
-static __global__ void add_leaf_values(ARGUMENT ShardView shard, double *scores, double factor)
-{
     FOR_EACH (row, shard.data.rows)
         add_leaf_value(&shard, scores, (int32_t)row, factor);
 }
 
-void gpu_add_leaf_values(Device *device, const ShardView *shard, int32_t output, double factor)
+void gpu_add_leaf_values(Device *device, const Lanes *lanes, double factor)
 {
-    launch(device, add_leaf_values, spread(device, shard->data.rows), *shard,
-           shard->fit.scores + output_start(shard, output), factor);
+    launch(device, add_leaf_values, spread(device, lanes, lanes->first.data.rows), *lanes, factor);
 }
 
 static __global__ void add_tree(ARGUMENT ShardView shard, double *scores, double factor)
@@ -156,8 +187,8 @@ static __global__ void add_tree(ARGUMENT ShardView shard, double *scores, double
         scores[row] += walk_grown_tree(&shard, (int32_t)row) * factor;
 }
 
-void gpu_add_tree(Device *device, const ShardView *shard, int32_t output, double factor)
+void gpu_add_tree(Device *device, const ShardView *shard, double factor)
 {
     launch(device, add_tree, spread(device, shard->data.rows), *shard,
-           shard->fit.scores + output_start(shard, output), factor);
+           shard->fit.scores + output_start(shard, shard->tree.output), factor);
 }

@@ -22,6 +22,10 @@ $(BUILD)/bench/block_scorer: $(ENGINE_BUILD)/bench/block_scorer.o \
 	@mkdir -p $(@D)
 	$(link_engine)
 
+$(BUILD)/bench/fits: $(ENGINE_BUILD)/bench/fits.o $(HARNESS) $(GPU_OBJECTS)
+	@mkdir -p $(@D)
+	$(link_engine) -Wl,--wrap=tuning_create $(GPU_LIBS)
+
 # The test layer takes over each CUDA call for which it defines a wrapper.
 link_layered = mkdir -p $(@D) && $(link_engine) \
 	$$(nm $(filter %/layer.o,$^) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')

@@ -30,6 +30,19 @@ PORTABLE double portable_exp(double x)
     return (low + r4 * (middle + r4 * high)) * bits_double((double_bits(shifted) + 1023) << 52);
 }
 
+/* For x from -80 to 80. Relative error under 4e-7. */
+PORTABLE float portable_expf(float x)
+{
+    const float shifted = x * (float)LOG2_E + 0x1.8p23F;
+    const float k = shifted - 0x1.8p23F;
+    const float r = (x - k * 0x1.62e4p-1F) - k * 0x1.7f7d1cp-20F;
+    const float r2 = r * r;
+    const float low = (1.0F + r) + r2 * (1.0F / 2 + r * (1.0F / 6));
+    const float high = (1.0F / 24 + r * (1.0F / 120)) + r2 * (1.0F / 720);
+
+    return (low + r2 * r2 * high) * bits_float((float_bits(shifted) + 127) << 23);
+}
+
 /* For positive, normal x. Relative error under 1e-13. */
 PORTABLE double portable_log(double x)
 {

@@ -31,7 +31,8 @@ typedef enum Draw {
     DRAW_TREE,
     DRAW_DROP,
     DRAW_FOLDS,
-    DRAW_PROBE
+    DRAW_PROBE,
+    DRAW_DIRECTION
 } Draw;
 
 PORTABLE uint64_t draw_seed(int64_t seed, Draw purpose)

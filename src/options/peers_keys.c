@@ -71,7 +71,6 @@ static const struct {
     {"sketch_eps", "0.03", SEE("max_bin")},
     {"sample_type", "uniform", NULL},
     {"normalize_type", "tree", NULL},
-    {"multi_strategy", "one_output_per_tree", NULL},
     {"process_type", "default", NULL},
     {"default_direction", "learn", NULL},
     {"missing", "nan", "Remove it, and turn that value into NULL with NULLIF in the source."},

@@ -34,6 +34,16 @@ static const Choice samplings[] = {
     [SAMPLING_GOSS] = {"goss", ""},
     {0},
 };
+static const Choice multi_strategies[] = {
+    [ONE_OUTPUT_PER_TREE] = {"one_output_per_tree", ""},
+    [MULTI_OUTPUT_TREE] = {"multi_output_tree", ""},
+    {0},
+};
+static const Choice efforts[] = {
+    [EFFORT_FAST] = {"fast", ""},
+    [EFFORT_NORMAL] = {"normal", ""},
+    {0},
+};
 static const Choice reductions[] = {
     [REDUCE_AUTO] = {"auto", ""},
     [REDUCE_PEER] = {"peer", ""},
@@ -71,6 +81,8 @@ static const Option option_table[] = {
     {"class_weight", "", .read = read_class_weight},
 
     /* Trees */
+    {"effort", "", read_choice, PARAMETER(effort), .choices = efforts},
+    {"multi_strategy", "", read_choice, PARAMETER(multi_strategy), .choices = multi_strategies},
     {"grower", "grow_policy", read_choice, PARAMETER(grower), .choices = growers},
     {"sampling", "sampling_method data_sample_strategy", read_choice, PARAMETER(sampling),
      .choices = samplings},

@@ -305,8 +305,10 @@ WRAP(cudaStreamCreateWithFlags, cudaStream_t *stream, unsigned flags)
 WRAP(cudaStreamDestroy, cudaStream_t stream)
 {
     forget(&handles, stream, "a stream");
-    peers[current] = 0;
-    allowances.count = 0;
+    if (handles.count == 0) {
+        memset(peers, 0, sizeof peers);
+        allowances.count = 0;
+    }
     return REAL(cudaStreamDestroy)(stream);
 }
 

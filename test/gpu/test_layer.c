@@ -221,6 +221,7 @@ int main(void)
                emulated ? emulated_size : real_size);
     check_automatic(ways, 2, emulated ? 1 : 3,
                     (JobSize){.rows = emulated ? 130 : 2000, .columns = 2});
+    check_classes(ways, 2, 400);
     check_uneven_cards();
     check_unified_memory();
     check_empty_shards();

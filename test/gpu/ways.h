@@ -52,10 +52,48 @@ static inline void check_automatic(const Way *ways, int way_count, int job_count
 
     for (int number = 0; number < job_count; number++) {
         RandomJob job = automatic_job_create(number, size);
-        agree &= random_job_agrees(&job, way_execution(&ways[number % way_count]));
+        Execution execution = way_execution(&ways[(number + 1) % way_count]);
+
+        /* Too little for a stage's fits to run at once. */
+        execution.device_memory_limit = number % 2 * 160 * MEGABYTE;
+        agree &= random_job_agrees(&job, execution);
         random_job_destroy(&job);
     }
     check(agree, "with no options, GPUs give the CPU's bytes");
+}
+
+/* Many classes, with a tree for each and with vector leaves of every grower, few and many. */
+static inline void check_classes(const Way *ways, int way_count, int32_t rows)
+{
+    RandomJob job = {.table = table_create(rows, "dkf", "dd")};
+    uint64_t random = 7;
+    bool agree = true;
+
+    for (int32_t row = 0; row < rows; row++) {
+        table_set(job.table, row, 0, uniform(&random));
+        table_set(job.table, row, 1, below(&random, 40));
+        table_set(job.table, row, 2, chance(&random, 0.1) ? NAN : uniform(&random));
+        table_set(job.table, row, table_role(job.table, ROLE_LABEL),
+                  floor(4 * table_get(job.table, row, 0)) + below(&random, 2));
+        table_set(job.table, row, table_role(job.table, ROLE_WEIGHT), 1 + row % 5);
+    }
+    for (int kind = 0; kind <= GROWER_COUNT; kind++) {
+        Parameters *parameters = &job.header.parameters;
+
+        job.header = job_for(OBJECTIVE_MULTICLASS, 3);
+        parameters->multi_strategy = kind < GROWER_COUNT ? MULTI_OUTPUT_TREE : ONE_OUTPUT_PER_TREE;
+        parameters->grower = kind % GROWER_COUNT;
+        parameters->max_depth = kind == GROWER_DEPTHWISE ? 5 : 2;
+        parameters->min_samples_leaf = 1;
+        parameters->subsample = 0.8;
+        parameters->colsample_bytree = 0.7;
+        job.reference = table_train(job.table, job.header);
+        for (int way = 0; way < way_count; way++)
+            agree &= random_job_agrees(&job, way_execution(&ways[way]));
+        model_destroy(job.reference);
+    }
+    check(agree, "many classes give the CPU's bytes, with vector leaves and without");
+    table_destroy(job.table);
 }
 
 /* Numbers and a category with statistics, so that the bins change from one fit to the next. */

@@ -36,6 +36,19 @@ static ModelNode convert_split(const Dataset *data, const Fit *fit, const GrownN
     return node;
 }
 
+static ModelNode convert_leaf(Model *model, const GrownTree *tree, const GrownNode *grown)
+{
+    ModelNode node = {.feature = NODE_LEAF, .cover = grown->rows};
+
+    if (tree->vectors)
+        node.values =
+            keep_longer(model, tree->vectors + (int64_t)grown->split.feature * model->output_count,
+                        model->output_count, 0, sizeof(float));
+    else
+        node.value = grown->value * tree->weight;
+    return node;
+}
+
 static ModelTree convert_tree(const Dataset *data, const Fit *fit, const GrownTree *grown)
 {
     const ModelTree tree = {grown->output, grown->node_count,
@@ -44,9 +57,7 @@ static ModelTree convert_tree(const Dataset *data, const Fit *fit, const GrownTr
     for (int32_t i = 0; i < tree.node_count; i++) {
         const GrownNode *node = &grown->nodes[i];
         tree.nodes[i] = node->left != 0 ? convert_split(data, fit, node)
-                                        : (ModelNode){.feature = NODE_LEAF,
-                                                      .value = node->value * grown->weight,
-                                                      .cover = node->rows};
+                                        : convert_leaf(data->model, grown, node);
     }
     return tree;
 }
@@ -66,7 +77,7 @@ static void add_statistics(Dataset *data, const Fit *fit)
 static void add_trees(Dataset *data, const Fit *fit)
 {
     Model *model = data->model;
-    const int32_t trees = fit->best_rounds * model->output_count;
+    const int32_t trees = fit->best_rounds * fit_trees_a_round(data, fit);
 
     if (!data->continues) {
         model->base_scores = KEEP(model, double, model->output_count);

@@ -30,6 +30,10 @@ void check_parameters(const Parameters *given)
         log_message(LOG_LEVEL_WARNING,
                     "option \"max_leaves\" is 1, but a tree has at least 2 leaves, so 2 are used",
                     "Set it to 2 or more, or to 0 for no limit.");
+    if (given->multi_strategy == MULTI_OUTPUT_TREE &&
+        (given->dart_drop_rate > 0.0 || given->sampling == SAMPLING_GOSS))
+        fail(FAILURE_OPTION, "Leave \"multi_strategy\" out.",
+             "multi_strategy \"multi_output_tree\" does not work with DART or sampling \"goss\"");
     if (given->sampling != SAMPLING_GOSS)
         return;
     if (given->subsample != UNSET && given->subsample < 1.0)
@@ -44,36 +48,98 @@ void check_parameters(const Parameters *given)
  * Oblivious trees resist noise, and their depth sets how many columns interact. Leafwise trees find
  * local structure. Random thresholds smooth what few rows would make jagged.
  */
-static const struct {
+typedef struct ShapeRow {
     int64_t least_rows;
     int64_t most_rows;
     TreeShape shape;
-} shape_table[] = {
-    {0, 5000, {GROWER_DEPTHWISE, 4, 0, 1, 2, 0.7}},
-    {0, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0}},
-    {500, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 7, 0, 1, 0, 1.0}},
-    {1000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 64, 5, 0, 1.0}},
-    {2000, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 10, 0, 1, 0, 1.0}},
-    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0}},
+} ShapeRow;
+
+#define SCALAR ONE_OUTPUT_PER_TREE
+#define VECTOR MULTI_OUTPUT_TREE
+
+static const ShapeRow usual_shapes[] = {
+    {0, 5000, {GROWER_DEPTHWISE, 4, 0, 1, 2, 0.7, SCALAR}},
+    {0, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, SCALAR}},
+    {500, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 7, 0, 1, 0, 1.0, SCALAR}},
+    {1000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 64, 5, 0, 1.0, SCALAR}},
+    {2000, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 10, 0, 1, 0, 1.0, SCALAR}},
+    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, SCALAR}},
+    {0},
 };
+
+/*
+ * Vector leaves share what the classes have in common. A tree for each class does better where each
+ * has columns of its own, which shallow trees show, and where rows are so many that rounds run out.
+ */
+static const ShapeRow class_shapes[] = {
+    {0, 5000, {GROWER_DEPTHWISE, 4, 0, 1, 2, 0.7, VECTOR}},
+    {0, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, VECTOR}},
+    {500, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 7, 0, 1, 0, 1.0, VECTOR}},
+    {1000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 128, 3, 0, 1.0, VECTOR}},
+    {0, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, SCALAR}},
+    {50000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 64, 5, 0, 1.0, SCALAR}},
+    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, SCALAR}},
+    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, VECTOR}},
+    {0},
+};
+
+/* With more classes than this, a tree for each is not worth trying. */
+#define MOST_SEPARATE_CLASSES 32
+
+/* Keeps a model of the most rounds and classes well within the size that can be stored. */
+#define MOST_TREE_VALUES 32768
 
 static int32_t usual_leaf_rows(const Dataset *data)
 {
     return (int32_t)clamp((double)data->rows / 10, 1, 20);
 }
 
+static bool may_choose(const Dataset *data, MultiStrategy strategy)
+{
+    const Parameters *given = &data->job->header.parameters;
+    const bool vectors_work = data->model->output_count > 1 && given->dart_drop_rate <= 0.0 &&
+                              given->sampling != SAMPLING_GOSS;
+
+    if (!vectors_work)
+        return strategy == SCALAR;
+    if (given->multi_strategy != UNSET)
+        return given->multi_strategy == (int32_t)strategy;
+    return strategy == VECTOR ||
+           (data->model->output_count <= MOST_SEPARATE_CLASSES && !is_hurried(data));
+}
+
+static bool is_small_enough(const Dataset *data, const TreeShape *shape)
+{
+    const int64_t leaves = shape->max_leaves > 0 ? shape->max_leaves : 1 << shape->max_depth;
+
+    return shape->multi_strategy == SCALAR ||
+           leaves * data->model->output_count <= MOST_TREE_VALUES;
+}
+
 int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES])
 {
     const Parameters *given = &data->job->header.parameters;
     const bool size_given = given->max_depth != UNSET || given->max_leaves != UNSET;
+    const bool is_free = !size_given && !is_hurried(data);
     int32_t count = 0;
 
-    for (size_t i = 0; !size_given && i < sizeof shape_table / sizeof *shape_table; i++)
-        if (data->rows >= shape_table[i].least_rows && data->rows < shape_table[i].most_rows &&
-            (given->grower == UNSET || given->grower == (int32_t)shape_table[i].shape.grower))
-            shapes[count++] = shape_table[i].shape;
-    if (count == 0)
-        shapes[count++] = (TreeShape){GROWER_DEPTHWISE, UNSET, UNSET, UNSET, UNSET, UNSET};
+    for (const ShapeRow *row = may_choose(data, VECTOR) ? class_shapes : usual_shapes;
+         is_free && row->most_rows > 0; row++)
+        if (data->rows >= row->least_rows && data->rows < row->most_rows &&
+            (given->grower == UNSET || given->grower == (int32_t)row->shape.grower) &&
+            may_choose(data, row->shape.multi_strategy) && is_small_enough(data, &row->shape))
+            shapes[count++] = row->shape;
+    if (count > 0)
+        return count;
+
+    /* The caller's size, or the one that fixed rounds get. */
+    const MultiStrategy strategies[] = {VECTOR, SCALAR};
+    for (int i = 0; i < 2; i++) {
+        const MultiStrategy strategy = strategies[fits_once(data) ? 1 - i : i];
+        if (may_choose(data, strategy))
+            shapes[count++] =
+                (TreeShape){GROWER_DEPTHWISE, UNSET, UNSET, UNSET, UNSET, UNSET, strategy};
+    }
     return count;
 }
 
@@ -127,6 +193,7 @@ static void apply_shape(const Dataset *data, const TreeShape *shape, Parameters 
     if (objective_table[data->model->objective].leaves != LEAF_NEWTON)
         DEFAULT(p->min_samples_leaf, usual_leaf_rows(data));
 
+    DEFAULT(p->multi_strategy, (int32_t)shape->multi_strategy);
     DEFAULT(p->grower, (int32_t)shape->grower);
     DEFAULT(p->max_depth, shape->max_depth);
     DEFAULT(p->max_leaves, shape->max_leaves);
@@ -135,6 +202,8 @@ static void apply_shape(const Dataset *data, const TreeShape *shape, Parameters 
     if (p->sampling != SAMPLING_GOSS)
         DEFAULT(p->subsample, shape->subsample);
     DEFAULT(p->colsample_bynode, 0.6);
+    if (shape->multi_strategy == VECTOR)
+        DEFAULT(p->reg_lambda, penalty(data, 0.5));
     DEFAULT(p->reg_lambda, penalty(data, data->model->output_count > 1 ? 1.0 : 3.0));
 }
 
@@ -155,6 +224,10 @@ Parameters default_parameters(const Dataset *data, const TreeShape *shape)
     DEFAULT(p->min_child_weight, penalty(data, 1e-3));
     /* Under a log link, a Newton step from far below the label overshoots without bound. */
     DEFAULT(p->max_delta_step, objective->link == LINK_EXP ? 2.0 : 0.0);
+    DEFAULT(p->multi_strategy, ONE_OUTPUT_PER_TREE);
+    if (data->model->output_count == 1)
+        p->multi_strategy = ONE_OUTPUT_PER_TREE;
+    DEFAULT(p->effort, EFFORT_NORMAL);
     DEFAULT(p->sampling, SAMPLING_UNIFORM);
     DEFAULT(p->metric, (int32_t)objective->metric);
     return with_usual_numbers(parameters);

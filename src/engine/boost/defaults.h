@@ -16,6 +16,17 @@ static inline bool is_automatic(const Dataset *data)
     return data->job->header.parameters.n_estimators == UNSET;
 }
 
+static inline bool is_hurried(const Dataset *data)
+{
+    return is_automatic(data) && data->job->header.parameters.effort == EFFORT_FAST;
+}
+
+/* Whether one fit, stopped early, is to be the model. */
+static inline bool fits_once(const Dataset *data)
+{
+    return data->rows >= LARGE_TABLE_ROWS || is_hurried(data);
+}
+
 typedef struct TreeShape {
     Grower grower;
     int32_t max_depth;
@@ -23,11 +34,15 @@ typedef struct TreeShape {
     int32_t min_samples_leaf;
     int32_t random_thresholds;
     double subsample;
+    MultiStrategy multi_strategy;
 } TreeShape;
 
 #define MAX_SHAPES 8
 
-/* Those worth trying on this table, from small to large; at least one. */
+/*
+ * Those worth trying on this table; at least one. They go from small to large, first those with
+ * vector leaves and then the others. Where only one fit is made, the first is the one to take.
+ */
 int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES]);
 
 /* The caller's parameters, completed by the shape if there is one. n_estimators may stay unset. */

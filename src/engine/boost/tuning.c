@@ -10,12 +10,16 @@
  * Small tables repeat the first two stages over several folds, which follow the dataset's RowSplit.
  * Large ones have rows to spare and no time to waste, and get only the second. They too are
  * refitted if it was their latest rows that were held out, since those matter most. A hold-out that
- * the caller names serves throughout, and is never trained on.
+ * the caller names serves throughout, and is never trained on. Effort "fast" treats any table as a
+ * large one.
+ *
+ * The scheduler gets all of stage 1 at once, and then all of stages 2 and 3.
  */
 #include "engine/boost/tuning.h"
 
+#include "engine/boost/dart.h"
 #include "engine/boost/defaults.h"
-#include "engine/data/hold_out.h"
+#include "engine/boost/trial.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
 
@@ -23,18 +27,12 @@
 #define LEAST_TO_VALIDATE 30
 #define UNVALIDATED_ROUNDS 100
 
-/* Folds are added until this many rows have been held out. */
-#define JUDGING_ROWS 4000
-#define MOST_FOLDS 5
-
-/* Each of the latest windows of time holds this share of the rows. */
-#define TIME_FOLDS 3
-#define WINDOW_SHARE 0.15
-#define LARGE_WINDOW_SHARE 0.1
-
 #define TRIAL_RATE 0.15
 #define TRIAL_ROUNDS 400
 #define TRIAL_PATIENCE 15
+
+/* Shallow trees for each class cost many times a vector tree. Where they win, they do so early. */
+#define RIVAL_ROUNDS 150
 
 /* Shapes are tried from small to large, and a larger one must be better by this share. */
 #define SHAPE_MARGIN 0.002
@@ -43,6 +41,7 @@
 /* The final rate aims at this many rounds: more would cost time for next to nothing. */
 #define TARGET_ROUNDS 500
 #define LEAST_RATE 0.02
+#define LEAST_VECTOR_RATE 0.04 /* its random directions already smooth the model */
 #define MOST_RATE 0.1
 #define MOST_ROUNDS 2000
 #define PATIENCE 50
@@ -57,290 +56,276 @@ static const char *const hold_out_names[] = {
     [HOLD_OUT_LATEST] = "latest",
 };
 
-typedef struct Folds {
+typedef struct Tuner {
     const Dataset *data;
     Progress *progress;
-    Fold items[MOST_FOLDS]; /* unless the caller named a hold-out, which is then the only fold */
-    int32_t count;
-    double trained_share; /* of the rows, in each */
-} Folds;
+    Scheduler *scheduler;
+    Folds folds;
+} Tuner;
 
-typedef struct Trial {
-    Fit *fits[MOST_FOLDS];
+/* Stage 1. */
+typedef struct ShapeSearch {
+    Parameters parameters[MAX_SHAPES];
+    Trial trials[MAX_SHAPES];
     int32_t count;
-    int32_t rounds;        /* the mean of the folds' best */
-    double baseline;       /* the mean of a constant's scores */
-    int64_t class_rows[2]; /* of a binary label, that were held out */
-} Trial;
+    int32_t judged;
+    int32_t winner;
+    double best_loss;
+} ShapeSearch;
 
-/*
- * One period can be unlike the next, so several are judged, each by a fit on what came before it.
- */
-static void plan_time_folds(Folds *folds)
+/* Whether a shape has a tree for each class, after some with vector leaves. */
+static bool is_rival(const ShapeSearch *search, int32_t shape)
 {
-    const Dataset *data = folds->data;
-    const bool is_large = data->rows >= LARGE_TABLE_ROWS;
-    const double share = is_large ? LARGE_WINDOW_SHARE : WINDOW_SHARE;
-    const int32_t count = is_large ? 1 : TIME_FOLDS;
-
-    folds->trained_share = 1.0 - share;
-    if (!data->split.by) {
-        folds->count = time_windows(data->split.times, data->sample, data->sample_count, share,
-                                    count, folds->items);
-        return;
-    }
-
-    /* Only some of a window's entities can be held out, so the folds share one longer window. */
-    const int32_t found = time_windows(data->split.times, data->sample, data->sample_count,
-                                       2 * share, 1, folds->items);
-    for (folds->count = 0; folds->count < found * count; folds->count++)
-        folds->items[folds->count] =
-            (Fold){(double)folds->count / TIME_FOLDS, (folds->count + 1.0) / TIME_FOLDS,
-                   folds->items[0].earliest, NAN};
+    return has_vector_leaves(search->parameters) && !has_vector_leaves(&search->parameters[shape]);
 }
 
-static Folds plan_folds(const Dataset *data, Progress *progress)
+/* Shapes are judged in their order, whichever end first, so the schedule changes nothing. */
+static void judge_shapes(void *context)
 {
-    const double rows = (double)data->rows;
-    const double fraction = clamp(25000 / rows, 0.05, 1.0 / MOST_FOLDS);
-    /* Rows that resemble each other count for less as judges. */
-    const double wanted = JUDGING_ROWS * (data->split.groups ? 4 : 1);
-    Folds folds = {.data = data, .progress = progress, .count = 1, .trained_share = 1.0 - fraction};
+    ShapeSearch *search = context;
 
-    if (data->validation)
-        return folds;
-    if (data->split.times) {
-        plan_time_folds(&folds);
-        INVARIANT(folds.count > 0);
-        return folds;
+    for (; search->judged < search->count; search->judged++) {
+        const Trial *trial = &search->trials[search->judged];
+
+        if (search->judged > search->winner + SHAPE_PATIENCE && !is_rival(search, search->judged)) {
+            for (int32_t fold = 0; fold < trial->count; fold++)
+                trial->fits[fold]->round_limit = 0;
+            continue;
+        }
+        if (!trial_has_ended(trial))
+            return;
+
+        const double score = trial_score(trial, trial_rounds(trial));
+        const bool rises = metric_table[search->parameters->metric].higher_is_better;
+        const double loss = rises ? 1.0 - score : score;
+        if (search->judged == 0 || loss < search->best_loss * (1.0 - SHAPE_MARGIN)) {
+            search->winner = search->judged;
+            search->best_loss = loss;
+        }
     }
-    folds.count = (int32_t)clamp(ceil(wanted / (fraction * rows)), 1, MOST_FOLDS);
-    for (int32_t i = 0; i < folds.count; i++)
-        folds.items[i] = (Fold){i * fraction, i * fraction + fraction, NAN, NAN};
-    return folds;
 }
 
-/* A continued model starts from its earlier trees, so a constant needs a fit of its own. */
-static double constant_score(const Dataset *data, const Fit *fit, Parameters parameters,
-                             const uint8_t *mask)
+/* Returns the winner's parameters, with the rate for the later stages. */
+static Parameters choose_shape(const Tuner *tuner, const TreeShape *shapes, int32_t shape_count)
+{
+    const Parameters *given = &tuner->data->job->header.parameters;
+    FoldMasks masks = draw_fold_masks(&tuner->folds, given->seed, 1);
+    ShapeSearch search = {.count = shape_count};
+    Fit *fits[MAX_SHAPES * MOST_FOLDS];
+    int32_t count = 0;
+
+    for (int32_t i = 0; i < shape_count; i++) {
+        Parameters *parameters = &search.parameters[i];
+
+        *parameters = default_parameters(tuner->data, &shapes[i]);
+        parameters->learning_rate =
+            given->learning_rate == UNSET ? TRIAL_RATE : given->learning_rate;
+        parameters->n_estimators = is_rival(&search, i) && parameters->grower == GROWER_OBLIVIOUS
+                                       ? RIVAL_ROUNDS
+                                       : TRIAL_ROUNDS;
+        parameters->early_stopping_rounds = TRIAL_PATIENCE;
+        search.trials[i] = trial_create(&masks, parameters, LEAST_PROGRESS);
+        for (int32_t fold = 0; fold < masks.count; fold++)
+            fits[count++] = search.trials[i].fits[fold];
+    }
+    tuner->progress->expected_rounds = count * TRIAL_ROUNDS / 2 + (masks.count + 1) * TARGET_ROUNDS;
+    scheduler_run(tuner->scheduler, fits, count, (FitWatcher){judge_shapes, &search});
+
+    const double rate = TRIAL_RATE * trial_rounds(&search.trials[search.winner]) / TARGET_ROUNDS;
+    Parameters best = search.parameters[search.winner];
+    const double least_rate = has_vector_leaves(&best) ? LEAST_VECTOR_RATE : LEAST_RATE;
+    if (given->learning_rate == UNSET)
+        best.learning_rate = floor(clamp(rate, least_rate, MOST_RATE) * 100) / 100;
+    for (int32_t i = 0; i < shape_count; i++)
+        trial_destroy(&search.trials[i]);
+    release_fold_masks(&tuner->folds, &masks);
+    return best;
+}
+
+/* A continued model starts from its earlier trees, so a constant needs fits of its own. */
+static double constant_score(const Dataset *data, const FoldMasks *masks, Parameters parameters)
 {
     Dataset afresh = *data;
-    Progress unseen = {0};
 
-    if (!data->continues || !mask)
-        return fit->first_score;
     afresh.continues = false;
     afresh.base_margin = data->offsets;
     parameters.n_estimators = 1;
 
-    Fit *constant = fit_create(&afresh, &parameters, mask, 0.0, &unseen);
-    const double score = constant->first_score;
-    fit_destroy(constant);
+    Trial trial = trial_create(masks, &parameters, 0.0);
+    for (int32_t fold = 0; fold < trial.count; fold++)
+        fit_run_alone(&afresh, trial.fits[fold]);
+
+    const double score = trial_score(&trial, 0);
+    trial_destroy(&trial);
     return score;
 }
 
-static void count_held_out_classes(const Dataset *data, const uint8_t *mask, int64_t rows[2])
+/* Stages 2 and 3. */
+typedef struct FinalFits {
+    const Tuner *tuner;
+    Trial trial;
+    double baseline; /* a constant's score on the trial's folds */
+    int32_t judged_rounds;
+    Fit *refit; /* or NULL */
+} FinalFits;
+
+/*
+ * Where there is little to learn, each fold's best round is luck, and their mean is far too many.
+ */
+static int32_t rounds_if_unskilled(const FinalFits *final, int32_t rounds)
 {
-    for (int64_t row = 0; mask && data->model->objective == OBJECTIVE_BINARY && row < data->rows;
-         row++)
-        rows[data->labels[row] > 0.0] += mask[row] == SIDE_HELD_OUT;
-}
+    const Trial *trial = &final->trial;
+    const double sign = metric_table[final->refit->parameters.metric].higher_is_better ? -1.0 : 1.0;
+    int32_t best = 1;
 
-/* A fold is left out if one of its sides has no rows, so the trial may end up with none. */
-static Trial run_trial(const Folds *folds, const Parameters *parameters, int64_t stage)
-{
-    const Dataset *data = folds->data;
-    const uint64_t seed = hash_pair(draw_seed(parameters->seed, DRAW_FOLDS), (uint64_t)stage);
-    const bool draws = !data->validation && folds->items[0].from != folds->items[0].to;
-    float *places = draws ? draw_places(data, seed) : NULL;
-    Trial trial = {0};
-    int32_t judged = 0;
-
-    for (int32_t i = 0; i < folds->count; i++) {
-        uint8_t *drawn = data->validation ? NULL : fold_mask(data, places, folds->items[i]);
-        const uint8_t *mask = drawn ? drawn : data->validation;
-
-        if (sides_with_weight(data, mask) == BOTH_SIDES) {
-            Fit *fit = fit_create(data, parameters, mask, is_automatic(data) ? LEAST_PROGRESS : 0.0,
-                                  folds->progress);
-            const double constant = constant_score(data, fit, *parameters, mask);
-
-            if (trial.count > 0)
-                fit_discard_model(fit);
-            trial.fits[trial.count++] = fit;
-            trial.rounds += fit->best_rounds;
-            trial.baseline += isnan(constant) ? 0.0 : constant;
-            judged += !isnan(constant);
-            count_held_out_classes(data, mask, trial.class_rows);
-        }
-        memory_release(drawn);
-    }
-    trial.rounds = CEIL_DIV(trial.rounds, GREATER(trial.count, 1));
-    trial.baseline = judged > 0 ? trial.baseline / judged : NAN;
-    memory_release(places);
-    return trial;
-}
-
-static void end_trial(Trial *trial)
-{
-    for (int32_t fold = 0; fold < trial->count; fold++)
-        fit_destroy(trial->fits[fold]);
-}
-
-/* The mean over the folds that could be judged; one that stopped earlier counts with its last. */
-static double trial_score(const Trial *trial, int32_t rounds)
-{
-    double sum = 0.0;
-    double judged = 0.0;
-
-    for (int32_t fold = 0; fold < trial->count; fold++) {
-        const Fit *fit = trial->fits[fold];
-        const double score = fit->history[SIDE_HELD_OUT][LESSER(rounds, fit->rounds) - 1];
-        sum += isnan(score) ? 0.0 : score;
-        judged += !isnan(score);
-    }
-    return judged > 0.0 ? sum / judged : NAN;
-}
-
-/* Stage 1. Returns the winner's parameters, with the rate for the later stages. */
-static Parameters choose_shape(const Folds *folds, const TreeShape *shapes, int32_t shape_count)
-{
-    const Parameters *given = &folds->data->job->header.parameters;
-    Parameters best = {0};
-    double best_loss = INFINITY;
-
-    for (int32_t i = 0, winner = 0; i < shape_count && i <= winner + SHAPE_PATIENCE; i++) {
-        Parameters parameters = default_parameters(folds->data, &shapes[i]);
-
-        parameters.learning_rate =
-            given->learning_rate == UNSET ? TRIAL_RATE : given->learning_rate;
-        parameters.n_estimators = TRIAL_ROUNDS;
-        parameters.early_stopping_rounds = TRIAL_PATIENCE;
-        folds->progress->expected_rounds = folds->progress->round +
-                                           (shape_count - i) * folds->count * TRIAL_ROUNDS / 2 +
-                                           (folds->count + 1) * TARGET_ROUNDS;
-
-        Trial trial = run_trial(folds, &parameters, 1);
-        const double score = trial_score(&trial, trial.rounds);
-        const double loss = metric_table[parameters.metric].higher_is_better ? 1.0 - score : score;
-
-        if (i == 0 || loss < best_loss * (1.0 - SHAPE_MARGIN)) {
-            const double rate = TRIAL_RATE * trial.rounds / TARGET_ROUNDS;
-            winner = i;
-            best = parameters;
-            best_loss = loss;
-            if (given->learning_rate == UNSET)
-                best.learning_rate = floor(clamp(rate, LEAST_RATE, MOST_RATE) * 100) / 100;
-        }
-        end_trial(&trial);
-    }
+    if (trial->count < 2 || sign * trial_score(trial, rounds) < sign * final->baseline)
+        return rounds;
+    for (int32_t fewer = 2; fewer <= rounds; fewer++)
+        if (sign * trial_score(trial, fewer) < sign * trial_score(trial, best))
+            best = fewer;
     return best;
 }
 
-static void record_validation(TuningResult *tuned, const Folds *folds, const Trial *trial)
+/* Once the folds have ended, tells the refit where to stop. */
+static void judge_rounds(void *context)
 {
-    const Dataset *data = folds->data;
+    FinalFits *final = context;
+    const Dataset *data = final->tuner->data;
+    Fit *refit = final->refit;
+    if (final->trial.count == 0 || !trial_has_ended(&final->trial))
+        return;
+
+    if (!data->continues)
+        final->baseline = trial_score(&final->trial, 0);
+    final->judged_rounds = trial_rounds(&final->trial);
+    if (refit && is_automatic(data)) {
+        final->judged_rounds = rounds_if_unskilled(final, final->judged_rounds);
+        refit->round_limit = (int32_t)(final->judged_rounds / final->tuner->folds.trained_share);
+    } else if (refit && refit->parameters.early_stopping_rounds > 0) {
+        refit->round_limit = final->judged_rounds;
+    } else if (refit) {
+        final->judged_rounds = refit->round_limit;
+    }
+}
+
+/* The refit need not wait to be told its rounds, since any past them can be dropped. */
+static void run_final_fits(FinalFits *final)
+{
+    const Tuner *tuner = final->tuner;
+    const bool refits_early = final->refit && !uses_dart(&final->refit->parameters);
+    Fit *fits[MOST_FOLDS + 1];
+
+    memcpy(fits, final->trial.fits, sizeof final->trial.fits);
+    fits[final->trial.count] = final->refit;
+    scheduler_run(tuner->scheduler, fits, final->trial.count + refits_early,
+                  (FitWatcher){judge_rounds, final});
+    if (final->refit && !refits_early)
+        scheduler_run(tuner->scheduler, &final->refit, 1, (FitWatcher){0});
+    if (final->refit) {
+        INVARIANT(final->refit->rounds >= final->refit->round_limit);
+        final->refit->best_rounds = final->refit->round_limit;
+    }
+}
+
+static void record_validation(TuningResult *tuned, const FinalFits *final)
+{
+    const Dataset *data = final->tuner->data;
+    const Trial *trial = &final->trial;
     const int32_t rounds = tuned->fit->best_rounds;
-    const char *method = data->validation   ? hold_out_names[data->job->header.parameters.hold_out]
-                         : folds->count > 1 ? "cross-validation"
-                                            : "internal";
+    const char *method = data->validation ? hold_out_names[data->job->header.parameters.hold_out]
+                         : final->tuner->folds.count > 1 ? "cross-validation"
+                                                         : "internal";
     Validation *validation = &tuned->validation;
 
     tuned->validation_history = ALLOCATE(double, rounds);
     for (int32_t round = 0; round < rounds; round++)
         tuned->validation_history[round] =
-            round < trial->rounds ? trial_score(trial, round + 1) : NAN;
+            round < final->judged_rounds ? trial_score(trial, round + 1) : NAN;
 
     *validation = (Validation){.metric = (Metric)tuned->parameters.metric,
                                .ndcg_at = tuned->parameters.ndcg_at,
-                               .score = trial_score(trial, trial->rounds)};
+                               .score = trial_score(trial, final->judged_rounds)};
     validation->method = isnan(validation->score) ? NULL : method;
-    for (int32_t fold = 0; fold < trial->count; fold++)
-        validation->rows += trial->fits[fold]->start.rows[SIDE_HELD_OUT];
-    tuned->baseline = trial->baseline;
-    memcpy(tuned->class_rows, trial->class_rows, sizeof trial->class_rows);
-}
+    tuned->baseline = final->baseline;
+    for (int32_t fold = 0; fold < trial->count; fold++) {
+        const Fit *fit = trial->fits[fold];
 
-/*
- * Where there is little to learn, each fold's best round is luck, and their mean is far too many.
- */
-static void shorten_if_unskilled(Trial *trial, Metric metric)
-{
-    const double sign = metric_table[metric].higher_is_better ? -1.0 : 1.0;
-    int32_t best = 1;
-
-    if (trial->count < 2 || sign * trial_score(trial, trial->rounds) < sign * trial->baseline)
-        return;
-    for (int32_t rounds = 2; rounds <= trial->rounds; rounds++)
-        if (sign * trial_score(trial, rounds) < sign * trial_score(trial, best))
-            best = rounds;
-    trial->rounds = best;
-}
-
-/* Stages 2 and 3. Without folds, or with none that has rows on both sides, nothing is judged. */
-static TuningResult fit_and_judge(const Folds *folds, Parameters parameters, bool refits)
-{
-    const Dataset *data = folds->data;
-    const int32_t expected = is_automatic(data) ? 2 * TARGET_ROUNDS : parameters.n_estimators;
-    Progress *progress = folds->progress;
-
-    progress->expected_rounds = progress->round + (folds->count + refits) * expected;
-    Trial trial = run_trial(folds, &parameters, 2);
-
-    refits |= trial.count == 0;
-    if (trial.count == 0) {
-        parameters.n_estimators = is_automatic(data) ? UNVALIDATED_ROUNDS : parameters.n_estimators;
-    } else if (refits && is_automatic(data)) {
-        shorten_if_unskilled(&trial, (Metric)parameters.metric);
-        parameters.n_estimators = (int32_t)(trial.rounds / folds->trained_share);
-    } else if (refits && parameters.early_stopping_rounds > 0) {
-        parameters.n_estimators = trial.rounds;
-    } else if (refits) {
-        trial.rounds = parameters.n_estimators;
+        validation->rows += fit->start.rows[SIDE_HELD_OUT];
+        for (int64_t row = 0; data->model->objective == OBJECTIVE_BINARY && row < data->rows; row++)
+            tuned->class_rows[data->labels[row] > 0.0] += fit->mask[row] == SIDE_HELD_OUT;
     }
-    if (refits)
-        progress->expected_rounds = progress->round + parameters.n_estimators;
+}
+
+/* Without folds, or with none that has rows on both sides, nothing is judged. */
+static TuningResult fit_and_judge(const Tuner *tuner, Parameters parameters, bool refits)
+{
+    const Dataset *data = tuner->data;
+    const int32_t expected = is_automatic(data) ? 2 * TARGET_ROUNDS : parameters.n_estimators;
+    FoldMasks masks = draw_fold_masks(&tuner->folds, parameters.seed, 2);
+    FinalFits final = {
+        .tuner = tuner,
+        .trial = trial_create(&masks, &parameters, is_automatic(data) ? LEAST_PROGRESS : 0.0),
+        .baseline = data->continues ? constant_score(data, &masks, parameters) : NAN};
+
+    if (is_automatic(data))
+        parameters.n_estimators =
+            masks.count == 0 ? UNVALIDATED_ROUNDS
+                             : (int32_t)(parameters.n_estimators / tuner->folds.trained_share);
+    if (refits || masks.count == 0)
+        final.refit = fit_create(&parameters, NULL);
 
     TuningResult tuned = {.parameters = parameters,
-                          .fit = refits ? fit_create(data, &parameters, NULL, 0.0, progress)
-                                        : trial.fits[0]};
-    record_validation(&tuned, folds, &trial);
-    if (refits)
-        end_trial(&trial);
+                          .fit = final.refit ? final.refit : final.trial.fits[0]};
+    tuned.fit->keeps_model = true;
+    tuner->progress->expected_rounds =
+        tuner->progress->round + (masks.count + (final.refit != NULL)) * expected;
+    run_final_fits(&final);
+    if (final.refit)
+        tuned.parameters.n_estimators = final.refit->best_rounds;
+    record_validation(&tuned, &final);
+
+    INVARIANT(final.refit || masks.count == 1);
+    if (final.refit)
+        trial_destroy(&final.trial);
+    release_fold_masks(&tuner->folds, &masks);
     return tuned;
 }
 
-static TuningResult fit_automatically(const Folds *folds)
+static TuningResult fit_automatically(const Tuner *tuner)
 {
-    const Dataset *data = folds->data;
+    const Dataset *data = tuner->data;
     const Parameters *given = &data->job->header.parameters;
-    const bool is_large = data->rows >= LARGE_TABLE_ROWS;
     TreeShape shapes[MAX_SHAPES];
     const int32_t shape_count = shapes_to_try(data, shapes);
-    Parameters parameters =
-        is_large ? default_parameters(data, shapes) : choose_shape(folds, shapes, shape_count);
+    Parameters parameters = fits_once(data) ? default_parameters(data, shapes)
+                                            : choose_shape(tuner, shapes, shape_count);
 
     parameters.n_estimators = MOST_ROUNDS;
-    parameters.early_stopping_rounds =
-        given->early_stopping_rounds == UNSET ? PATIENCE : given->early_stopping_rounds;
-    return fit_and_judge(folds, parameters, !data->validation && (!is_large || data->split.times));
+    if (given->early_stopping_rounds == UNSET)
+        parameters.early_stopping_rounds = is_hurried(data) ? TRIAL_PATIENCE : PATIENCE;
+    else
+        parameters.early_stopping_rounds = given->early_stopping_rounds;
+    return fit_and_judge(tuner, parameters,
+                         !data->validation && (!fits_once(data) || data->split.times));
 }
 
 TuningResult tuning_create(const Dataset *data, Progress *progress)
 {
     const int64_t units = data->queries.count > 0 ? data->queries.count : data->rows;
     const bool can_judge = data->validation || units >= LEAST_TO_VALIDATE;
-    Folds folds = plan_folds(data, progress);
-
-    if (is_automatic(data) && can_judge)
-        return fit_automatically(&folds);
 
     /* Whoever gives the rounds is in a hurry, and gets a score only by asking for one. */
-    const bool is_asked =
-        data->validation || data->job->header.parameters.split == SPLIT_BY_COLUMNS;
-    if (!can_judge || !is_asked)
-        folds = (Folds){.data = data, .progress = progress};
-    return fit_and_judge(&folds, default_parameters(data, NULL), !data->validation);
+    const bool is_asked = is_automatic(data) || data->validation ||
+                          data->job->header.parameters.split == SPLIT_BY_COLUMNS;
+    const Tuner tuner = {data, progress, scheduler_create(data, progress),
+                         can_judge && is_asked ? plan_folds(data) : (Folds){.data = data}};
+    const TuningResult tuned =
+        is_automatic(data) && can_judge
+            ? fit_automatically(&tuner)
+            : fit_and_judge(&tuner, default_parameters(data, NULL), !data->validation);
+
+    scheduler_destroy(tuner.scheduler);
+    return tuned;
 }
 
 void tuning_destroy(TuningResult *tuned)

@@ -3,6 +3,7 @@
 #define BONSAI_ENGINE_BOOST_TUNING_H
 
 #include "engine/boost/fit.h"
+#include "engine/protocol/progress.h"
 
 typedef struct TuningResult {
     Parameters parameters;

@@ -1,29 +1,25 @@
 /* The CPU back end: its memory, and the operations too small for a file of their own. */
 #include "engine/cpu/cpu.h"
 
-#include "engine/cpu/thread_pool.h"
+#include "engine/objective/round_stats.h"
 #include "engine/support/memory.h"
 #include "engine/support/threads.h"
 #include "engine/tree/renewal.h"
+#include "engine/tree/vector_leaves.h"
 
-struct Device {
-    char *scratch;
-};
-
-void *cpu_scratch(Device *device, int64_t bytes)
-{
-    return RESERVE(device->scratch, bytes);
-}
-
+/* The CPU keeps nothing of its own: each operation has ended by the time that it returns. */
 static Device *open_device(int32_t id, int64_t most_bytes)
 {
-    return ALLOCATE(Device, 1);
+    return NULL;
+}
+
+static Device *open_queue(Device *device)
+{
+    return device;
 }
 
 static void close_device(Device *device)
 {
-    memory_release(device->scratch);
-    memory_release(device);
 }
 
 static bool connect_devices(Device *device, Device *other)
@@ -98,23 +94,46 @@ static void add_words(Device *device, int64_t *total, const int64_t *part, int64
         total[word] += part[word];
 }
 
-static void finish_leaves(Device *device, const ShardView *shard, const TreeParams *params)
+static void close_fit_pass(Device *device, const Lanes *lanes, RoundPass pass)
 {
-    for (int32_t leaf = 0; leaf < shard->tree.plan->leaf_count; leaf++)
-        finish_leaf(shard, params, leaf);
+    const ShardView *shard = &lanes->first;
+    RoundSummary summary;
+
+    for (int part = 0; part < SUMMARY_PARTS; part++)
+        summarise_part(shard, part, &summary);
+    close_pass(shard, &summary, pass);
+    memset(shard->fit.stats, 0, (size_t)round_stats_bytes(&shard->fit.control->round));
 }
 
-static void renew_leaves(Device *device, const ShardView *shard, const RoundParams *params,
-                         const TreeParams *tree, int pass)
+static void finish_leaves(Device *device, const Lanes *lanes)
 {
-    for (int32_t leaf = 0; leaf < shard->tree.plan->leaf_count; leaf++)
-        renew_leaf(shard, params, tree, pass, leaf);
+    const ShardView *shard = &lanes->first;
+
+    for (int32_t leaf = 0; leaf < shard->tree.plan->leaf_count; leaf++) {
+        if (!shard->fit.has_vector_leaves)
+            finish_leaf(shard, shard->tree.params, leaf);
+        for (int32_t output = 0; shard->fit.has_vector_leaves && output < shard->data.outputs;
+             output++)
+            finish_vector(shard, leaf, output);
+    }
+}
+
+static void renew_leaves(Device *device, const Lanes *lanes, int pass)
+{
+    const ShardView *shard = &lanes->first;
+    const int32_t leaf_count = shard->tree.plan->leaf_count;
+
+    for (int32_t leaf = 0; leaf < leaf_count; leaf++)
+        renew_leaf(shard, &shard->fit.control->round, shard->tree.params, pass, leaf);
+    memset(shard->tree.digits, 0, (size_t)leaf_count * RENEWAL_DIGITS * sizeof(int64_t));
 }
 
 const Backend cpu_backend = {
     .computes_on_host = true,
     .open = open_device,
     .close = close_device,
+    .open_queue = open_queue,
+    .close_queue = close_device,
     .connect = connect_devices,
     .available = available,
     .peak_bytes = peak_bytes,
@@ -127,7 +146,6 @@ const Backend cpu_backend = {
     .copy_lines = copy_lines,
     .follow = follow,
     .wait = wait_for,
-    .drive = thread_pool_drive,
     .hash_rows = cpu_hash_rows,
     .read_field = cpu_read_field,
     .gather_rows = cpu_gather_rows,
@@ -141,9 +159,11 @@ const Backend cpu_backend = {
     .build_histograms = cpu_build_histograms,
     .route_rows = cpu_route_rows,
     .count_residuals = cpu_count_residuals,
+    .sum_classes = cpu_sum_classes,
     .add_leaf_values = cpu_add_leaf_values,
     .add_tree = cpu_add_tree,
     .add_words = add_words,
+    .close_pass = close_fit_pass,
     .plan_step = cpu_plan_step,
     .finish_leaves = finish_leaves,
     .renew_leaves = renew_leaves,

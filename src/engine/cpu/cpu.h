@@ -8,8 +8,8 @@
 #define CPU_TILE 8
 #define CPU_STRIP 128
 
-/* Room that an operation may use until it returns; it starts with unknown contents. */
-void *cpu_scratch(Device *device, int64_t bytes);
+/* Two sums, which one instruction adds. */
+typedef int64_t WordPair __attribute__((vector_size(16), aligned(8)));
 
 void cpu_hash_rows(Device *device, RawRows rows, const Field *fields, int32_t field_count,
                    uint64_t *hashes);
@@ -21,15 +21,16 @@ void cpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t ru
 void cpu_transpose_bins(Device *device, const ShardView *shard, const Bins *bins);
 
 void cpu_fill_scores(Device *device, const ShardView *shard, int32_t output, double score);
-void cpu_rank_queries(Device *device, const ShardView *shard, const RoundParams *params);
-void cpu_compute_gradients(Device *device, const ShardView *shard, const RoundParams *params);
-void cpu_count_residuals(Device *device, const ShardView *shard, const RoundParams *params,
-                         int pass);
-void cpu_add_leaf_values(Device *device, const ShardView *shard, int32_t output, double factor);
-void cpu_add_tree(Device *device, const ShardView *shard, int32_t output, double factor);
+void cpu_add_tree(Device *device, const ShardView *shard, double factor);
 
-void cpu_build_histograms(Device *device, const ShardView *shard, int32_t output, GrowStep step);
-void cpu_route_rows(Device *device, const ShardView *shard, int32_t output, GrowStep step);
-void cpu_plan_step(Device *device, const ShardView *shard, const TreeParams *params, GrowStep step);
+void cpu_rank_queries(Device *device, const Lanes *lanes);
+void cpu_compute_gradients(Device *device, const Lanes *lanes, RoundPass pass);
+void cpu_count_residuals(Device *device, const Lanes *lanes, int pass);
+void cpu_sum_classes(Device *device, const Lanes *lanes);
+void cpu_add_leaf_values(Device *device, const Lanes *lanes, double factor);
+
+void cpu_build_histograms(Device *device, const Lanes *lanes, GrowStep step);
+void cpu_route_rows(Device *device, const Lanes *lanes, GrowStep step);
+void cpu_plan_step(Device *device, const Lanes *lanes, GrowStep step);
 
 #endif

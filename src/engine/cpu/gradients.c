@@ -4,9 +4,10 @@
  */
 #include "engine/cpu/cpu.h"
 
-#include "engine/cpu/thread_pool.h"
 #include "engine/objective/ranking.h"
+#include "engine/support/thread_pool.h"
 #include "engine/support/threads.h"
+#include "engine/tree/vector_leaves.h"
 
 #define BLOCK_ROWS 256
 
@@ -14,6 +15,7 @@
 typedef struct Pass {
     ShardView shard;
     RoundParams params;
+    RoundPass pass;
 } Pass;
 
 /* An insertion sort into the top ranks; among equal scores the earlier row stays ahead. */
@@ -54,11 +56,13 @@ VECTORISED static void rank_span(void *context, Span span)
     publish_losses(pass.shard.fit.stats, &stats);
 }
 
-void cpu_rank_queries(Device *device, const ShardView *shard, const RoundParams *params)
+void cpu_rank_queries(Device *device, const Lanes *lanes)
 {
+    const ShardView *shard = &lanes->first;
+
     thread_pool_run(shard->data.query_count,
                     thread_pool_parts((int64_t)shard->data.rows * TOP_RANKS * 4), rank_span,
-                    &(Pass){*shard, *params});
+                    &(Pass){.shard = *shard, .params = shard->fit.control->round});
 }
 
 PORTABLE void visit_block(const Pass *pass, Objective objective, Link link, Metric metric,
@@ -109,6 +113,67 @@ PORTABLE void visit_multiclass_block(const Pass *pass, int32_t first, int32_t co
             store_class_gradient(shard, &pass->params, first + i, k, inverses[i], stats);
 }
 
+/* Returns in `tops` each row's highest score, after adding the last tree. */
+PORTABLE void update_vector_scores(const Pass *pass, int32_t first, int32_t count,
+                                   double *restrict tops)
+{
+    const ShardView *shard = &pass->shard;
+    const uint16_t *restrict leaves = shard->tree.leaf_of_row + first;
+
+    for (int32_t i = 0; i < count; i++)
+        tops[i] = -INFINITY;
+    for (int32_t k = 0; k < shard->data.outputs; k++) {
+        double *restrict scores = shard->fit.scores + output_start(shard, k) + first;
+        const double *restrict values = vector_values(shard, k);
+
+        for (int32_t i = 0; i < count; i++) {
+            scores[i] += values[leaves[i]];
+            tops[i] = GREATER(scores[i], tops[i]);
+        }
+    }
+}
+
+PORTABLE void visit_vector_block(const Pass *pass, int32_t first, int32_t count, ThreadStats *stats)
+{
+    const ShardView *shard = &pass->shard;
+    const double *direction = shard->fit.directions + drawn_round(shard, pass->pass.round);
+    double tops[BLOCK_ROWS];
+    float totals[BLOCK_ROWS] = {0};
+    float firsts[BLOCK_ROWS] = {0};
+    float seconds[BLOCK_ROWS] = {0};
+    float inverses[BLOCK_ROWS];
+
+    update_vector_scores(pass, first, count, tops);
+    for (int32_t k = 0; k < shard->data.outputs; k++) {
+        const double *scores = shard->fit.scores + output_start(shard, k) + first;
+        float *restrict shares = shard->fit.probabilities + output_start(shard, k) + first;
+        const float way = (float)direction[k];
+
+        for (int32_t i = 0; i < count; i++) {
+            shares[i] = class_share(scores[i], tops[i]);
+
+            const Moments sums =
+                moments_plus((Moments){totals[i], firsts[i], seconds[i]}, shares[i], way);
+            totals[i] = sums.total;
+            firsts[i] = sums.first;
+            seconds[i] = sums.second;
+        }
+    }
+    for (int32_t i = 0; i < count; i++)
+        inverses[i] = 1.0F / totals[i];
+    for (int32_t k = 0; k < shard->data.outputs; k++) {
+        float *restrict shares = shard->fit.probabilities + output_start(shard, k) + first;
+
+        for (int32_t i = 0; i < count; i++)
+            shares[i] *= inverses[i];
+    }
+    for (int32_t i = 0; i < count; i++) {
+        judge_multiclass_row(shard, &pass->params, first + i, tops[i], totals[i], stats);
+        store_directed_gradient(shard, &pass->params, direction, first + i,
+                                (Moments){totals[i], firsts[i], seconds[i]}, stats);
+    }
+}
+
 /* The objectives that are named get loops of their own. Any other is right too, only slower. */
 PORTABLE void visit_any_block(const Pass *pass, int32_t first, int32_t count, ThreadStats *stats)
 {
@@ -149,10 +214,14 @@ VECTORISED static void visit_span(void *context, Span span)
     for (int32_t first = span.first; first < span.end; first += BLOCK_ROWS) {
         const int32_t count = LESSER(BLOCK_ROWS, span.end - first);
 
-        if (pass.params.pending_leaf_weight != 0.0)
+        if (pass.shard.fit.has_vector_leaves) {
+            visit_vector_block(&pass, first, count, &stats);
+            continue;
+        }
+        if (pass.pass.pending_leaf_weight != 0.0)
             for (int32_t row = first; row < first + count; row++)
                 add_leaf_value(&pass.shard, pass.shard.fit.scores, row,
-                               pass.params.pending_leaf_weight);
+                               pass.pass.pending_leaf_weight);
         visit_any_block(&pass, first, count, &stats);
     }
     publish_losses(pass.shard.fit.stats, &stats);
@@ -161,9 +230,11 @@ VECTORISED static void visit_span(void *context, Span span)
             shared_add(&pass.shard.fit.stats->sizes[size], sizes[size]);
 }
 
-void cpu_compute_gradients(Device *device, const ShardView *shard, const RoundParams *params)
+void cpu_compute_gradients(Device *device, const Lanes *lanes, RoundPass pass)
 {
+    const ShardView *shard = &lanes->first;
+
     thread_pool_run(shard->data.rows,
                     thread_pool_parts((int64_t)shard->data.rows * shard->data.outputs * 8),
-                    visit_span, &(Pass){*shard, *params});
+                    visit_span, &(Pass){*shard, round_params(shard, pass.round), pass});
 }

@@ -11,10 +11,10 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "engine/cpu/thread_pool.h"
+#include "engine/cpu/prefixes.h"
 #include "engine/objective/gradient.h"
+#include "engine/support/thread_pool.h"
 #include "engine/support/threads.h"
-#include "engine/tree/split.h"
 
 #define BLOCK_ROWS 1024
 #define PREFETCH_ROWS 24
@@ -32,7 +32,7 @@
 
 /* Under this many rows, widening narrow cells costs more than they save. */
 #define DIRECT_ROWS 256
-#define LEAST_RUN_ROWS 4096
+#define LEAST_RUN_ROWS 2048
 
 /* Gradient, count, hessian and a spare. Without a hessian, the first two share a uint64_t. */
 typedef uint32_t NarrowCell __attribute__((vector_size(16)));
@@ -282,7 +282,6 @@ typedef struct Tasks {
     bool is_root;
     const int32_t *lengths;
     int32_t strips;
-    Workspace *spaces; /* one a thread */
     atomic_flag locks[LOCKS];
     int32_t runs_before[MAX_LEAVES / 2 + 1];
 } Tasks;
@@ -311,24 +310,24 @@ static void run_tasks(void *context, Span span)
             .feature_count = LESSER(CPU_STRIP, shard->data.feature_count - strip * CPU_STRIP),
             .locks = tasks->locks,
         };
-        run_task(task, &tasks->spaces[span.thread]);
+        run_task(task, thread_scratch(sizeof(Workspace)));
     }
 }
 
-void cpu_build_histograms(Device *device, const ShardView *shard, int32_t output, GrowStep step)
+void cpu_build_histograms(Device *device, const Lanes *lanes, GrowStep step)
 {
+    const ShardView *shard = &lanes->first;
     const bool is_root = step.index == 0;
     const int32_t entries = is_root ? 1 : shard->tree.plan->build_count;
     Tasks tasks = {.shard = shard,
-                   .output = output,
+                   .output = shard->tree.output,
                    .is_root = is_root,
                    .lengths = is_root ? &shard->data.rows : step_list_lengths(shard, step.index),
-                   .strips = CEIL_DIV(shard->data.feature_count, CPU_STRIP),
-                   .spaces = cpu_scratch(device, thread_pool_size() * (int64_t)sizeof(Workspace))};
+                   .strips = CEIL_DIV(shard->data.feature_count, CPU_STRIP)};
 
     int64_t rows = 0;
     for (int32_t entry = 0; entry < entries; entry++)
-        rows += tasks.lengths[entry];
+        rows += is_counted_late(shard, step, entry) ? 0 : tasks.lengths[entry];
 
     /* Runs short enough to share out evenly, and long enough to pay for widening. */
     const int32_t parts = thread_pool_parts(rows * shard->data.feature_count);
@@ -336,8 +335,10 @@ void cpu_build_histograms(Device *device, const ShardView *shard, int32_t output
         LESSER(GREATER(CEIL_DIV(rows * tasks.strips, parts), LEAST_RUN_ROWS), NARROW_ROWS);
     for (int32_t entry = 0; entry < entries; entry++)
         tasks.runs_before[entry + 1] =
-            tasks.runs_before[entry] + (int32_t)CEIL_DIV(tasks.lengths[entry], run);
+            tasks.runs_before[entry] + (is_counted_late(shard, step, entry)
+                                            ? 0
+                                            : (int32_t)CEIL_DIV(tasks.lengths[entry], run));
 
     const int32_t count = tasks.runs_before[entries] * tasks.strips;
-    thread_pool_run(count, parts == 1 ? 1 : count, run_tasks, &tasks);
+    thread_pool_run(count, parts == 1 ? 1 : LESSER(count, MOST_PARTS), run_tasks, &tasks);
 }

@@ -7,8 +7,9 @@
  */
 #include "engine/cpu/cpu.h"
 
-#include "engine/cpu/thread_pool.h"
 #include "engine/objective/gradient.h"
+#include "engine/support/thread_pool.h"
+#include "engine/support/threads.h"
 
 /* A route in a form that needs no branch: an unsplit leaf has one that moves no bin. */
 typedef struct FlatRoute {
@@ -26,7 +27,7 @@ typedef struct Router {
     int32_t first_new_leaf;
 } Router;
 
-static void flatten_routes(const Router *router)
+VECTORISED static void flatten_routes(const Router *router)
 {
     for (int32_t leaf = 0; leaf < router->first_new_leaf; leaf++) {
         const Route *route = &router->shard->tree.routes[leaf];
@@ -37,8 +38,9 @@ static void flatten_routes(const Router *router)
         if (route->head.entry < 0)
             continue;
         flat->column = feature_column_bins(router->shard, route->head.feature);
-        for (int32_t bin = 0; bin < router->shard->data.features[route->head.feature].bins; bin++)
-            flat->moves[bin] = has_bin(route->moving_bins, (unsigned)bin);
+        for (int word = 0; word < BIN_WORDS; word++)
+            for (int bit = 0; bit < 32; bit++)
+                flat->moves[32 * word + bit] = route->moving_bins[word] >> bit & 1;
     }
 }
 
@@ -73,13 +75,15 @@ static void move_rows(void *context, Span span)
 
 static void place_lists(const Router *router, int parts, int32_t *lengths)
 {
-    for (int32_t entry = 0; entry < router->shard->tree.plan->split_count; entry++)
+    for (int32_t entry = 0; entry < router->shard->tree.plan->split_count; entry++) {
+        lengths[entry] = 0;
         for (int part = 0; part < parts; part++) {
             int32_t *place = &router->places[part * router->stride + entry];
             const int32_t count = *place;
             *place = router->shard->tree.batch[entry].list_start + lengths[entry];
             lengths[entry] += count;
         }
+    }
 }
 
 static void list_rows(void *context, Span span)
@@ -98,8 +102,9 @@ static void list_rows(void *context, Span span)
     }
 }
 
-void cpu_route_rows(Device *device, const ShardView *shard, int32_t output, GrowStep step)
+void cpu_route_rows(Device *device, const Lanes *lanes, GrowStep step)
 {
+    const ShardView *shard = &lanes->first;
     const Plan *plan = shard->tree.plan;
 
     if (step.index == 0)
@@ -110,14 +115,14 @@ void cpu_route_rows(Device *device, const ShardView *shard, int32_t output, Grow
 
     const int32_t parts = thread_pool_parts(shard->data.rows);
     Router router = {.shard = shard,
-                     .gradients = shard->fit.gradients + output_start(shard, output),
+                     .gradients = shard->fit.gradients + output_start(shard, shard->tree.output),
                      .stride = ROUND_UP(plan->split_count + 1, 16) + 16,
                      .first_new_leaf = plan->leaf_count - plan->split_count};
     const int64_t place_count = parts * router.stride;
 
     router.flat_routes =
-        cpu_scratch(device, router.first_new_leaf * (int64_t)sizeof(FlatRoute) +
-                                (place_count + shard->data.rows) * (int64_t)sizeof(int32_t));
+        thread_scratch(router.first_new_leaf * (int64_t)sizeof(FlatRoute) +
+                       (place_count + shard->data.rows) * (int64_t)sizeof(int32_t));
     router.places = (int32_t *)(router.flat_routes + router.first_new_leaf);
     router.moved = router.places + place_count;
     memset(router.places, 0, (size_t)place_count * sizeof(int32_t));

@@ -59,7 +59,7 @@ static int64_t budget_of(int id, int64_t most_bytes)
     return allowed;
 }
 
-static Device *open_device(int32_t id, int64_t most_bytes)
+static Device *create_stream(int32_t id)
 {
     Device *device = ALLOCATE(Device, 1);
 
@@ -71,6 +71,12 @@ static Device *open_device(int32_t id, int64_t most_bytes)
     check(id, cudaEventCreateWithFlags(&device->progress, cudaEventDisableTiming));
     device->multiprocessors = attribute(id, cudaDevAttrMultiProcessorCount);
     device->shared_bytes = attribute(id, cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    return device;
+}
+
+static Device *open_device(int32_t id, int64_t most_bytes)
+{
+    Device *device = create_stream(id);
 
     if (cards[id].open_devices++ == 0) {
         cards[id].allowed = budget_of(id, most_bytes);
@@ -79,13 +85,23 @@ static Device *open_device(int32_t id, int64_t most_bytes)
     return device;
 }
 
-static void close_device(Device *device)
+static Device *open_queue(Device *device)
+{
+    return create_stream(device->id);
+}
+
+static void close_queue(Device *device)
 {
     enter(device);
     check(device->id, cudaEventDestroy(device->progress));
     check(device->id, cudaStreamDestroy(device->stream));
-    cards[device->id].open_devices--;
     memory_release(device);
+}
+
+static void close_device(Device *device)
+{
+    cards[device->id].open_devices--;
+    close_queue(device);
 }
 
 static bool enable_access(Device *device, Device *other)
@@ -214,16 +230,13 @@ static void follow(Device *device, Device *leader)
     check(device->id, cudaStreamWaitEvent(device->stream, leader->progress, 0));
 }
 
-static void drive(void (*work)(void *context), void *context)
-{
-    work(context);
-}
-
 const Backend *cuda_backend(void)
 {
     static const Backend backend = {
         .open = open_device,
         .close = close_device,
+        .open_queue = open_queue,
+        .close_queue = close_queue,
         .connect = connect_devices,
         .available = available,
         .peak_bytes = peak_bytes,
@@ -237,7 +250,6 @@ const Backend *cuda_backend(void)
         .copy_lines = copy_lines,
         .follow = follow,
         .wait = wait_for,
-        .drive = drive,
         .hash_rows = gpu_hash_rows,
         .number_equal_rows = gpu_number_equal_rows,
         .read_field = gpu_read_field,
@@ -252,9 +264,11 @@ const Backend *cuda_backend(void)
         .build_histograms = gpu_build_histograms,
         .route_rows = gpu_route_rows,
         .count_residuals = gpu_count_residuals,
+        .sum_classes = gpu_sum_classes,
         .add_leaf_values = gpu_add_leaf_values,
         .add_tree = gpu_add_tree,
         .add_words = gpu_add_words,
+        .close_pass = gpu_close_pass,
         .plan_step = gpu_plan_step,
         .finish_leaves = gpu_finish_leaves,
         .renew_leaves = gpu_renew_leaves,

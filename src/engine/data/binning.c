@@ -171,6 +171,7 @@ static void lay_out_shard(const Dataset *data, DeviceShard *shard, int32_t cell_
 
     binned->feature_count = data->feature_count;
     binned->outputs = data->model->output_count;
+    binned->objective = data->model->objective;
     binned->cell_words = cell_words;
     binned->histogram_words = (int64_t)(last->first_cell + ROUND_UP(last->bins, 4)) * cell_words;
     binned->strip =
@@ -182,7 +183,7 @@ static void lay_out_shard(const Dataset *data, DeviceShard *shard, int32_t cell_
     binned->bins.row_stride = ROUND_UP(binned->bins.row_features, binned->strip.alignment);
 }
 
-static void upload_narrow_arrays(Dataset *data)
+void upload_narrow_arrays(Dataset *data)
 {
     DeviceGroup *group = data->group;
     void *labels = pin_if_large(group, data->labels, data->rows * (int64_t)sizeof(double));

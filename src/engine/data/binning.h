@@ -13,6 +13,9 @@ void bin_rows(Dataset *data, const Parameters *parameters);
 /* Starts making the copy of the shared bins by row. Nothing that fits share changes after it. */
 void transpose_shared_bins(Dataset *data);
 
+/* Gives each shard the features' descriptions, and its rows' labels and weights. */
+void upload_narrow_arrays(Dataset *data);
+
 /*
  * Releases all that the dataset holds, with its group. The job, model and texts are the caller's.
  */

@@ -3,7 +3,8 @@
 #include "engine/support/memory.h"
 
 struct FitBins {
-    DeviceGroup *group;
+    const Dataset *data;
+    Lanes *lanes;
     BinStorage storage[MAX_SHARDS];
 };
 
@@ -19,55 +20,94 @@ static Bins own_range(const BinnedData *data)
                   .row_stride = ROUND_UP(row_features, data->strip.alignment)};
 }
 
-static void fill_columns(const Dataset *data, const ShardView *views, const uint8_t *mask,
-                         uint64_t seed, Statistic *statistics)
+int64_t fit_bins_bytes(const Dataset *data)
 {
-    DeviceGroup *group = data->group;
-    StatisticLearner *learner = statistic_learner_create(data, mask, seed);
+    const DeviceShard *shard = data->group->shards;
+    const Bins bins = own_range(&shard->data);
 
-    for (int32_t feature = data->shared_feature_count; feature < data->feature_count; feature++) {
-        const Categories *categories = &data->categories[data->meanings[feature].categories];
-        uint8_t *bins = data->features[feature].is_set
-                            ? bins_by_code(data, categories, categories->set_bins)
-                            : learn_statistic(learner, feature,
-                                              &statistics[feature - data->shared_feature_count]);
-
-        for (int32_t rank = 0; rank < group->count; rank++)
-            group_upload_column(group, &group->shards[rank], &views[rank].fit.bins, feature, bins);
-        memory_release(bins);
-    }
-    statistic_learner_destroy(learner);
+    return column_bytes(shard, &bins) + row_bytes(shard, &bins);
 }
 
-FitBins *fit_bins_create(const Dataset *data, ShardView *views, const uint8_t *mask, uint64_t seed,
-                         Statistic *statistics)
+FitBins *fit_bins_create(const Dataset *data, Lanes *lanes, int32_t fit_count)
 {
     DeviceGroup *group = data->group;
     FitBins *own = ALLOCATE(FitBins, 1);
 
-    own->group = group;
-    for (int32_t rank = 0; rank < group->count; rank++) {
-        views[rank].fit.bins = own_range(&group->shards[rank].data);
-        own->storage[rank].bins = &views[rank].fit.bins;
-        group_allocate_bin_columns(group, &group->shards[rank], &own->storage[rank]);
-    }
-    if (data->shared_feature_count == data->feature_count)
-        return own;
-
-    fill_columns(data, views, mask, seed, statistics);
+    own->data = data;
+    own->lanes = lanes;
     for (int32_t rank = 0; rank < group->count; rank++) {
         DeviceShard *shard = &group->shards[rank];
+        Bins *bins = &lanes[rank].first.fit.bins;
 
-        group_allocate_bin_rows(group, shard, &own->storage[rank]);
-        views[rank].data = shard->data;
-        group->backend->transpose_bins(shard->device, &views[rank], &views[rank].fit.bins);
+        *bins = own_range(&shard->data);
+        lanes[rank].column_stride = column_bytes(shard, bins);
+        lanes[rank].row_stride = row_bytes(shard, bins);
+        own->storage[rank] = (BinStorage){.bins = bins, .more_fits = fit_count - 1};
+        group_allocate_bin_columns(group, shard, &own->storage[rank]);
     }
     return own;
 }
 
 void fit_bins_destroy(FitBins *bins)
 {
-    for (int32_t rank = 0; rank < bins->group->count; rank++)
-        group_release_bins(bins->group, &bins->group->shards[rank], &bins->storage[rank]);
+    DeviceGroup *group = bins->data->group;
+
+    for (int32_t rank = 0; rank < group->count; rank++)
+        group_release_bins(group, &group->shards[rank], &bins->storage[rank]);
     memory_release(bins);
+}
+
+static Bins bins_of_fit(const Lanes *lanes, int32_t fit)
+{
+    Bins bins = lanes->first.fit.bins;
+
+    if (bins.columns)
+        bins.columns += fit * lanes->column_stride;
+    if (bins.rows)
+        bins.rows += fit * lanes->row_stride;
+    return bins;
+}
+
+void fit_bins_learn(FitBins *own, int32_t fit, const uint8_t *mask, uint64_t seed,
+                    Statistic *statistics)
+{
+    const Dataset *data = own->data;
+    DeviceGroup *group = data->group;
+    if (data->shared_feature_count == data->feature_count)
+        return;
+
+    StatisticLearner *learner = statistic_learner_create(data, mask, seed);
+    for (int32_t feature = data->shared_feature_count; feature < data->feature_count; feature++) {
+        const Categories *categories = &data->categories[data->meanings[feature].categories];
+        uint8_t *column = data->features[feature].is_set
+                              ? bins_by_code(data, categories, categories->set_bins)
+                              : learn_statistic(learner, feature,
+                                                &statistics[feature - data->shared_feature_count]);
+
+        for (int32_t rank = 0; rank < group->count; rank++) {
+            const Bins bins = bins_of_fit(&own->lanes[rank], fit);
+#pragma omp critical(fit_bins)
+            group_upload_column(group, &group->shards[rank], &bins, feature, column);
+        }
+        memory_release(column);
+    }
+    statistic_learner_destroy(learner);
+}
+
+void fit_bins_transpose(FitBins *own)
+{
+    DeviceGroup *group = own->data->group;
+    if (own->data->shared_feature_count == own->data->feature_count)
+        return;
+
+    for (int32_t rank = 0; rank < group->count; rank++) {
+        DeviceShard *shard = &group->shards[rank];
+
+        group_allocate_bin_rows(group, shard, &own->storage[rank]);
+        for (int32_t fit = 0; fit <= own->storage[rank].more_fits; fit++) {
+            const ShardView view = {.data = shard->data,
+                                    .fit.bins = bins_of_fit(&own->lanes[rank], fit)};
+            group->backend->transpose_bins(shard->device, &view, &view.fit.bins);
+        }
+    }
 }

@@ -9,12 +9,21 @@
 
 typedef struct FitBins FitBins;
 
-/*
- * Fills in each view's fit.bins, and keeps them current if they move. `statistics` has room for
- * each feature that is not shared; the caller releases their values.
- */
-FitBins *fit_bins_create(const Dataset *data, ShardView *views, const uint8_t *mask, uint64_t seed,
-                         Statistic *statistics);
+/* What one fit's take on the first shard. */
+int64_t fit_bins_bytes(const Dataset *data);
+
+/* For a cohort. Fills in the bins of each shard's lanes, and keeps them current if they move. */
+FitBins *fit_bins_create(const Dataset *data, Lanes *lanes, int32_t fit_count);
 void fit_bins_destroy(FitBins *bins);
+
+/*
+ * Finds one fit's; threads may do so for several at once. `statistics` has room for each feature
+ * that is not shared, and the caller releases their values.
+ */
+void fit_bins_learn(FitBins *bins, int32_t fit, const uint8_t *mask, uint64_t seed,
+                    Statistic *statistics);
+
+/* Once every fit's have been found. */
+void fit_bins_transpose(FitBins *bins);
 
 #endif

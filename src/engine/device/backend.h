@@ -9,7 +9,7 @@
 #define BONSAI_ENGINE_DEVICE_BACKEND_H
 
 #include "engine/device/equal_rows.h"
-#include "engine/device/shard.h"
+#include "engine/device/lanes.h"
 #include "engine/protocol/device_info.h"
 
 /* A queue of work on a GPU, or the CPU's threads. Several may share a card. */
@@ -20,6 +20,10 @@ typedef struct Backend {
 
     Device *(*open)(int32_t id, int64_t most_bytes);
     void (*close)(Device *device);
+
+    /* Another queue on the same card, whose work runs beside the device's. It owns no memory. */
+    Device *(*open_queue)(Device *device);
+    void (*close_queue)(Device *queue);
 
     /* Whether the two claim to reach each other's memory; if so, they now can. */
     bool (*connect)(Device *device, Device *other);
@@ -42,9 +46,6 @@ typedef struct Backend {
     void (*follow)(Device *device, Device *leader);
     void (*wait)(Device *device);
 
-    /* Calls `work`, ready for the many short operations that it will ask for. */
-    void (*drive)(void (*work)(void *context), void *context);
-
     /* Raw rows. */
     void (*hash_rows)(Device *device, RawRows rows, const Field *fields, int32_t field_count,
                       uint64_t *hashes);
@@ -61,28 +62,28 @@ typedef struct Backend {
      */
     void (*transpose_bins)(Device *device, const ShardView *shard, const Bins *bins);
 
-    /* On every shard. */
     void (*fill_scores)(Device *device, const ShardView *shard, int32_t output, double score);
-    void (*rank_queries)(Device *device, const ShardView *shard, const RoundParams *params);
-    void (*compute_gradients)(Device *device, const ShardView *shard, const RoundParams *params);
-    void (*build_histograms)(Device *device, const ShardView *shard, int32_t output, GrowStep step);
-    /* In a tree's first step, it takes every row from the root. */
-    void (*route_rows)(Device *device, const ShardView *shard, int32_t output, GrowStep step);
-    void (*count_residuals)(Device *device, const ShardView *shard, const RoundParams *params,
-                            int pass);
-    /* Adds to each row's score its leaf's value. */
-    void (*add_leaf_values)(Device *device, const ShardView *shard, int32_t output, double factor);
-    /* The same for an earlier tree, which is in the workspace's nodes. */
-    void (*add_tree)(Device *device, const ShardView *shard, int32_t output, double factor);
+    /* Adds an earlier tree, which is in the workspace's nodes, to each row's score. */
+    void (*add_tree)(Device *device, const ShardView *shard, double factor);
     void (*add_words)(Device *device, int64_t *total, const int64_t *part, int64_t words);
 
-    /* On the coordinator. */
+    /* The rest work on each lane whose fit has not stopped. These run on every shard. */
+    void (*rank_queries)(Device *device, const Lanes *lanes);
+    void (*compute_gradients)(Device *device, const Lanes *lanes, RoundPass pass);
+    void (*build_histograms)(Device *device, const Lanes *lanes, GrowStep step);
+    /* In a tree's first step, it takes every row from the root. */
+    void (*route_rows)(Device *device, const Lanes *lanes, GrowStep step);
+    void (*count_residuals)(Device *device, const Lanes *lanes, int pass);
+    void (*sum_classes)(Device *device, const Lanes *lanes);
+    /* Adds to each row's score its leaf's value. */
+    void (*add_leaf_values)(Device *device, const Lanes *lanes, double factor);
+
+    /* On the coordinator. Each leaves zeros in place of the sums that it has read. */
+    void (*close_pass)(Device *device, const Lanes *lanes, RoundPass pass);
     /* Moves the fresh histograms to their leaves, finds splits and writes the plan. */
-    void (*plan_step)(Device *device, const ShardView *shard, const TreeParams *params,
-                      GrowStep step);
-    void (*finish_leaves)(Device *device, const ShardView *shard, const TreeParams *params);
-    void (*renew_leaves)(Device *device, const ShardView *shard, const RoundParams *params,
-                         const TreeParams *tree, int pass);
+    void (*plan_step)(Device *device, const Lanes *lanes, GrowStep step);
+    void (*finish_leaves)(Device *device, const Lanes *lanes);
+    void (*renew_leaves)(Device *device, const Lanes *lanes, int pass);
 } Backend;
 
 extern const Backend cpu_backend;

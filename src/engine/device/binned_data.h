@@ -51,6 +51,7 @@ typedef struct Bins {
 typedef struct BinnedData {
     int32_t rows;
     int32_t outputs;
+    Objective objective;
     int32_t feature_count;   /* with those whose bins are a fit's own */
     int32_t cell_words;      /* 2, or 3 when hessians are not simply counts */
     int64_t histogram_words; /* of one leaf */

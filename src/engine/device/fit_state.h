@@ -36,6 +36,7 @@ typedef struct RoundStats {
 } RoundStats;
 
 typedef struct FitState {
+    struct FitControl *control;
     Bins bins;            /* of the features that BinnedData leaves to each fit */
     uint8_t *sides;       /* each row's Side; NULL if they all train */
     uint64_t *identities; /* NULL unless rows are sampled */
@@ -49,6 +50,21 @@ typedef struct FitState {
     /* Ranking. */
     int32_t *top_rows; /* beside query_rows: the first of each query, best first */
     uint8_t *ranks;
+
+    /* Vector leaves. There is then one row of gradients, for the round's one tree. */
+    bool has_vector_leaves;
+    float *probabilities; /* [output][row] */
+
+    /* What the host has drawn for the coming rounds; see drawn_round. */
+    int32_t drawn_rounds;
+    uint64_t *draw_limits; /* [round][output]: for TreeParams.tree_draw_limit */
+    double *directions;    /* [round][output]: see vector_leaves.h */
 } FitState;
+
+/* The members that point into the fit's own block of memory, and are never NULL. */
+#define FIT_ARRAYS(X)                                                                  \
+    X(scores)                                                                          \
+    X(gradients) X(wide) X(stats) X(top_rows) X(ranks) X(probabilities) X(draw_limits) \
+        X(directions)
 
 #endif

@@ -12,7 +12,8 @@ typedef struct Buffers {
 
 /* The memory of some Bins, which the group moves to the host when their device runs short. */
 typedef struct BinStorage {
-    Bins *bins; /* told of each move */
+    Bins *bins;        /* told of each move */
+    int32_t more_fits; /* each with a copy of its own, after the first's */
     Buffers columns;
     Buffers rows;
     struct BinStorage *next;
@@ -28,11 +29,11 @@ typedef struct DeviceShard {
 
 /* What the shards cost in traffic and in waiting, for the report. */
 typedef struct Traffic {
-    int64_t bytes_reduced;
-    int64_t bytes_broadcast;
-    int64_t exchanges;
-    int64_t host_waits;
-    double seconds_waited;
+    _Atomic int64_t bytes_reduced;
+    _Atomic int64_t bytes_broadcast;
+    _Atomic int64_t exchanges;
+    _Atomic int64_t host_waits;
+    _Atomic int64_t nanoseconds_waited;
 } Traffic;
 
 typedef struct DeviceGroup {
@@ -48,6 +49,11 @@ typedef struct DeviceGroup {
 static inline int64_t column_bytes(const DeviceShard *shard, const Bins *bins)
 {
     return (int64_t)bins->column_count * shard->data.rows;
+}
+
+static inline int64_t row_bytes(const DeviceShard *shard, const Bins *bins)
+{
+    return (int64_t)bins->row_stride * shard->data.rows;
 }
 
 /*

@@ -33,14 +33,14 @@ static BinCopy by_column(DeviceGroup *group, const DeviceShard *shard, BinStorag
 {
     Bins *bins = storage->bins;
     return (BinCopy){&bins->columns, &bins->columns_on_host, &group->columns_went_to_host,
-                     &storage->columns, column_bytes(shard, bins)};
+                     &storage->columns, column_bytes(shard, bins) * (1 + storage->more_fits)};
 }
 
 static BinCopy by_row(DeviceGroup *group, const DeviceShard *shard, BinStorage *storage)
 {
     Bins *bins = storage->bins;
     return (BinCopy){&bins->rows, &bins->rows_on_host, &group->rows_went_to_host, &storage->rows,
-                     (int64_t)shard->data.rows * bins->row_stride};
+                     row_bytes(shard, bins) * (1 + storage->more_fits)};
 }
 
 /* Gives the copy a place in pinned memory, and takes along what it holds so far. */
@@ -73,7 +73,7 @@ bool group_has_room(const DeviceGroup *group, const DeviceShard *shard, int64_t 
 /* The columns go first: routing can do without them, and histograms read far more. */
 static void make_room(DeviceGroup *group, DeviceShard *shard, int64_t bytes)
 {
-    for (int rows = 0; rows < 2 && !group->backend->computes_on_host; rows++)
+    for (int rows = 0; rows < 2; rows++)
         for (BinStorage *storage = shard->movable; storage; storage = storage->next) {
             const BinCopy copy = (rows ? by_row : by_column)(group, shard, storage);
 
@@ -96,6 +96,8 @@ static void allocate_bins(DeviceGroup *group, DeviceShard *shard, BinCopy bins)
 void group_allocate_bin_columns(DeviceGroup *group, DeviceShard *shard, BinStorage *storage)
 {
     allocate_bins(group, shard, by_column(group, shard, storage));
+    if (group->backend->computes_on_host)
+        return;
     storage->next = shard->movable;
     shard->movable = storage;
 }
@@ -131,7 +133,10 @@ void *group_allocate(DeviceGroup *group, Buffers *buffers, DeviceShard *shard, i
 void *group_allocate_zeroed(DeviceGroup *group, Buffers *buffers, DeviceShard *shard, int64_t bytes)
 {
     void *memory = group_allocate(group, buffers, shard, bytes);
-    group->backend->zero(shard->device, memory, bytes);
+
+    /* The host's comes zeroed, and its pages cost nothing until they are touched. */
+    if (!group->backend->computes_on_host)
+        group->backend->zero(shard->device, memory, bytes);
     return memory;
 }
 

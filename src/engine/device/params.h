@@ -22,18 +22,26 @@ typedef struct RoundParams {
 
     /* Row sampling. GOSS keeps the large gradients, and weighs up a sample of the others. */
     uint64_t seed;
+    double top_rate;  /* 0 without GOSS */
     double keep_rate; /* of the rows whose gradient is under always_keep */
     double always_keep;
     double amplification; /* of those that are kept by chance */
+} RoundParams;
+
+/* One pass over the rows, and what is done with its measurements. */
+typedef struct RoundPass {
+    int32_t round; /* that its gradients are for, which is the number of rounds that it measures */
 
     /* Unless 0, the pass first adds the last tree's leaves to the scores, with this weight. */
     double pending_leaf_weight;
-} RoundParams;
+
+    bool records; /* the metrics, and whether it is time to stop */
+    bool adapts;  /* the scales, for the next pass */
+} RoundPass;
 
 /* The arguments of the steps that grow one tree. */
 typedef struct TreeParams {
     Grower grower;
-    int32_t output;
     int32_t max_depth;
     int32_t max_leaves;
     double min_rows;
@@ -53,6 +61,38 @@ typedef struct TreeParams {
     double node_rate;
     int32_t thresholds; /* random_thresholds; 0 tries them all */
 } TreeParams;
+
+/* The most rounds that a device goes through before the host looks. */
+#define MOST_SPELL_ROUNDS 16
+
+/*
+ * All that changes from one round to the next. It lives on the device, which therefore goes from
+ * round to round, and stops, without the host.
+ */
+typedef struct FitControl {
+    RoundParams round; /* with the fit's seed, from which each round's is made */
+    TreeParams tree;   /* likewise */
+    double min_child_weight;
+    bool draws_features; /* for each tree */
+    double weights[SIDE_COUNT];
+
+    int32_t patience;      /* 0 for no early stopping */
+    double least_progress; /* as a share of the first round's score */
+    double merit_sign;     /* 1 if a higher score is better, else -1 */
+
+    bool has_stopped;
+    int32_t rounds; /* that were measured */
+    int32_t best_rounds;
+    int32_t last_progress; /* the round that patience is counted from */
+
+    /* The held-out scores before any round, after one, and after those two. */
+    double starting_score;
+    double first_score;
+    double best_score;
+    double last_progress_score;
+
+    double history[MOST_SPELL_ROUNDS][SIDE_COUNT]; /* a ring; round r's scores are at r - 1 */
+} FitControl;
 
 /* The members that follow from the options alone. No parameter may be unset. */
 static inline TreeParams tree_params_from(const Parameters *parameters)

@@ -7,7 +7,6 @@
 #ifndef BONSAI_ENGINE_DEVICE_SHARD_H
 #define BONSAI_ENGINE_DEVICE_SHARD_H
 
-#include "engine/device/params.h"
 #include "engine/device/tree_workspace.h"
 
 typedef struct ShardView {
@@ -29,9 +28,28 @@ PORTABLE int64_t output_start(const ShardView *shard, int64_t output)
     return output * padded_rows(shard);
 }
 
+PORTABLE int32_t trees_a_round(const ShardView *shard)
+{
+    return shard->fit.has_vector_leaves ? 1 : shard->data.outputs;
+}
+
+/* Where a round's items start in the fit's rings of draws. */
+PORTABLE int64_t drawn_round(const ShardView *shard, int32_t round)
+{
+    return (int64_t)(round % shard->fit.drawn_rounds) * shard->data.outputs;
+}
+
+PORTABLE RoundParams round_params(const ShardView *shard, int32_t round)
+{
+    RoundParams params = shard->fit.control->round;
+
+    params.seed = hash_pair(params.seed, (uint64_t)round);
+    return params;
+}
+
 PORTABLE int32_t *step_list_lengths(const ShardView *shard, int32_t step)
 {
-    return shard->tree.list_lengths + (int64_t)step * shard->tree.max_batch;
+    return shard->tree.list_lengths + (int64_t)(step % 2) * shard->tree.max_batch;
 }
 
 PORTABLE bool has_bin(const uint32_t *bins, unsigned bin)

@@ -9,7 +9,7 @@
 #ifndef BONSAI_ENGINE_DEVICE_TREE_WORKSPACE_H
 #define BONSAI_ENGINE_DEVICE_TREE_WORKSPACE_H
 
-#include "engine/device/binned_data.h"
+#include "engine/device/params.h"
 
 /* A histogram cell is 2 words, or 3 when hessians are not simply counts. */
 enum {
@@ -60,7 +60,7 @@ typedef struct GrownNode {
     Split split;
     int32_t left; /* 0 for a leaf; the right child is left + 1 */
     int32_t rows;
-    double value;
+    double value; /* of a leaf; one with a vector has its number in split.feature instead */
 } GrownNode;
 
 /* The coordinator's decisions in one step, which every shard gets a copy of. */
@@ -99,26 +99,41 @@ typedef struct Selection {
 #define CHOICES (2 * BIN_LIMIT)
 
 typedef struct TreeWorkspace {
+    /* Which tree is grown, and what the host must know of it to size the work. */
+    int32_t round;
+    int32_t output;
+    Grower grower;
+    int32_t max_leaves;
+    bool is_only_shard;
+
     uint16_t *leaf_of_row;
     ListedRow *listed;
-    int32_t *list_lengths; /* [step][max_batch] */
+    int32_t *list_lengths; /* [step % 2][max_batch] */
     int32_t max_batch;
     int64_t *fresh; /* [entry]: the histograms that a step builds; zero between steps */
     Plan *plan;     /* one allocation with the next two */
     BatchEntry *batch;
-    Route *routes; /* [leaf] */
-    double *leaf_values;
-    int64_t *digits; /* [leaf][RENEWAL_DIGITS] */
+    Route *routes;       /* [leaf] */
+    double *leaf_values; /* [leaf], or [output][max_leaves] for vector leaves */
+    int64_t *digits;     /* [leaf][RENEWAL_DIGITS], or the sums for vector leaves */
     Selection *selections;
-    GrownNode *nodes;
+    GrownNode *nodes; /* in the log of trees that the host fetches; leaves' vectors follow them */
 
     /* On the coordinator only. */
-    int64_t *histograms; /* [leaf] */
+    TreeParams *params;
+    int64_t *histograms; /* [leaf]; the CPU's are as in cpu/prefixes.h */
     Leaf *leaves;
-    Candidate *candidates; /* [entry][2][feature] */
+    Candidate *candidates; /* one for each feature of each new leaf */
     double *level_gains;   /* [feature][LEVEL_PARTS][direction][position] */
     uint8_t *level_order;  /* [feature][bin]: each category's position at the root */
 } TreeWorkspace;
+
+/* The members that point into the workspace's own block of memory. */
+#define WORKSPACE_ARRAYS(X)                                                                \
+    X(leaf_of_row)                                                                         \
+    X(listed) X(list_lengths) X(fresh) X(plan) X(batch) X(routes) X(leaf_values) X(digits) \
+        X(selections) X(params) X(histograms) X(leaves) X(candidates) X(level_gains)       \
+            X(level_order)
 
 /* What the host knows of a step beforehand, from which it sizes the step's work. */
 typedef struct GrowStep {

@@ -10,7 +10,7 @@
 #include "engine/diagnose/probe.h"
 
 #include "engine/boost/defaults.h"
-#include "engine/boost/fit.h"
+#include "engine/boost/scheduler.h"
 #include "engine/data/arena.h"
 #include "engine/data/binning.h"
 #include "engine/data/hold_out.h"
@@ -273,13 +273,15 @@ static Model *probe_model(const Prober *prober)
 static Score boost_probe(Dataset *probe)
 {
     const Parameters parameters = default_parameters(probe, NULL);
-    Progress unseen = {0};
 
     find_features(probe, parameters.max_bin);
     bin_rows(probe, &parameters);
     transpose_shared_bins(probe);
 
-    Fit *fit = fit_create(probe, &parameters, probe->validation, 1e-3, &unseen);
+    Fit *fit = fit_create(&parameters, probe->validation);
+    fit->least_progress = 1e-3;
+    fit_run_alone(probe, fit);
+
     Score score = {LESSER(fit->history[SIDE_HELD_OUT][fit->best_rounds - 1], fit->first_score),
                    fit->first_score, fit->start.rows[SIDE_HELD_OUT]};
 

@@ -32,6 +32,17 @@ typedef enum Sampling {
     SAMPLING_GOSS
 } Sampling;
 
+/* How a round serves many classes. */
+typedef enum MultiStrategy {
+    ONE_OUTPUT_PER_TREE,
+    MULTI_OUTPUT_TREE /* one tree, with a vector in each leaf */
+} MultiStrategy;
+
+typedef enum Effort {
+    EFFORT_FAST,
+    EFFORT_NORMAL
+} Effort;
+
 typedef enum HoldOut {
     HOLD_OUT_FRACTION, /* of the rows, or of the groups when ranking */
     HOLD_OUT_COLUMN,   /* rows whose hold-out field is present and not zero */
@@ -103,12 +114,14 @@ typedef enum OptionFlag {
 
 /* Each member but the seed and the split may be UNSET. */
 typedef struct Parameters {
-    int32_t objective; /* Objective */
-    int32_t metric;    /* Metric */
-    int32_t grower;    /* Grower */
-    int32_t sampling;  /* Sampling */
-    int32_t hold_out;  /* HoldOut */
-    int32_t split;     /* SplitChoice */
+    int32_t objective;      /* Objective */
+    int32_t metric;         /* Metric */
+    int32_t grower;         /* Grower */
+    int32_t sampling;       /* Sampling */
+    int32_t multi_strategy; /* MultiStrategy */
+    int32_t effort;         /* Effort */
+    int32_t hold_out;       /* HoldOut */
+    int32_t split;          /* SplitChoice */
     double hold_out_fraction;
     double objective_parameters[OBJECTIVE_COUNT]; /* by the objective that each belongs to */
     int64_t seed;
@@ -124,6 +137,7 @@ static inline Parameters parameters_unset(void)
 
     memset(&p, 0, sizeof p);
     p.objective = p.metric = p.grower = p.sampling = p.hold_out = UNSET;
+    p.multi_strategy = p.effort = UNSET;
     p.hold_out_fraction = UNSET;
     for (int objective = 0; objective < OBJECTIVE_COUNT; objective++)
         p.objective_parameters[objective] = UNSET;

@@ -7,13 +7,6 @@
 #define EXPONENTS 2048
 #define EXPONENT_BIAS 1023
 
-double scale_within(double size, int bits)
-{
-    int exponent;
-    frexp(size, &exponent);
-    return power_of_two((int)clamp(bits - exponent, -500, 500));
-}
-
 int bits_to_count(int64_t count)
 {
     int bits = 0;

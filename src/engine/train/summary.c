@@ -34,6 +34,8 @@ static void record_choices(Model *model, const TuningResult *tuned)
 
     p.n_estimators = tuned->fit->best_rounds;
     text_append(&json, "{\"grower\":\"%s\"", grower_names[p.grower]);
+    if (has_vector_leaves(&p))
+        text_append(&json, ",\"multi_strategy\":\"multi_output_tree\"");
 #define APPEND(type, name, minimum, maximum, usual, flags, aliases) \
     if ((flags)&DESCRIBED)                                          \
         append_choice(&json, #name, p.name);
@@ -75,8 +77,9 @@ static void announce(const Dataset *data, const TuningResult *tuned, const Findi
     describe_device(&text, &data->job->header.execution);
 
     if (is_automatic(data))
-        text_append(&text, "; chose %d rounds of %s trees at learning rate %g",
-                    tuned->fit->best_rounds, grower_names[p->grower], p->learning_rate);
+        text_append(&text, "; chose %d rounds of %s trees%s at learning rate %g",
+                    tuned->fit->best_rounds, grower_names[p->grower],
+                    has_vector_leaves(p) ? " with vector leaves" : "", p->learning_rate);
     else if (tuned->fit->best_rounds != p->n_estimators)
         text_append(&text, "; ended at round %d", tuned->fit->best_rounds);
     if (validation->method)

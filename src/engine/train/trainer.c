@@ -302,8 +302,8 @@ char *trainer_report(const Trainer *trainer)
                 : group->by_peer  ? "\"peer\""
                                   : "\"host\"",
                 traffic->bytes_reduced, traffic->bytes_broadcast, traffic->exchanges,
-                traffic->host_waits, traffic->seconds_waited, trainer->pinned_count, memory_peak(),
-                device_peak);
+                traffic->host_waits, (double)traffic->nanoseconds_waited * 1e-9,
+                trainer->pinned_count, memory_peak(), device_peak);
     report_tiers(&trainer->data, &text);
     text_append(&text, "}");
     return text.chars;

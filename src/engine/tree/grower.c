@@ -5,8 +5,8 @@
  *  2. They are summed on the coordinator, which searches the splits and plans the batch.
  *  3. Every shard gets the plan, moves rows to their new leaves, and lists them.
  *
- * All of it is queued on the devices without the host's seeing any result. The host waits once,
- * for the finished tree's nodes.
+ * All of it is queued on the devices without the host's seeing any result. Finished trees go to a
+ * log, which the host fetches after a spell of rounds.
  */
 #include "engine/tree/grower.h"
 
@@ -14,277 +14,240 @@
 #include "engine/support/clock.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
+#include "engine/support/thread_pool.h"
 #include "engine/tree/renewal.h"
-
-#define MAX_STEPS MAX_DEPTH
-
-/* Lets a leafwise tree catch up after steps in which too few leaves could be split. */
-#define SPARE_STEPS 2
+#include "engine/tree/vector_leaves.h"
 
 struct TreeGrower {
     DeviceGroup *group;
-    ShardView *views;
+    CohortShape shape;
+    StepList steps;
+    Device *queues[MAX_SHARDS];
+    Lanes *lanes;
     Buffers buffers;
     Collective collective;
-    bool renews_leaves;
+    int64_t stats_bytes;
     bool defers_leaves; /* a row's gradient needs no score but its own, so one pass can do both */
     double pending_leaf_weight; /* of the last tree's leaf values, while the scores lack them */
-
-    /* The host cannot see how a tree grows, so it queues the steps of the largest that could. */
-    GrowStep steps[MAX_STEPS];
-    int32_t step_count;
-    int32_t max_leaves;
-    int32_t max_batch;
-    int32_t max_entries;
-
-    /* Pinned, for what the coordinator sends back. */
-    RoundStats *stats;
-    GrownNode *nodes;
+    char *log;                  /* the host's copy of one fit's */
 };
 
-static void schedule_steps(TreeGrower *grower, const TreeParams *shape)
-{
-    const bool leafwise = shape->grower == GROWER_LEAFWISE;
-    int32_t leaves = 1;
-    int32_t batch = 1;
-    int32_t spare = SPARE_STEPS;
-    GrowStep *step;
+/* Calls a back end's operation for each shard, with that shard's lanes. */
+#define ON_SHARDS(operation, lanes, ...)                        \
+    for (int32_t rank = 0; rank < grower->group->count; rank++) \
+    grower->group->backend->operation(grower->queues[rank], &(lanes)[rank], ##__VA_ARGS__)
 
-    do {
-        step = &grower->steps[grower->step_count];
-        *step = (GrowStep){grower->step_count++, leaves, batch, false};
-        grower->max_entries = GREATER(grower->max_entries, batch);
-
-        batch = LESSER(batch_limit(shape->grower, leaves, INT32_MAX), shape->max_leaves / 2);
-        leaves = LESSER(leaves + batch, shape->max_leaves);
-        grower->max_batch = GREATER(grower->max_batch, batch);
-        step->is_last = grower->step_count == (leafwise ? MAX_STEPS : shape->max_depth) ||
-                        (leafwise && leaves == shape->max_leaves && spare-- == 0);
-    } while (!step->is_last);
-    grower->max_leaves = shape->max_leaves;
-}
-
-static int64_t plan_bytes(const TreeGrower *grower, int32_t leaves)
-{
-    return (int64_t)(sizeof(Plan) + grower->max_batch * sizeof(BatchEntry) +
-                     leaves * sizeof(Route));
-}
-
-static int64_t length_bytes(const TreeGrower *grower)
-{
-    return (int64_t)grower->step_count * grower->max_batch * (int64_t)sizeof(int32_t);
-}
-
-static int64_t digit_bytes(const TreeGrower *grower)
-{
-    return (int64_t)grower->max_leaves * RENEWAL_DIGITS * (int64_t)sizeof(int64_t);
-}
-
-static int64_t node_bytes(const TreeGrower *grower)
-{
-    return (2 * (int64_t)grower->max_leaves - 1) * (int64_t)sizeof(GrownNode);
-}
-
-static int64_t histogram_bytes(const TreeGrower *grower, int32_t count)
-{
-    return count * grower->group->shards[0].data.histogram_words * (int64_t)sizeof(int64_t);
-}
-
-#define ITEMS(array, count)                                           \
-    ((array) = group_allocate(grower->group, &grower->buffers, shard, \
-                              (int64_t)(count) * (int64_t)sizeof *(array)))
-#define ZEROED(array, bytes) \
-    ((array) = group_allocate_zeroed(grower->group, &grower->buffers, shard, (bytes)))
-
-/* The fit's view of a shard. */
-#define VIEW(shard) (&grower->views[(shard)-grower->group->shards])
-
-static void allocate_workspace(TreeGrower *grower, DeviceShard *shard, int64_t all_rows)
-{
-    TreeWorkspace *tree = &VIEW(shard)->tree;
-
-    ITEMS(tree->leaf_of_row, padded_rows(VIEW(shard)));
-    /* The coordinator places the lists by their lengths over all shards: at most half the rows. */
-    ITEMS(tree->listed, all_rows / 2);
-    tree->max_batch = grower->max_batch;
-    ZEROED(tree->list_lengths, length_bytes(grower));
-    ZEROED(tree->fresh, histogram_bytes(grower, grower->max_entries));
-    ZEROED(tree->plan, plan_bytes(grower, grower->max_leaves));
-    tree->batch = (BatchEntry *)(tree->plan + 1);
-    tree->routes = (Route *)(tree->batch + grower->max_batch);
-    ZEROED(tree->leaf_values, grower->max_leaves * (int64_t)sizeof(double));
-    ZEROED(tree->nodes, node_bytes(grower));
-    if (grower->renews_leaves) {
-        ZEROED(tree->digits, digit_bytes(grower));
-        ZEROED(tree->selections, grower->max_leaves * (int64_t)sizeof(Selection));
-    }
-}
-
-static void allocate_search(TreeGrower *grower, Grower kind)
-{
-    DeviceShard *shard = grower->group->shards;
-    TreeWorkspace *tree = &VIEW(shard)->tree;
-    const int64_t features = shard->data.feature_count;
-
-    ITEMS(tree->histograms,
-          grower->steps[grower->step_count - 1].max_leaves * shard->data.histogram_words);
-    ITEMS(tree->leaves, grower->max_leaves);
-    ITEMS(tree->candidates, 2 * features * grower->max_entries);
-    if (kind == GROWER_OBLIVIOUS) {
-        ITEMS(tree->level_gains, features * LEVEL_PARTS * CHOICES);
-        ITEMS(tree->level_order, features * BIN_LIMIT);
-    }
-}
-
-TreeGrower *grower_create(DeviceGroup *group, ShardView *views, const TreeParams *shape,
-                          Objective objective)
+TreeGrower *grower_create(DeviceGroup *group, Lanes *lanes, const CohortShape *shape,
+                          int64_t stats_bytes)
 {
     TreeGrower *grower = ALLOCATE(TreeGrower, 1);
-    const DeviceShard *last = &group->shards[group->count - 1];
+    const BinnedData *data = &group->shards[0].data;
 
-    INVARIANT(shape->max_leaves >= 2 && shape->max_leaves <= MAX_LEAVES);
-    INVARIANT(shape->max_depth >= 1 && shape->max_depth <= MAX_STEPS);
-    grower->group = group;
-    grower->views = views;
-    grower->renews_leaves = objective_table[objective].leaves != LEAF_NEWTON;
-    grower->defers_leaves = last->data.outputs == 1 && objective != OBJECTIVE_LAMBDARANK;
-    schedule_steps(grower, shape);
+    INVARIANT(shape->fit_count == 1 || (group->count == 1 && !group->backend->computes_on_host));
+    INVARIANT(shape->trees_at_once == 1 || group->count == 1);
+    *grower = (TreeGrower){.group = group,
+                           .shape = *shape,
+                           .steps = list_steps(shape),
+                           .lanes = lanes,
+                           .stats_bytes = stats_bytes};
+    for (int32_t rank = 0; rank < group->count; rank++) {
+        grower->queues[rank] = group->backend->open_queue(group->shards[rank].device);
+        workspace_create(group, rank, shape, &grower->buffers, &lanes[rank]);
+    }
+    grower->defers_leaves =
+        trees_a_round(&lanes->first) == 1 && data->objective != OBJECTIVE_LAMBDARANK;
 
-    FOR_SHARDS (shard, group)
-        allocate_workspace(grower, shard, last->first_row + last->data.rows);
-    allocate_search(grower, shape->grower);
-
-    const int64_t others = GREATER((int64_t)sizeof(RoundStats), digit_bytes(grower));
+    const int64_t others = GREATER(stats_bytes, digit_bytes(data, shape));
+    const int64_t copied = GREATER(plan_bytes(&grower->steps, shape->max_leaves),
+                                   GREATER(leaf_value_bytes(data, shape), others));
     grower->collective =
-        collective_open(group, views, &grower->buffers,
-                        GREATER(histogram_bytes(grower, grower->max_entries), others));
-    grower->stats = group_allocate_pinned(group, &grower->buffers, sizeof(RoundStats));
-    grower->nodes = group_allocate_pinned(group, &grower->buffers, node_bytes(grower));
+        collective_open(group, grower->queues, lanes, &grower->buffers,
+                        GREATER(histogram_bytes(data, grower->steps.max_entries), copied));
     return grower;
 }
 
 void grower_destroy(TreeGrower *grower)
 {
+    for (int32_t rank = 0; rank < grower->group->count; rank++)
+        grower->group->backend->close_queue(grower->queues[rank]);
     group_release(grower->group, &grower->buffers);
+    memory_release(grower->log);
     memory_release(grower);
 }
 
-const RoundStats *grower_measure(TreeGrower *grower, const RoundParams *params)
+void grower_pass(TreeGrower *grower, RoundPass pass)
 {
-    const Backend *backend = grower->group->backend;
-    Device *coordinator = grower->group->shards->device;
-    const int64_t bytes = params->losses[SIDE_HELD_OUT].metric == METRIC_AUC
-                              ? sizeof(RoundStats)
-                              : offsetof(RoundStats, auc);
-    RoundParams with_pending = *params;
+    Lanes *lanes = grower->lanes;
 
-    with_pending.pending_leaf_weight = grower->pending_leaf_weight;
+    pass.pending_leaf_weight = grower->pending_leaf_weight;
     grower->pending_leaf_weight = 0.0;
-    FOR_SHARDS (shard, grower->group) {
-        if (params->losses[SIDE_TRAINING].objective == OBJECTIVE_LAMBDARANK)
-            backend->rank_queries(shard->device, VIEW(shard), params);
-        backend->compute_gradients(shard->device, VIEW(shard), &with_pending);
-    }
-    collective_reduce(&grower->collective, SHARD_BUFFER(fit.stats), bytes);
-    backend->copy(coordinator, grower->stats, grower->views->fit.stats, bytes);
-    backend->zero(coordinator, grower->views->fit.stats, bytes);
-    return grower->stats;
+    if (lanes->first.data.objective == OBJECTIVE_LAMBDARANK)
+        ON_SHARDS(rank_queries, lanes);
+    ON_SHARDS(compute_gradients, lanes, pass);
+    collective_reduce(&grower->collective, SHARD_BUFFER(fit.stats), grower->stats_bytes);
+    grower->group->backend->close_pass(grower->queues[0], lanes, pass);
+    collective_broadcast(&grower->collective, SHARD_BUFFER(fit.control), sizeof(FitControl));
 }
 
-void grower_wait(TreeGrower *grower)
+static void take_step(const TreeGrower *grower, const Lanes *lanes, GrowStep step)
 {
-    DeviceGroup *group = grower->group;
-    const double start = clock_now();
-
-    group->backend->wait(group->shards[0].device);
-    group->traffic.seconds_waited += clock_now() - start;
-    group->traffic.host_waits++;
-}
-
-static void take_step(TreeGrower *grower, const TreeParams *params, GrowStep step)
-{
-    const Backend *backend = grower->group->backend;
-
-    FOR_SHARDS (shard, grower->group)
-        backend->build_histograms(shard->device, VIEW(shard), params->output, step);
+    ON_SHARDS(build_histograms, lanes, step);
     collective_reduce(&grower->collective, SHARD_BUFFER(tree.fresh),
-                      histogram_bytes(grower, step.max_entries));
-    backend->plan_step(grower->group->shards->device, grower->views, params, step);
+                      histogram_bytes(&lanes->first.data, step.max_entries));
+    grower->group->backend->plan_step(grower->queues[0], lanes, step);
     collective_broadcast(&grower->collective, SHARD_BUFFER(tree.plan),
-                         plan_bytes(grower, step.max_leaves));
-    FOR_SHARDS (shard, grower->group)
-        backend->route_rows(shard->device, VIEW(shard), params->output, step);
+                         plan_bytes(&grower->steps, step.max_leaves));
+    ON_SHARDS(route_rows, lanes, step);
 }
 
-static void renew_leaves(TreeGrower *grower, const RoundParams *round, const TreeParams *params)
+static void value_leaves(const TreeGrower *grower, const Lanes *lanes)
 {
     const Backend *backend = grower->group->backend;
-    Device *coordinator = grower->group->shards->device;
+    const BinnedData *data = &lanes->first.data;
+    const LeafRule rule = objective_table[data->objective].leaves;
+    const int64_t sum_bytes = digit_bytes(data, &grower->shape);
 
-    for (int pass = 0; pass < renewal_passes(round->leaf_rule); pass++) {
+    if (grower->shape.has_vector_leaves) {
+        ON_SHARDS(sum_classes, lanes);
+        collective_reduce(&grower->collective, SHARD_BUFFER(tree.digits), sum_bytes);
+    }
+    if (rule == LEAF_NEWTON)
+        backend->finish_leaves(grower->queues[0], lanes);
+    for (int pass = 0; rule != LEAF_NEWTON && pass < renewal_passes(rule); pass++) {
         if (pass > 0)
             collective_broadcast(&grower->collective, SHARD_BUFFER(tree.selections),
-                                 grower->max_leaves * (int64_t)sizeof(Selection));
-        FOR_SHARDS (shard, grower->group)
-            backend->count_residuals(shard->device, VIEW(shard), round, pass);
-        collective_reduce(&grower->collective, SHARD_BUFFER(tree.digits), digit_bytes(grower));
-        backend->renew_leaves(coordinator, grower->views, round, params, pass);
-        backend->zero(coordinator, grower->views->tree.digits, digit_bytes(grower));
+                                 grower->shape.max_leaves * (int64_t)sizeof(Selection));
+        ON_SHARDS(count_residuals, lanes, pass);
+        collective_reduce(&grower->collective, SHARD_BUFFER(tree.digits), sum_bytes);
+        backend->renew_leaves(grower->queues[0], lanes, pass);
     }
-}
-
-static void add_pending_leaves(TreeGrower *grower, int32_t output)
-{
-    if (grower->pending_leaf_weight != 0.0)
-        FOR_SHARDS (shard, grower->group)
-            grower->group->backend->add_leaf_values(shard->device, VIEW(shard), output,
-                                                    grower->pending_leaf_weight);
-    grower->pending_leaf_weight = 0.0;
-}
-
-GrownTree grower_grow(TreeGrower *grower, const RoundParams *round, const TreeParams *params,
-                      double weight)
-{
-    const Backend *backend = grower->group->backend;
-    Device *coordinator = grower->group->shards->device;
-    GrownTree tree = {.output = params->output, .node_count = 1, .weight = weight};
-
-    /* This tree overwrites the leaves, so the last one's must be in the scores by now. */
-    INVARIANT(grower->pending_leaf_weight == 0.0);
-    for (int32_t step = 0; step < grower->step_count; step++)
-        take_step(grower, params, grower->steps[step]);
-    if (grower->renews_leaves)
-        renew_leaves(grower, round, params);
-    else
-        backend->finish_leaves(coordinator, grower->views, params);
-
     collective_broadcast(&grower->collective, SHARD_BUFFER(tree.leaf_values),
-                         grower->max_leaves * (int64_t)sizeof(double));
-    backend->copy(coordinator, grower->nodes, grower->views->tree.nodes, node_bytes(grower));
-    grower->pending_leaf_weight = weight;
-    if (!grower->defers_leaves)
-        add_pending_leaves(grower, params->output);
-    FOR_SHARDS (shard, grower->group)
-        backend->zero(shard->device, VIEW(shard)->tree.list_lengths, length_bytes(grower));
-    grower_wait(grower);
+                         leaf_value_bytes(data, &grower->shape));
+}
 
-    for (int32_t node = 0; node < tree.node_count; node++)
-        if (grower->nodes[node].left > 0)
-            tree.node_count = GREATER(tree.node_count, grower->nodes[node].left + 2);
-    INVARIANT(tree.node_count < 2 * grower->max_leaves);
-    tree.nodes = ALLOCATE(GrownNode, tree.node_count);
-    memcpy(tree.nodes, grower->nodes, (size_t)tree.node_count * sizeof(GrownNode));
-    return tree;
+typedef struct Round {
+    const TreeGrower *grower;
+    int32_t index;
+    int32_t logged_trees; /* before this round's */
+    double weight;
+} Round;
+
+/* Grows the trees of `count` outputs together, in as many workspaces from the given one on. */
+static void grow_trees(const Round *round, int32_t workspace, int32_t output, int32_t count)
+{
+    const TreeGrower *grower = round->grower;
+    Lanes lanes[MAX_SHARDS];
+
+    for (int32_t rank = 0; rank < grower->group->count; rank++) {
+        TreeWorkspace *tree = &lanes[rank].first.tree;
+
+        lanes[rank] = grower->lanes[rank];
+        lanes[rank].first = lane_view(&grower->lanes[rank], 0, workspace);
+        lanes[rank].tree_count = count;
+        tree->round = round->index;
+        tree->output = output;
+        MOVE(tree->nodes, (round->logged_trees + output - workspace) * lanes[rank].tree_log_stride);
+    }
+    for (int32_t step = 0; step < grower->steps.count; step++)
+        take_step(grower, lanes, grower->steps.items[step]);
+    value_leaves(grower, lanes);
+    if (!grower->defers_leaves)
+        ON_SHARDS(add_leaf_values, lanes, round->weight);
+}
+
+static void grow_span(void *context, Span span)
+{
+    for (int32_t output = span.first; output < span.end; output++)
+        grow_trees(context, span.part, output, 1);
+}
+
+void grower_grow_round(TreeGrower *grower, int32_t index, int32_t round_in_spell, double weight)
+{
+    const int32_t trees = trees_a_round(&grower->lanes->first);
+    const int32_t at_once = grower->shape.trees_at_once;
+    Round round = {grower, index, grower->shape.logs_spell ? round_in_spell * trees : 0, weight};
+
+    /* These trees overwrite the leaves, so the last ones' must be in the scores by now. */
+    INVARIANT(grower->pending_leaf_weight == 0.0);
+    if (grower->group->backend->computes_on_host)
+        thread_pool_run(trees, LESSER(at_once, thread_pool_size()), grow_span, &round);
+    else
+        for (int32_t output = 0; output < trees; output += at_once)
+            grow_trees(&round, 0, output, LESSER(at_once, trees - output));
+    if (grower->defers_leaves)
+        grower->pending_leaf_weight = weight;
 }
 
 void grower_apply(TreeGrower *grower, const GrownTree *tree, double factor)
 {
     const Backend *backend = grower->group->backend;
 
-    add_pending_leaves(grower, 0);
-    FOR_SHARDS (shard, grower->group) {
-        backend->copy(shard->device, VIEW(shard)->tree.nodes, tree->nodes,
+    if (grower->pending_leaf_weight != 0.0)
+        ON_SHARDS(add_leaf_values, grower->lanes, grower->pending_leaf_weight);
+    grower->pending_leaf_weight = 0.0;
+
+    /* The log may hold trees that have not been fetched, so this one goes after them. */
+    for (int32_t rank = 0; rank < grower->group->count; rank++) {
+        ShardView view = grower->lanes[rank].first;
+
+        view.tree.output = tree->output;
+        MOVE(view.tree.nodes, trees_a_round(&view) * grower->lanes[rank].tree_log_stride);
+        backend->copy(grower->queues[rank], view.tree.nodes, tree->nodes,
                       tree->node_count * (int64_t)sizeof(GrownNode));
-        backend->add_tree(shard->device, VIEW(shard), tree->output, factor);
+        backend->add_tree(grower->queues[rank], &view, factor);
     }
+}
+
+void grower_wait(TreeGrower *grower, FitControl *controls)
+{
+    DeviceGroup *group = grower->group;
+    const double start = clock_now();
+
+    group->backend->copy(grower->queues[0], controls, grower->lanes->first.fit.control,
+                         grower->shape.fit_count * (int64_t)sizeof *controls);
+    for (int32_t rank = 0; rank < group->count; rank++)
+        group->backend->wait(grower->queues[rank]);
+    if (!group->backend->computes_on_host) {
+        group->traffic.nanoseconds_waited += (int64_t)((clock_now() - start) * 1e9);
+        group->traffic.host_waits++;
+    }
+}
+
+static GrownTree read_tree(const TreeGrower *grower, GrownNode *nodes, int32_t output)
+{
+    GrownTree tree = {.output = output, .node_count = 1, .weight = 1.0};
+
+    for (int32_t node = 0; node < tree.node_count; node++)
+        if (nodes[node].left > 0)
+            tree.node_count = GREATER(tree.node_count, nodes[node].left + 2);
+    INVARIANT(tree.node_count < 2 * grower->shape.max_leaves);
+    tree.nodes = memcpy(ALLOCATE(GrownNode, tree.node_count), nodes,
+                        (size_t)tree.node_count * sizeof *nodes);
+    if (grower->shape.has_vector_leaves) {
+        const int64_t count =
+            (int64_t)(tree.node_count + 1) / 2 * grower->lanes->first.data.outputs;
+
+        tree.output = TREE_ALL_OUTPUTS;
+        tree.vectors =
+            memcpy(ALLOCATE(float, count), logged_vectors(nodes, grower->shape.max_leaves),
+                   (size_t)count * sizeof(float));
+    }
+    return tree;
+}
+
+void grower_fetch_trees(TreeGrower *grower, int32_t fit, int32_t rounds, GrownTree *trees)
+{
+    const Lanes *lanes = grower->lanes;
+    const int32_t each_round = trees_a_round(&lanes->first);
+    char *log = (char *)lane_view(lanes, fit, 0).tree.nodes;
+
+    if (!grower->group->backend->computes_on_host) {
+        RESERVE(grower->log, lanes->fit_log_stride);
+        grower->group->backend->copy(grower->queues[0], grower->log, log,
+                                     rounds * lanes->tree_log_stride * each_round);
+        log = grower->log;
+    }
+    for (int32_t i = 0; i < rounds * each_round; i++)
+        trees[i] =
+            read_tree(grower, (GrownNode *)(log + i * lanes->tree_log_stride), i % each_round);
 }

@@ -164,9 +164,14 @@ PORTABLE int category_precedes(double pull, int32_t bin, double later_pull, int3
     return (int)(pull < later_pull) | ((int)(pull == later_pull) & (int)(bin < later_bin));
 }
 
-PORTABLE uint64_t tree_draw(uint64_t tree_seed, int32_t draw)
+PORTABLE uint64_t tree_seed(uint64_t fit_seed, int32_t round, int32_t trees_a_round, int32_t tree)
 {
-    return hash_pair(tree_seed, (uint64_t)draw);
+    return hash_pair(fit_seed, (uint64_t)round * (uint64_t)trees_a_round + (uint64_t)tree);
+}
+
+PORTABLE uint64_t tree_draw(uint64_t seed, int32_t draw)
+{
+    return hash_pair(seed, (uint64_t)draw);
 }
 
 /* The leaves of an oblivious tree's level share their draws. */
@@ -176,14 +181,11 @@ PORTABLE uint64_t node_seed(const TreeParams *params, const Leaf *leaf, int32_t 
                      (uint64_t)(params->grower == GROWER_OBLIVIOUS ? step : leaf->node));
 }
 
-PORTABLE bool feature_is_allowed(const TreeParams *params, const Leaf *leaf, int32_t step,
-                                 const BinnedFeature *feature)
+PORTABLE bool feature_is_drawn(const TreeParams *params, const Leaf *leaf, int32_t step,
+                               const BinnedFeature *feature)
 {
-    if (leaf->depth >= params->max_depth ||
+    if (params->tree_draw_limit != UINT64_MAX &&
         tree_draw(params->seed, feature->draw) > params->tree_draw_limit)
-        return false;
-    if (params->has_interactions && leaf->depth > 0 && feature->column != leaf->sole_column &&
-        !(feature->interaction_groups & leaf->interaction_groups))
         return false;
     if (params->node_rate >= 1.0)
         return true;
@@ -192,6 +194,15 @@ PORTABLE bool feature_is_allowed(const TreeParams *params, const Leaf *leaf, int
     const uint64_t seed = node_seed(params, leaf, step);
     return (int32_t)(seed % (uint64_t)params->draw_count) == feature->draw ||
            hash_fraction(hash_pair(seed, (uint64_t)feature->draw)) < params->node_rate;
+}
+
+PORTABLE bool feature_is_allowed(const TreeParams *params, const Leaf *leaf, int32_t step,
+                                 const BinnedFeature *feature)
+{
+    if (params->has_interactions && leaf->depth > 0 && feature->column != leaf->sole_column &&
+        !(feature->interaction_groups & leaf->interaction_groups))
+        return false;
+    return leaf->depth < params->max_depth && feature_is_drawn(params, leaf, step, feature);
 }
 
 /*
@@ -251,17 +262,11 @@ PORTABLE bool left_is_heavier(Sums left, Sums total)
 }
 
 /*
- * Moves a threshold to the middle of the empty bins that follow it; no training row changes side.
+ * Moves a number's threshold to the middle of the empty bins that follow it; no training row
+ * changes side. `next` is the first later bin that has rows, or the number of bins.
  */
-PORTABLE int32_t centre_choice(Cells cells, int32_t choice)
+PORTABLE int32_t centre_choice(const BinnedFeature *feature, int32_t choice, int32_t next)
 {
-    const BinnedFeature *feature = cells.feature;
-    int32_t next = choice / 2 + 1;
-    if (feature->is_set)
-        return choice;
-
-    while (next < feature->bins && cells.words[next * cells.cell_words + WORD_COUNT] == 0)
-        next++;
     const int32_t last_left = next == feature->bins ? next - 1 : (choice / 2 + next - 1) / 2;
     return 2 * last_left + choice % 2;
 }

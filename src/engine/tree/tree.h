@@ -14,9 +14,19 @@ PORTABLE int32_t batch_limit(Grower grower, int32_t leaf_count, int32_t max_leav
     return LESSER(wanted, max_leaves - leaf_count);
 }
 
-PORTABLE void plant_root(const ShardView *shard, const TreeParams *params, Sums sums)
+/* Also makes the tree's parameters from the fit's. */
+PORTABLE void plant_root(const ShardView *shard, Sums sums)
 {
-    Leaf *root = &shard->tree.leaves[0];
+    const TreeWorkspace *tree = &shard->tree;
+    TreeParams *params = tree->params;
+    Leaf *root = &tree->leaves[0];
+
+    *params = shard->fit.control->tree;
+    params->seed = tree_seed(params->seed, tree->round, trees_a_round(shard), tree->output);
+    if (shard->fit.control->draws_features)
+        params->tree_draw_limit =
+            shard->fit.draw_limits[drawn_round(shard, tree->round) + tree->output];
+
     memset(root, 0, sizeof *root);
     root->sums = sums;
     root->lower = -params->max_step;

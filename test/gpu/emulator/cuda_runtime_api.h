@@ -64,7 +64,7 @@ struct cudaFuncAttributes {
 typedef struct dim3 {
     unsigned x, y, z;
 #ifdef __cplusplus
-    dim3(unsigned across = 1, unsigned down = 1) : x(across), y(down), z(1)
+    dim3(unsigned across = 1, unsigned down = 1, unsigned deep = 1) : x(across), y(down), z(deep)
     {
     }
 #endif

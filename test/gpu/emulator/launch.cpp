@@ -151,18 +151,19 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 blocks, dim3 threads, void
 {
     int shared_limit;
     cudaDeviceGetAttribute(&shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
-    if (blocks.x == 0 || blocks.y == 0 || blocks.y > 65535 || threads.x > MAX_THREADS ||
-        shared_bytes > (size_t)shared_limit)
+    if (blocks.x == 0 || blocks.y == 0 || blocks.y > 65535 || blocks.z == 0 || blocks.z > 65535 ||
+        threads.x > MAX_THREADS || shared_bytes > (size_t)shared_limit)
         return cudaErrorInvalidValue;
 
     running_kernel = kernel;
     running_call = kernels.at(kernel).call;
     running_arguments = arguments;
     gridDim = blocks;
-    for (blockIdx.y = 0; blockIdx.y < blocks.y; blockIdx.y++)
-        for (blockIdx.x = 0; blockIdx.x < blocks.x; blockIdx.x++) {
-            memset(dynamic_shared, POISON, shared_bytes);
-            run_block(threads.x);
-        }
+    for (blockIdx.z = 0; blockIdx.z < blocks.z; blockIdx.z++)
+        for (blockIdx.y = 0; blockIdx.y < blocks.y; blockIdx.y++)
+            for (blockIdx.x = 0; blockIdx.x < blocks.x; blockIdx.x++) {
+                memset(dynamic_shared, POISON, shared_bytes);
+                run_block(threads.x);
+            }
     return cudaSuccess;
 }

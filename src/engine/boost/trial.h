@@ -1,0 +1,50 @@
+/* The folds on which a job judges itself, and the trial of one set of parameters on all of them. */
+#ifndef BONSAI_ENGINE_BOOST_TRIAL_H
+#define BONSAI_ENGINE_BOOST_TRIAL_H
+
+#include "engine/boost/scheduler.h"
+#include "engine/data/hold_out.h"
+
+#define MOST_FOLDS 5
+
+/* They follow the dataset's RowSplit. A hold-out that the caller named is the only fold. */
+typedef struct Folds {
+    const Dataset *data;
+    Fold items[MOST_FOLDS];
+    int32_t count;
+    double trained_share; /* of the rows, in each */
+} Folds;
+
+Folds plan_folds(const Dataset *data);
+
+/* The folds that have rows on both sides, which may be none. */
+typedef struct FoldMasks {
+    uint8_t *items[MOST_FOLDS];
+    int32_t count;
+} FoldMasks;
+
+/* Each stage of the tuning holds out other rows, as far as the split allows. */
+FoldMasks draw_fold_masks(const Folds *folds, int64_t seed, int64_t stage);
+void release_fold_masks(const Folds *folds, FoldMasks *masks);
+
+typedef struct Trial {
+    Fit *fits[MOST_FOLDS];
+    int32_t count;
+} Trial;
+
+/* Its fits have yet to run. */
+Trial trial_create(const FoldMasks *masks, const Parameters *parameters, double least_progress);
+void trial_destroy(Trial *trial);
+
+bool trial_has_ended(const Trial *trial);
+
+/* The mean of the folds' best. */
+int32_t trial_rounds(const Trial *trial);
+
+/*
+ * The mean over the folds that could be judged; one that stopped earlier counts with its last. With
+ * 0 rounds it is the score that they started from.
+ */
+double trial_score(const Trial *trial, int32_t rounds);
+
+#endif
