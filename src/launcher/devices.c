@@ -28,9 +28,20 @@
 #include "launcher/gpu_set.h"
 #include "launcher/queue.h"
 
-/* Starting CUDA takes about a second in all, so what the CPU does in that time stays there. */
-#define CPU_CELL_ROUNDS_PER_SECOND 1e9 /* on each thread */
-#define ASSUMED_ROUNDS 2000
+/*
+ * Rough times in seconds, from real tables on an H100 and its host. A GPU takes about as long over
+ * a small table as over a tiny one. The CPU's time to tune grows with the root of a small table's
+ * cells, since larger ones need fewer folds.
+ */
+#define CUDA_START_SECONDS 0.35
+#define GPU_ROUND_SECONDS 2.5e-4
+#define GPU_TUNING_SECONDS 0.35
+#define CPU_CELL_ROUND_SECONDS 3e-9
+#define CPU_TUNING_SECONDS 0.012
+#define THREAD_EXPONENT 0.7
+
+/* About those of effort "fast". */
+#define HURRIED_ROUNDS 300
 
 /*
  * With fewer cells than this on each card, summing histograms across cards takes as long as the
@@ -49,7 +60,7 @@
 #define LEAST_BYTES_PER_FIELD 0x1p20
 #define LEAST_BYTES_PER_ROW 64
 
-JobSize job_size(double rows, double fields, double row_bytes, int32 rounds)
+JobSize job_size(double rows, double fields, double row_bytes, const Parameters *parameters)
 {
     const double cells = rows * fields;
 
@@ -58,7 +69,9 @@ JobSize job_size(double rows, double fields, double row_bytes, int32 rounds)
         .device_bytes = rows * row_bytes + BIN_BYTES_PER_CELL * cells,
         .least_device_bytes =
             LEAST_BYTES + fields * LEAST_BYTES_PER_FIELD + rows * LEAST_BYTES_PER_ROW,
-        .rounds = rounds,
+        .rounds = parameters->n_estimators == UNSET && parameters->effort == EFFORT_FAST
+                      ? HURRIED_ROUNDS
+                      : parameters->n_estimators,
     };
 }
 
@@ -109,12 +122,16 @@ Execution execution_on_cpu(const DeviceRequest *request, int cores)
 bool wants_gpu(const DeviceRequest *request, const Execution *on_cpu, JobSize size)
 {
     const DeviceChoice choice = device_choice(request);
-    const double rounds = size.rounds != UNSET ? size.rounds : ASSUMED_ROUNDS;
+    const bool tunes = size.rounds == UNSET;
+    const double on_one_thread = tunes ? CPU_TUNING_SECONDS * sqrt(size.cells)
+                                       : CPU_CELL_ROUND_SECONDS * size.cells * size.rounds;
+    const double on_gpu =
+        CUDA_START_SECONDS + (tunes ? GPU_TUNING_SECONDS : GPU_ROUND_SECONDS * size.rounds);
 
     if (choice != DEVICE_AUTO)
         return choice == DEVICE_CUDA;
     return settings_for_training()->allowed_gpus != 0 &&
-           size.cells * rounds > CPU_CELL_ROUNDS_PER_SECOND * on_cpu->threads;
+           on_one_thread / pow(on_cpu->threads, THREAD_EXPONENT) > on_gpu;
 }
 
 static void refuse_devices(int code, const char *message, const DeviceList *present)

@@ -23,7 +23,7 @@ typedef struct JobSize {
     int32 rounds;              /* or UNSET */
 } JobSize;
 
-JobSize job_size(double rows, double fields, double row_bytes, int32 rounds);
+JobSize job_size(double rows, double fields, double row_bytes, const Parameters *parameters);
 
 /* The job on the CPU, within the administrator's limits. */
 Execution execution_on_cpu(const DeviceRequest *request, int cores);

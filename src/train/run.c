@@ -187,9 +187,8 @@ static void hand_over_job(Run *run)
 {
     const Options *options = run->job.options;
     const Execution *execution = &run->job.execution;
-    const JobSize size =
-        job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
-                 layout_expected_row_bytes(run->job.layout), options->parameters.n_estimators);
+    const JobSize size = job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
+                                  layout_expected_row_bytes(run->job.layout), &options->parameters);
 
     run->lock.job_limit = settings_for_training()->max_jobs;
     if (wants_gpu(&options->devices, execution, size)) {
