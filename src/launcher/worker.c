@@ -126,7 +126,7 @@ static void spawn_engine(void)
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
 
     /*
-     * Each of CUDA's eight work queues adds 20 ms to a training, and a device shard uses only one
+     * Each of CUDA's eight work queues adds 15 ms to a training, and a device shard uses only one
      * stream.
      */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);

@@ -1,10 +1,10 @@
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
 #include "columns/decoder.h"
 #include "scan/array_lengths.h"
+#include "scan/table_scans.h"
 
 /* If an array is NULL in this many rows, the scan itself finds its length (train/send_rows.c). */
 #define PROBE_ROWS 1000
@@ -30,23 +30,6 @@ void learn_array_lengths(RowLayout *layout, TupleTableSlot *slot)
         column_decoder_init(&decoder, &column, NULL, input->type_id);
         input->field_count = column_array_length(&decoder, slot->tts_values[i]);
     }
-}
-
-static bool only_scans_tables(const Plan *plan)
-{
-    const ListCell *cell;
-
-    check_stack_depth();
-    if (plan->initPlan != NIL)
-        return false;
-    if (IsA(plan, SubqueryScan))
-        return only_scans_tables(((const SubqueryScan *)plan)->subplan);
-    if (!IsA(plan, Append))
-        return IsA(plan, SeqScan);
-    foreach (cell, ((const Append *)plan)->appendplans)
-        if (!only_scans_tables(lfirst(cell)))
-            return false;
-    return true;
 }
 
 static bool probe_row(TupleTableSlot *slot, DestReceiver *self)

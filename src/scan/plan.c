@@ -14,7 +14,6 @@
 
 #include "jit/jit.h"
 #include "miscadmin.h"
-#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "tcop/utility.h"
@@ -29,6 +28,7 @@
 #include "scan/remote/citus_scan.h"
 #include "scan/remote/foreign.h"
 #include "scan/snapshot.h"
+#include "scan/table_scans.h"
 
 /* A producer fills one slot while the engine empties another. The spare ones carry texts. */
 #define SLOTS_PER_PRODUCER 2
@@ -94,33 +94,6 @@ static void check_statement(PlannedStmt *statement, const Source *source)
         refuse_query("It locks rows.");
 }
 
-/* Leakproof functions raise no error that depends on a row. */
-static bool is_harmless(List *expressions)
-{
-    return !contain_leaked_vars((Node *)expressions) &&
-           !contain_volatile_functions((Node *)expressions);
-}
-
-static bool only_reads_tables(const Plan *plan)
-{
-    const ListCell *cell;
-
-    check_stack_depth();
-    if (plan->initPlan != NIL || !is_harmless(plan->qual))
-        return false;
-    foreach (cell, plan->targetlist)
-        if (!is_harmless(list_make1(lfirst_node(TargetEntry, cell)->expr)))
-            return false;
-    if (IsA(plan, SubqueryScan))
-        return only_reads_tables(((const SubqueryScan *)plan)->subplan);
-    if (!IsA(plan, Append))
-        return IsA(plan, SeqScan);
-    foreach (cell, ((const Append *)plan)->appendplans)
-        if (!only_reads_tables(lfirst(cell)))
-            return false;
-    return true;
-}
-
 static void plan_for_citus(ScanPlan *plan, const Query *query)
 {
     if (!citus_plan_is_scan(plan->statement))
@@ -157,7 +130,7 @@ ScanPlan scan_plan(const Source *source, RowLayout *layout, int32 wanted_workers
         const int workers = choose_workers(wanted_workers, layout, plan.statement->planTree, cores);
 
         plan.is_disposable = plan.statement->planTree->total_cost <= MOST_DISPOSABLE_COST &&
-                             only_reads_tables(plan.statement->planTree);
+                             scans_tables_harmlessly(plan.statement->planTree);
         if (workers > 0)
             plan.statement = plan_for_workers(query, source, workers);
         plan.feeds = feeds_insert(plan.statement, layout->input_count, workers);

@@ -141,7 +141,7 @@ static int shift_of_leading_byte(uint64_t varying)
 static void copy_entries(Entries from, Entries to, int64_t count)
 {
     memcpy(to.keys, from.keys, (size_t)count * sizeof *to.keys);
-    if (to.items)
+    if (from.items && to.items)
         memcpy(to.items, from.items, (size_t)count * sizeof *to.items);
 }
 
@@ -150,13 +150,14 @@ static int sort_by_leading_bytes(Entries own, Entries spare, int64_t count)
 {
     uint32_t places[sizeof(uint64_t)][BYTE_VALUES];
     int shifts[sizeof(uint64_t)];
+    int shift = 0;
     uint64_t varying = varying_bits(own.keys, count);
     int passes = 0;
 
     for (double ties = (double)count; varying != 0 && ties > TIED_SHARE; passes++) {
-        shifts[passes] = shift_of_leading_byte(varying);
-        ties *= find_places(own.keys, count, shifts[passes], places[passes]);
-        varying &= (UINT64_C(1) << shifts[passes]) - 1;
+        shifts[passes] = shift = shift_of_leading_byte(varying);
+        ties *= find_places(own.keys, count, shift, places[passes]);
+        varying &= (UINT64_C(1) << shift) - 1;
     }
 
     const Entries buffers[2] = {own, spare};
@@ -164,7 +165,7 @@ static int sort_by_leading_bytes(Entries own, Entries spare, int64_t count)
         sort_by_byte(buffers[done % 2], buffers[!(done % 2)], count, shifts[pass], places[pass]);
     if (passes % 2 == 1)
         copy_entries(spare, own, count);
-    return varying != 0 ? shifts[passes - 1] : 0;
+    return varying != 0 ? shift : 0;
 }
 
 static void sort_entries(Entries own, Entries spare, int64_t count)
