@@ -19,6 +19,7 @@ typedef struct ControlPage {
     FileAddress replies;
     FileAddress free_slots;
     int32 progress_slot;
+    int32 gpu_queues;
 
     _Atomic int32 spawn_errno;
     _Atomic bool worker_terminated;

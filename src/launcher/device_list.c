@@ -104,7 +104,7 @@ Datum bonsai_devices(PG_FUNCTION_ARGS)
     progress_await_leaving(settings_for_training()->allowed_gpus);
     PG_TRY();
     {
-        engine_start(engine, 1, NO_PROGRESS_SLOT);
+        engine_start(engine, 1, NO_PROGRESS_SLOT, 1);
         show_devices(engine_list_devices(engine, settings_for_training()->allowed_gpus),
                      (ReturnSetInfo *)fcinfo->resultinfo);
     }

@@ -134,12 +134,13 @@ static void check_hello(EngineLink *engine)
                                 "it again.")));
 }
 
-void engine_start(EngineLink *engine, int slot_count, int progress_slot)
+void engine_start(EngineLink *engine, int slot_count, int progress_slot, int gpu_queues)
 {
     Assert(!engine->open);
     open_link(engine);
     channel_create(&engine->channel, slot_count);
     engine->channel.control->progress_slot = progress_slot;
+    engine->channel.control->gpu_queues = gpu_queues;
     start_worker(engine);
     await_first_reply(engine);
     check_hello(engine);

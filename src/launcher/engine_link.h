@@ -16,9 +16,10 @@ typedef struct EngineLink {
 
 /*
  * The link must start out zeroed, in the current memory context. The caller must see to engine_stop
- * on every error; only the exit of the backend is taken care of here.
+ * on every error; only the exit of the backend is taken care of here. Up to `gpu_queues`
+ * streams can work side by side on a card.
  */
-void engine_start(EngineLink *engine, int slot_count, int progress_slot);
+void engine_start(EngineLink *engine, int slot_count, int progress_slot, int gpu_queues);
 
 /* Returns once the engine's process is gone. Does nothing on a link that is not open. */
 void engine_stop(EngineLink *engine);

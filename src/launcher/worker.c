@@ -125,11 +125,7 @@ static void spawn_engine(void)
     /* CUDA numbers unlike cards fastest first, but an administrator reads them off nvidia-smi. */
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
 
-    /*
-     * Each of CUDA's eight work queues adds 15 ms to a training, and a device shard uses only one
-     * stream.
-     */
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", psprintf("%d", channel.control->gpu_queues), 0);
 
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);

@@ -46,6 +46,12 @@
 /* Under a lower limit on host memory, rows that are meant for a GPU should go straight to it. */
 #define LEAST_EARLY_MEMORY (INT64CONST(8) * MOST_EARLY_BYTES)
 
+/*
+ * Each of CUDA's work queues adds 15 ms to its start, and it has eight unless told otherwise. Only
+ * tuning, which runs several fits at once, can use more than one.
+ */
+#define GPU_QUEUES_FOR_TUNING 4
+
 typedef struct Run {
     JobRequest job;
     ScanPlan plan;
@@ -81,8 +87,11 @@ static void watch_client(void)
 
 static void start_engine(Run *run)
 {
+    const bool tunes = run->job.options->parameters.n_estimators == UNSET;
+
     if (!run->engine.open)
-        engine_start(&run->engine, scan_ring_slots(&run->plan), run->progress_slot);
+        engine_start(&run->engine, scan_ring_slots(&run->plan), run->progress_slot,
+                     tunes ? GPU_QUEUES_FOR_TUNING : 1);
 }
 
 static void discard_engine(Run *run)
