@@ -43,6 +43,7 @@ typedef struct Source {
 typedef struct Layout {
     MemoryContext context;
     uint64 identifier;
+    const TypeCacheEntry *named_type; /* NULL for an anonymous record */
     TupleDesc row_type;
     int *attributes; /* of each of the shape's columns; NO_ATTRIBUTE for an absent optional one */
     List *absent;    /* the ModelColumns of those */
@@ -56,6 +57,7 @@ typedef struct Layout {
 struct RecordState {
     Layout *layouts[KEPT_LAYOUTS];
     int oldest;
+    Layout *last;
 };
 
 /* `names` has NULL for dropped attributes. */
@@ -226,6 +228,7 @@ static Layout *layout_create(const RowShape *shape, Oid type, int32 modifier)
     ReleaseTupleDesc(shared);
     layout->context = context;
     layout->identifier = assign_record_type_identifier(type, modifier);
+    layout->named_type = type != RECORDOID ? lookup_type_cache(type, 0) : NULL;
     layout->attributes = palloc(shape->column_count * sizeof *layout->attributes);
     layout->sources = palloc(shape->column_count * sizeof *layout->sources);
     layout->values = palloc(layout->row_type->natts * sizeof *layout->values);
@@ -244,10 +247,8 @@ static Layout *layout_create(const RowShape *shape, Oid type, int32 modifier)
     return layout;
 }
 
-static Layout *layout_for(const RowShape *shape, RecordState **state, HeapTupleHeader record)
+static Layout *find_layout(const RowShape *shape, RecordState **state, Oid type, int32 modifier)
 {
-    const Oid type = HeapTupleHeaderGetTypeId(record);
-    const int32 modifier = HeapTupleHeaderGetTypMod(record);
     /* Unlike the type's OID, this changes when a table is altered. */
     const uint64 identifier = assign_record_type_identifier(type, modifier);
 
@@ -264,6 +265,28 @@ static Layout *layout_for(const RowShape *shape, RecordState **state, HeapTupleH
         MemoryContextDelete(layouts[(*state)->oldest]->context);
     layouts[(*state)->oldest] = layout;
     (*state)->oldest = ((*state)->oldest + 1) % KEPT_LAYOUTS;
+    return layout;
+}
+
+/* Entries of the type cache last as long as the process, so this needs no lookup. */
+static bool still_suits(const Layout *layout, Oid type, int32 modifier)
+{
+    return layout->row_type->tdtypeid == type &&
+           (layout->named_type != NULL
+                ? layout->named_type->tupDesc_identifier == layout->identifier
+                : layout->row_type->tdtypmod == modifier);
+}
+
+static inline Layout *layout_for(const RowShape *shape, RecordState **state, HeapTupleHeader record)
+{
+    const Oid type = HeapTupleHeaderGetTypeId(record);
+    const int32 modifier = HeapTupleHeaderGetTypMod(record);
+
+    if (*state != NULL && (*state)->last != NULL && still_suits((*state)->last, type, modifier))
+        return (*state)->last;
+
+    Layout *layout = find_layout(shape, state, type, modifier);
+    (*state)->last = layout;
     return layout;
 }
 
