@@ -17,6 +17,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "nodes/primnodes.h"
 #include "utils/hsearch.h"
