@@ -201,6 +201,10 @@ RandomJob automatic_job_create(int32_t number, JobSize size)
                              objective == OBJECTIVE_LAMBDARANK;
     RandomJob job = {.header = job_for(is_inferred ? UNSET : (int32_t)objective, UNSET)};
 
+    if (size.rounds > 0) {
+        job.header.parameters.learning_rate = 0.8;
+        job.header.parameters.early_stopping_rounds = size.rounds;
+    }
     job.table = draw_table(&random, objective, size, false);
     job.reference = table_train(job.table, job.header);
     return job;

@@ -28,7 +28,8 @@ void random_job_destroy(RandomJob *job);
 RandomJob held_out_job_create(int32_t number, JobSize size);
 
 /*
- * With no option but, where the label does not imply it, the objective. Depth and rounds are free.
+ * With no option but, where the label does not imply it, the objective. Depth is free. Unless
+ * `size.rounds` is 0, fits are kept short: they learn quickly, and have that much patience.
  */
 RandomJob automatic_job_create(int32_t number, JobSize size);
 

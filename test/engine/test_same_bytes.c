@@ -53,7 +53,8 @@ static bool automatic_jobs_agree(void)
     bool agree = true;
 
     for (int number = 0; number < OBJECTIVE_COUNT; number++) {
-        RandomJob job = automatic_job_create(number, (JobSize){.rows = 700, .columns = 4});
+        RandomJob job = automatic_job_create(
+            number, (JobSize){.rows = 700, .columns = 4, .rounds = number % 3 * 5});
         agree &= job.reference->validation.method &&
                  random_job_agrees(&job, ways[number % WAYS].execution);
         random_job_destroy(&job);

@@ -219,8 +219,9 @@ int main(void)
     const bool emulated = strstr(list.devices[0].name, "Emulated") != NULL;
     check_ways(ways, sizeof ways / sizeof *ways, emulated, JOB_KINDS,
                emulated ? emulated_size : real_size);
-    check_automatic(ways, 2, emulated ? 1 : 3,
-                    (JobSize){.rows = emulated ? 130 : 2000, .columns = 2});
+    check_automatic(
+        ways, 2, emulated ? 1 : 3,
+        (JobSize){.rows = emulated ? 130 : 2000, .columns = 2, .rounds = emulated ? 3 : 0});
     check_classes(ways, 2, 400);
     check_uneven_cards();
     check_unified_memory();

@@ -32,7 +32,7 @@ void check_parameters(const Parameters *given)
                     "Set it to 2 or more, or to 0 for no limit.");
     if (given->multi_strategy == MULTI_OUTPUT_TREE &&
         (given->dart_drop_rate > 0.0 || given->sampling == SAMPLING_GOSS))
-        fail(FAILURE_OPTION, "Leave \"multi_strategy\" out.",
+        fail(FAILURE_OPTION, "Set \"multi_strategy\" to \"one_output_per_tree\".",
              "multi_strategy \"multi_output_tree\" does not work with DART or sampling \"goss\"");
     if (given->sampling != SAMPLING_GOSS)
         return;
