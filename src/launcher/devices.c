@@ -33,7 +33,7 @@
  * a small table as over a tiny one. The CPU's time to tune grows with the root of a small table's
  * cells, since larger ones need fewer folds.
  */
-#define CUDA_START_SECONDS 0.35
+#define CUDA_START_SECONDS 0.2
 #define GPU_ROUND_SECONDS 2.5e-4
 #define GPU_TUNING_SECONDS 0.35
 #define CPU_CELL_ROUND_SECONDS 3e-9
