@@ -123,8 +123,11 @@ PORTABLE void walk_group(const Walk *walk, const PackedNode **restrict places, i
 
     for (int32_t level = 0; level < LESSER(depth, LOCKSTEP_LEVELS); level++) {
 #pragma GCC unroll 4
-        for (int32_t i = 0; i < count; i++)
+        for (int32_t i = 0; i < count; i++) {
             places[i] = next_node(walk, places[i], has_sets, is_wide);
+            /* Unlike a load, this does not hold up the next trees while it waits. */
+            __builtin_prefetch(places[i]);
+        }
     }
     if (depth <= LOCKSTEP_LEVELS)
         return;
