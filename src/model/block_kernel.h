@@ -7,6 +7,8 @@
 
 #include "model/block_layout.h"
 
+#define CACHE_LINE 64
+
 /* The most trees whose leaves are added to a row's sum while it is in a register. */
 #define GROUP_TREES 8
 

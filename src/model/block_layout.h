@@ -10,7 +10,7 @@
  * masks of any model to 2 MB. Most models are one stage.
  *
  * A stage's tests are grouped into *lanes*. All the tests of a lane are on one feature, and are
- * answered by one method.
+ * answered by one method. A lane's distinct thresholds, in order, are its *cuts*.
  */
 #ifndef BONSAI_MODEL_BLOCK_LAYOUT_H
 #define BONSAI_MODEL_BLOCK_LAYOUT_H
@@ -101,7 +101,7 @@ typedef union BlockLeaf {
 typedef struct BlockTree {
     int32_t output; /* or TREE_ALL_OUTPUTS */
     uint16_t split_count;
-    uint8_t shape;
+    uint8_t shape; /* a TreeShape */
     uint8_t depth; /* unless it is listed */
     uint16_t *splits;
     BlockLeaf *leaves; /* unless the tree is listed, a leaf's number is its path in binary */

@@ -11,8 +11,6 @@
 #include "model/block_kernel.h"
 #include "model/feature.h"
 
-#define CACHE_LINE 64
-
 /* One cache line more than the rows need, so that a row's fields fall in different cache sets. */
 typedef float SingleColumn[BLOCK_ROWS + CACHE_LINE / sizeof(float)];
 typedef FieldValue DoubleColumn[BLOCK_ROWS + CACHE_LINE / sizeof(FieldValue)];
@@ -20,7 +18,6 @@ typedef FieldValue DoubleColumn[BLOCK_ROWS + CACHE_LINE / sizeof(FieldValue)];
 struct RowBlock {
     const BlockScorer *scorer;
     const BlockKernel *kernel;
-    size_t memory;
     void *allocation; /* holds the four arrays below */
     SingleColumn *singles;
     DoubleColumn *doubles;
@@ -31,7 +28,6 @@ struct RowBlock {
     const ModelFeature *coded_like;
     int32_t codes[BLOCK_ROWS]; /* -1 if missing */
     double computed[BLOCK_ROWS];
-    FieldValue row[]; /* for feature_value: room for each of the model's fields */
 };
 
 static const BlockKernel *quickest_kernel(void)
@@ -45,11 +41,10 @@ static const BlockKernel *quickest_kernel(void)
 
 RowBlock *row_block_create(const BlockScorer *scorer)
 {
-    const size_t own_bytes = sizeof(RowBlock) + scorer->model->field_count * sizeof(FieldValue);
     const size_t array_bytes = CACHE_LINE + scorer->singles.count * sizeof(SingleColumn) +
                                scorer->doubles.count * sizeof(DoubleColumn) +
                                (scorer->mask_count + scorer->scratch_masks) * sizeof(Mask);
-    RowBlock *block = calloc(1, own_bytes);
+    RowBlock *block = calloc(1, sizeof *block);
 
     if (block == NULL || (block->allocation = calloc(1, array_bytes)) == NULL) {
         free(block);
@@ -57,7 +52,6 @@ RowBlock *row_block_create(const BlockScorer *scorer)
     }
     block->scorer = scorer;
     block->kernel = quickest_kernel();
-    block->memory = own_bytes + array_bytes;
     block->singles = (SingleColumn *)ROUND_UP((uintptr_t)block->allocation, CACHE_LINE);
     block->doubles = (DoubleColumn *)(block->singles + scorer->singles.count);
     block->masks = (Mask *)(block->doubles + scorer->doubles.count);
@@ -70,11 +64,6 @@ void row_block_destroy(RowBlock *block)
     if (block != NULL)
         free(block->allocation);
     free(block);
-}
-
-size_t row_block_memory(const RowBlock *block)
-{
-    return block->memory;
 }
 
 void row_block_use_kernel(RowBlock *block, const BlockKernel *kernel)
@@ -97,7 +86,12 @@ void row_block_set_row(RowBlock *block, int32_t row, const FieldValue *fields)
         double_columns[i][row] = fields[doubles.fields[i]];
 }
 
-/* These two are for a field that splits read. */
+/* These three are for a field that splits read. */
+static bool has_single_column(const RowBlock *block, int32_t field)
+{
+    return block->scorer->places[field] <= block->scorer->singles.count;
+}
+
 static const void *column_of(const RowBlock *block, int32_t field)
 {
     const int32_t place = block->scorer->places[field] - 1;
@@ -109,7 +103,7 @@ static const void *column_of(const RowBlock *block, int32_t field)
 
 static FieldValue field_in_row(const RowBlock *block, int32_t field, int32_t row)
 {
-    if (block->scorer->places[field] <= block->scorer->singles.count)
+    if (has_single_column(block, field))
         return (FieldValue){.number = ((const float *)column_of(block, field))[row]};
     return ((const FieldValue *)column_of(block, field))[row];
 }
@@ -121,15 +115,38 @@ void row_block_get_row(const RowBlock *block, int32_t row, FieldValue *fields)
             fields[field] = field_in_row(block, field, row);
 }
 
-static double value_in_row(RowBlock *block, int32_t feature_index, int32_t row)
+static double value_in_row(const RowBlock *block, const ModelFeature *feature, int32_t row)
 {
-    const ModelFeature *feature = &block->scorer->model->features[feature_index];
+    double inputs[MAX_FEATURE_INPUTS] = {0};
 
-    if (block->scorer->sources[feature_index] == SOURCE_FIELD)
-        return field_in_row(block, feature->inputs[0], row).number;
+    if (feature_is_coded(feature)) {
+        const Dictionary *dictionary = &block->scorer->model->dictionaries[feature->dictionary];
+        const uint64_t key = field_in_row(block, feature_sole_field(feature), row).key;
+
+        return key == CATEGORY_MISSING
+                   ? NAN
+                   : coded_feature_value(feature, dictionary_code(dictionary, key));
+    }
     for (int32_t i = 0; i < feature->input_count; i++)
-        block->row[feature->inputs[i]] = field_in_row(block, feature->inputs[i], row);
-    return feature_value(block->scorer->model, feature, block->row);
+        inputs[i] = field_in_row(block, feature->inputs[i], row).number;
+    return feature_value_of_inputs(feature, inputs);
+}
+
+/* The feature is a copy, so that storing a value does not make the compiler read it again. */
+static void compute_numeric_values(RowBlock *block, ModelFeature feature, int32_t count)
+{
+    double inputs[BLOCK_ROWS][MAX_FEATURE_INPUTS];
+
+    for (int32_t i = 0; i < feature.input_count; i++) {
+        const void *column = column_of(block, feature.inputs[i]);
+        const bool is_single = has_single_column(block, feature.inputs[i]);
+
+        for (int32_t row = 0; row < count; row++)
+            inputs[row][i] =
+                is_single ? ((const float *)column)[row] : ((const double *)column)[row];
+    }
+    for (int32_t row = 0; row < count; row++)
+        block->computed[row] = feature_value_of_inputs(&feature, inputs[row]);
 }
 
 static void compute_coded_values(RowBlock *block, const ModelFeature *feature, int32_t count)
@@ -162,8 +179,8 @@ static const void *lane_values(RowBlock *block, const Lane *lane, int32_t row_co
         return column_of(block, feature_sole_field(feature));
     if (source == SOURCE_CODED)
         compute_coded_values(block, feature, count);
-    for (int32_t row = 0; source == SOURCE_COMPUTED && row < count; row++)
-        block->computed[row] = value_in_row(block, lane->feature, row);
+    else
+        compute_numeric_values(block, *feature, count);
     return block->computed;
 }
 
@@ -186,13 +203,14 @@ static void add_stage(RowBlock *block, const BlockWork *work, const Stage *stage
     }
 }
 
-static int32_t child_for_row(RowBlock *block, const WalkedNode *node, int32_t row)
+static int32_t child_for_row(const RowBlock *block, const WalkedNode *node, int32_t row)
 {
-    const double value = value_in_row(block, node->feature, row);
+    const ModelFeature *feature = &block->scorer->model->features[node->feature];
+    const double value = value_in_row(block, feature, row);
 
     if (value != value)
         return node->left + !node->missing_left;
-    if (feature_tests_set(&block->scorer->model->features[node->feature]))
+    if (feature_tests_set(feature))
         return node->left + !set_has(node->set, (uint32_t)value);
     return node->left + (value > node->threshold);
 }
@@ -208,7 +226,7 @@ static void add_leaf(const Model *model, int32_t output, BlockLeaf leaf, double 
 }
 
 /* All the rows take a step together, so that their reads of the tree's nodes overlap. */
-static void add_walked_tree(RowBlock *block, const BlockWork *work, const Stage *stage)
+static void add_walked_tree(const RowBlock *block, const BlockWork *work, const Stage *stage)
 {
     const WalkedNode *reached[BLOCK_ROWS];
     int32_t walking[BLOCK_ROWS];

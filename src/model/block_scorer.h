@@ -42,7 +42,6 @@ int32_t block_scorer_least_rows(const BlockScorer *scorer);
 /* The scorer must outlive its use, though not its destruction. NULL without memory. */
 RowBlock *row_block_create(const BlockScorer *scorer);
 void row_block_destroy(RowBlock *block);
-size_t row_block_memory(const RowBlock *block);
 
 /*
  * These copy between a row of the block and an array of all the model's fields. Only the fields

@@ -18,6 +18,9 @@
 /* Subtrees up to this height are unrolled. Their planes and pending rows fit in 16 registers. */
 #define UNROLLED_HEIGHT 6
 
+/* Of more leaves than this, a block's rows would miss most. */
+#define MOST_PREFETCHED_LEAVES 1024
+
 typedef float FourFloats __attribute__((vector_size(16), aligned(4), may_alias));
 typedef double FourDoubles __attribute__((vector_size(32), aligned(8), may_alias));
 
@@ -177,10 +180,20 @@ typedef struct Group {
     ByPlace reached[GROUP_TREES];
 } Group;
 
+/* A large model's leaves are not in the cache, and can arrive while the rows' leaves are found. */
+KERNEL_INLINE void prefetch_leaves(const BlockTree *tree)
+{
+    const size_t count = LESSER(tree->split_count + 1, MOST_PREFETCHED_LEAVES);
+
+    for (size_t i = 0; i < count; i += CACHE_LINE / sizeof(BlockLeaf))
+        __builtin_prefetch(&tree->leaves[i]);
+}
+
 KERNEL void fill_group(const BlockWork *work, const BlockTree *trees, int count, Group *group)
 {
     for (int t = 0; t < count; t++) {
         group->leaves[t] = trees[t].leaves;
+        prefetch_leaves(&trees[t]);
         if (trees[t].split_count >= 256)
             find_leaves(work, &trees[t], true, &group->reached[t]);
         else

@@ -19,11 +19,7 @@ static double value_from_numbers(const Model *model, const ModelFeature *feature
 
         inputs[i] = column->single_precision ? (float)fields[field].number : fields[field].number;
     }
-
-    const double value = numeric_feature_value(feature->kind, inputs);
-    if (feature->kind == FEATURE_SENTINEL && value == feature->sentinel)
-        return NAN;
-    return feature->zero_is_missing && fabs(value) <= NEAR_ZERO ? NAN : value;
+    return feature_value_of_inputs(feature, inputs);
 }
 
 double feature_value(const Model *model, const ModelFeature *feature, const FieldValue *fields)

@@ -56,6 +56,16 @@ PORTABLE double coded_feature_value(const ModelFeature *feature, int32_t code)
     return NAN;
 }
 
+/* A numeric feature's value, from inputs that are already rounded to their columns' precision. */
+static inline double feature_value_of_inputs(const ModelFeature *feature, const double *inputs)
+{
+    const double value = numeric_feature_value(feature->kind, inputs);
+
+    if (feature->kind == FEATURE_SENTINEL && value == feature->sentinel)
+        return NAN;
+    return feature->zero_is_missing && fabs(value) <= NEAR_ZERO ? NAN : value;
+}
+
 /* The value of any feature in a row, or NaN if it is missing. */
 double feature_value(const Model *model, const ModelFeature *feature, const FieldValue *fields);
 

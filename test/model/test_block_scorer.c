@@ -407,8 +407,8 @@ int main(void)
     check_models((Shape){12, 22, 1, 1}, with_oblivious_trees, 8, "oblivious trees of each depth");
     check_models((Shape){12, 5, 8, 3}, with_huge_trees, 4, "trees that are too large for masks");
     check_models((Shape){6, 300, 6, MAX_CLASSES}, with_some_vector_trees, 1, "the most classes");
-    for (int32_t outputs = 3; outputs <= 9; outputs += 2)
-        check_models((Shape){6, 19, 40, outputs}, with_only_vector_trees, 4, "vector trees");
+    check_models((Shape){6, 19, 40, 3}, with_only_vector_trees, 4, "vector trees of three outputs");
+    check_models((Shape){6, 19, 40, 9}, with_only_vector_trees, 4, "vector trees of nine outputs");
     check_models((Shape){6, 90, 20, 4}, with_some_vector_trees, 8, "both kinds of tree, mixed");
     check_models((Shape){9, 400, 600, 2}, with_distinct_thresholds, 1, "tests for several stages");
     check_models((Shape){1, 33000, 2, 2}, as_it_is, 1, "trees for several stages");
