@@ -156,7 +156,10 @@ def whole_table(dataset: Dataset, plan: Plan) -> Iterator[Record]:
     settings = f"SET max_parallel_workers_per_gather = {plan.threads - 1};"
     every_core = f"BEGIN; ALTER TABLE {dataset.train} SET (parallel_workers = {plan.threads - 1});"
     for variant, setup in (("as planned", settings), ("every core", settings + every_core)):
-        workers = re.findall(r"Workers Planned: (\d+)", database.run(f"{setup} EXPLAIN {query}"))
+        explained = database.run(f"{setup} EXPLAIN (ANALYZE, TIMING OFF) {query}")
+        if not re.search(r"Batched Calls: [1-9]", explained):
+            raise ValueError(f"the rows were not scored in batches:\n{explained}")
+        workers = re.findall(r"Workers Launched: (\d+)", explained)
         scoring, bare = (
             median(database.time_query(each, plan.repeats, setup))
             for each in (query, bare_query(dataset.train, dataset))

@@ -4,8 +4,8 @@
  * that the setting never changes a plan.
  *
  * A higher cost alone would not make a scan parallel: PostgreSQL counts workers by a table's pages.
- * So a heavy model also gets a parallel scan with as many workers as a table would that took as
- * long to read.
+ * So the scoring is reckoned in pages too, and gets a worker for each min_parallel_table_scan_size
+ * of them. PostgreSQL adds one only when a table triples, but scoring is not bound by a disk.
  */
 #include "postgres.h"
 
@@ -111,6 +111,17 @@ static List *calls_for(PlannerInfo *root, const RelOptInfo *source)
     return calls;
 }
 
+static int workers_to_score(const RelOptInfo *table, double pages)
+{
+    const double workers = pages / Max(min_parallel_table_scan_size, 1);
+    const int most = max_parallel_workers_per_gather;
+
+    if (workers < 1)
+        return 0;
+    return table->rel_parallel_workers >= 0 ? Min(table->rel_parallel_workers, most)
+                                            : (int)Min(workers, most);
+}
+
 static void add_heavy_scan(PlannerInfo *root, RelOptInfo *table, Index index, RangeTblEntry *entry)
 {
     if (next_pathlist != NULL)
@@ -125,11 +136,9 @@ static void add_heavy_scan(PlannerInfo *root, RelOptInfo *table, Index index, Ra
 
     foreach (cell, calls_for(root, table))
         pages += table->rows * model_operators(root, lfirst(cell)) / OPERATORS_A_PAGE;
-    if (pages <= table->pages)
-        return;
 
-    const int workers = compute_parallel_worker(table, pages, -1, max_parallel_workers_per_gather);
-    if (workers > 0)
+    const int workers = workers_to_score(table, pages);
+    if (workers > compute_parallel_worker(table, table->pages, -1, max_parallel_workers_per_gather))
         add_partial_path(table, create_seqscan_path(root, table, NULL, workers));
 }
 

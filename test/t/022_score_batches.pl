@@ -65,6 +65,12 @@ my $workers = q{SET min_parallel_table_scan_size = '800kB';
 unlike(sql($workers =~ s/MODEL/bonsai_model('of20')/r), qr/Gather/, 'a small table has no workers');
 like(sql($workers =~ s/MODEL/:'m'/r), qr/Gather/, 'unless its model is heavy');
 
+# 10,000 rows of this model count as 244 pages, where PostgreSQL's own rule would give 4 workers.
+my $heavy = $workers =~ s/MODEL/:'m'/r =~ s/'800kB'/5; SET max_parallel_workers_per_gather = 9/r;
+like(sql($heavy), qr/Workers Planned: 9/, 'workers grow in proportion to the scoring');
+like(sql("BEGIN; ALTER TABLE t SET (parallel_workers = 3); $heavy"),
+    qr/Workers Planned: 3/, "within the table's own setting");
+
 # A row is changed after the node has read it, and is checked and scored again.
 my ($writer, $scorer) = (session($node), session($node));
 my $score = 'bonsai_predict((TABLE small), t)';
