@@ -126,7 +126,8 @@ static ModelStatus load(const uint8_t *bytes, size_t length, TreeVisitor visit, 
     if (status != MODEL_OK)
         return status;
 
-    Reader reader = {bytes + MODEL_HEADER_BYTES, bytes + length, .model = model_create(), .visit_tree = visit, .visitor_state = state};
+    Reader reader = {bytes + MODEL_HEADER_BYTES, bytes + length, .model = model_create(),
+                     .visit_tree = visit, .visitor_state = state};
     if (reader.model == NULL)
         return MODEL_NO_MEMORY;
     reader.arena = &reader.model->arena;

@@ -18,7 +18,7 @@ typedef struct Reader {
     ModelArena **arena; /* for what is read; the model's, unless it will not be kept */
     ModelStatus status;
     bool allows_vector_trees; /* a section announces them */
-    TreeVisitor visit_tree; /* NULL unless only the outline is kept */
+    TreeVisitor visit_tree;   /* NULL unless only the outline is kept */
     void *visitor_state;
 } Reader;
 

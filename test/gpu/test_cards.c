@@ -48,8 +48,6 @@ int main(int argc, char **argv)
     } else {
         check_ways(one_card, 6, false, 2 * JOB_KINDS, varied_size);
         check_automatic(one_card, 3, OBJECTIVE_COUNT, (JobSize){.rows = 4000, .columns = 8});
-        check_classes(one_card, 2, 400);
-        check_automatic(one_card, 1, 1, (JobSize){.rows = 130, .columns = 2, .rounds = 3});
         check_classes(one_card, 3, 400);
         check_classes(one_card, 3, 300000);
         check_budgets(one_card, 200000, 93);

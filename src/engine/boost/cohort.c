@@ -152,7 +152,8 @@ Cohort *cohort_create(const Dataset *data, Fit *const *fits, const CohortShape *
                        .shape = *shape,
                        .controls = ALLOCATE(FitControl, shape->fit_count),
                        .lanes = ALLOCATE(Lanes, group->count)};
-    memcpy(cohort->fits, fits, (size_t)shape->fit_count * sizeof *fits);
+    for (int32_t i = 0; i < cohort->shape.fit_count; i++)
+        cohort->fits[i] = fits[i];
     cohort->bins = fit_bins_create(data, cohort->lanes, shape->fit_count);
     learn_starts(cohort);
     fit_bins_transpose(cohort->bins);

@@ -72,7 +72,7 @@ static Prefixes category_prefixes(const ShardView *shard, int32_t leaf, int32_t 
     const int32_t bins = shard->data.features[feature].bins;
     Sums cells[BIN_LIMIT];
     uint8_t own[BIN_LIMIT];
-    uint8_t order[BIN_LIMIT];
+    uint8_t order[BIN_LIMIT] = {0};
     const uint8_t *positions = place_categories(shard, leaf, feature, cells, own);
     Sums running = {0};
     int32_t length = 0;
@@ -175,7 +175,7 @@ PORTABLE Candidate improve(Candidate best, const double *gains, const uint8_t *p
         return best;
 
     int32_t first = 0;
-    while ((int64_t)double_bits(gains[first]) != top)
+    while (first + 1 < count && (int64_t)double_bits(gains[first]) != top)
         first++;
     const Candidate found = {gains[first], best.feature,
                              2 * (positions ? positions[first] : first) + direction};
@@ -230,6 +230,7 @@ PORTABLE void add_leaf_gains(double *restrict sums, const Scored *scored, int di
     }
 
     const double *each = scored->count < bins ? filled : gains;
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a searched leaf has a prefix. */
     for (int32_t position = scored->positions[0]; position < bins; position++)
         sums[position] += each[position];
 }

@@ -11,6 +11,6 @@ Candidate search_leaf(const ShardView *shard, GrowStep step, int32_t leaf, int32
 Candidate search_level(const ShardView *shard, GrowStep step, int32_t feature);
 
 /* Makes the best of all the features' candidates the leaf's split. */
-void adopt_split(const ShardView *shard, GrowStep step, int32_t leaf, Candidate best);
+void adopt_split(const ShardView *shard, GrowStep step, int32_t index, Candidate best);
 
 #endif

@@ -20,10 +20,10 @@ void fit_bins_destroy(FitBins *bins);
  * Finds one fit's; threads may do so for several at once. `statistics` has room for each feature
  * that is not shared, and the caller releases their values.
  */
-void fit_bins_learn(FitBins *bins, int32_t fit, const uint8_t *mask, uint64_t seed,
+void fit_bins_learn(FitBins *own, int32_t fit, const uint8_t *mask, uint64_t seed,
                     Statistic *statistics);
 
 /* Once every fit's have been found. */
-void fit_bins_transpose(FitBins *bins);
+void fit_bins_transpose(FitBins *own);
 
 #endif

@@ -62,9 +62,15 @@ typedef struct FitState {
 } FitState;
 
 /* The members that point into the fit's own block of memory, and are never NULL. */
-#define FIT_ARRAYS(X)                                                                  \
-    X(scores)                                                                          \
-    X(gradients) X(wide) X(stats) X(top_rows) X(ranks) X(probabilities) X(draw_limits) \
-        X(directions)
+#define FIT_ARRAYS(X) \
+    X(scores)         \
+    X(gradients)      \
+    X(wide)           \
+    X(stats)          \
+    X(top_rows)       \
+    X(ranks)          \
+    X(probabilities)  \
+    X(draw_limits)    \
+    X(directions)
 
 #endif

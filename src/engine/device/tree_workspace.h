@@ -129,11 +129,23 @@ typedef struct TreeWorkspace {
 } TreeWorkspace;
 
 /* The members that point into the workspace's own block of memory. */
-#define WORKSPACE_ARRAYS(X)                                                                \
-    X(leaf_of_row)                                                                         \
-    X(listed) X(list_lengths) X(fresh) X(plan) X(batch) X(routes) X(leaf_values) X(digits) \
-        X(selections) X(params) X(histograms) X(leaves) X(candidates) X(level_gains)       \
-            X(level_order)
+#define WORKSPACE_ARRAYS(X) \
+    X(leaf_of_row)          \
+    X(listed)               \
+    X(list_lengths)         \
+    X(fresh)                \
+    X(plan)                 \
+    X(batch)                \
+    X(routes)               \
+    X(leaf_values)          \
+    X(digits)               \
+    X(selections)           \
+    X(params)               \
+    X(histograms)           \
+    X(leaves)               \
+    X(candidates)           \
+    X(level_gains)          \
+    X(level_order)
 
 /* What the host knows of a step beforehand, from which it sizes the step's work. */
 typedef struct GrowStep {

@@ -103,7 +103,7 @@ static void take_step(const TreeGrower *grower, const Lanes *lanes, GrowStep ste
 static void value_leaves(const TreeGrower *grower, const Lanes *lanes)
 {
     const Backend *backend = grower->group->backend;
-    const BinnedData *data = &lanes->first.data;
+    const BinnedData *data = &grower->lanes->first.data;
     const LeafRule rule = objective_table[data->objective].leaves;
     const int64_t sum_bytes = digit_bytes(data, &grower->shape);
 

@@ -23,7 +23,7 @@ void grower_destroy(TreeGrower *grower);
 void grower_pass(TreeGrower *grower, RoundPass pass);
 
 /* Grows a round's trees on the last gradients. The scores have them by their next use. */
-void grower_grow_round(TreeGrower *grower, int32_t round, int32_t round_in_spell, double weight);
+void grower_grow_round(TreeGrower *grower, int32_t index, int32_t round_in_spell, double weight);
 
 /* Adds an earlier tree to the first fit's scores again, or with a negative factor takes it out. */
 void grower_apply(TreeGrower *grower, const GrownTree *tree, double factor);
