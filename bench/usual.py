@@ -34,7 +34,7 @@ SUBFOLDERS = (".", "arena")
 PHASES = ("start", "read", "bin", "boost")
 RACED_ROWS = (3_000, 30_000, 100_000)
 
-# An engine that has used a GPU keeps the driver open for 0.4 s after its call has returned, and then
+# An engine that has used a GPU keeps the driver open for 0.4 s after its call has returned, and
 # takes 0.1 s to exit. A call that came sooner would start more quickly than on an idle server.
 SECONDS_TO_IDLE = 0.7
 

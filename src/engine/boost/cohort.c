@@ -148,12 +148,11 @@ Cohort *cohort_create(const Dataset *data, Fit *const *fits, const CohortShape *
     Cohort *cohort = ALLOCATE(Cohort, 1);
     bool samples_rows = false;
 
-    *cohort = (Cohort){.data = data,
-                       .shape = *shape,
-                       .controls = ALLOCATE(FitControl, shape->fit_count),
-                       .lanes = ALLOCATE(Lanes, group->count)};
-    for (int32_t i = 0; i < cohort->shape.fit_count; i++)
-        cohort->fits[i] = fits[i];
+    cohort->data = data;
+    cohort->shape = *shape;
+    cohort->controls = ALLOCATE(FitControl, shape->fit_count);
+    cohort->lanes = ALLOCATE(Lanes, group->count);
+    memcpy(cohort->fits, fits, (size_t)shape->fit_count * sizeof *fits);
     cohort->bins = fit_bins_create(data, cohort->lanes, shape->fit_count);
     learn_starts(cohort);
     fit_bins_transpose(cohort->bins);
