@@ -57,6 +57,36 @@ SELECT * FROM compare('SELECT bonsai_predict((TABLE pair), ROW(a, noisy(b))) FRO
 SELECT * FROM compare($$SELECT set_config('TimeZone', 'Etc/GMT+' || id % 12, true),
                                bonsai_predict((TABLE pair), ROW(a, extract(hour FROM at))) FROM t$$);
 
+-- What is done with a written row may change a setting too. A foreign key cannot.
+CREATE FUNCTION travel() RETURNS trigger LANGUAGE plpgsql
+    AS $$BEGIN PERFORM set_config('TimeZone', 'Etc/GMT+' || NEW.id % 12, true); RETURN NEW; END$$;
+CREATE TABLE written (id int REFERENCES t (id), p float8) PARTITION BY RANGE (id);
+CREATE TABLE written1 PARTITION OF written DEFAULT;
+\set insert 'INSERT INTO written SELECT id, bonsai_predict(m, ROW(a, extract(hour FROM at))) FROM t, pair'
+SELECT * FROM compare(:'insert' || ' RETURNING p');
+SELECT * FROM compare(:'insert' || $$ RETURNING p, set_config('TimeZone', 'Etc/GMT+' || id % 12, true)$$);
+CREATE UNIQUE INDEX ON written (id);
+INSERT INTO written SELECT id FROM t WHERE id % 2 = 0;
+SELECT * FROM compare(:'insert' || $$ ON CONFLICT (id) DO UPDATE
+    SET p = length(set_config('TimeZone', 'Etc/GMT+' || excluded.id % 12, true)) RETURNING p$$);
+TRUNCATE written;
+CREATE TRIGGER travel BEFORE INSERT ON written1 FOR EACH ROW EXECUTE FUNCTION travel();
+SELECT * FROM compare(:'insert' || ' RETURNING p');
+DROP TABLE written;
+
+-- An ordered-set aggregate's direct argument is computed once for each group.
+SELECT * FROM compare('SELECT percentile_cont(min_risk) WITHIN GROUP (ORDER BY bonsai_predict(m, t))
+                       FROM t, pair, bonsai_predict(m, ROW(0, 0)) AS min_risk GROUP BY min_risk');
+SELECT * FROM compare('SELECT rank(bonsai_predict((TABLE pair), ROW(store, 1)))
+                              WITHIN GROUP (ORDER BY bonsai_predict(m, ROW(a, b)))
+                       FROM t, pair GROUP BY store');
+
+-- The latest row of each key. Comparing keys of another type could fail.
+SELECT * FROM compare('SELECT bonsai_predict(m, r)
+                       FROM (SELECT DISTINCT ON (price, a) * FROM t ORDER BY price, a, at DESC) r, pair');
+SELECT * FROM compare('SELECT bonsai_predict(m, r)
+                       FROM (SELECT DISTINCT ON (ARRAY[price, a]) * FROM t) r, pair');
+
 -- Under LIMIT a sort keeps only the first rows, and leaves ties in another order.
 SELECT * FROM compare('SELECT id, bonsai_predict((TABLE pair), t) FROM t ORDER BY a LIMIT 200 OFFSET 9');
 

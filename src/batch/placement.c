@@ -329,8 +329,13 @@ static bool collect_aggregates(Node *node, void *context)
         return false;
     if (!IsA(node, Aggref))
         return expression_tree_walker(node, collect_aggregates, context);
-    if (((Aggref *)node)->aggdirectargs == NIL)
-        *aggregates = lappend(*aggregates, node);
+
+    /* Direct arguments, as in percentile_cont(0.5), are computed only once for each group. */
+    const Aggref *aggregate = (Aggref *)node;
+    *aggregates =
+        lappend(*aggregates, aggregate->aggdirectargs == NIL
+                                 ? node
+                                 : (Node *)list_make2(aggregate->args, aggregate->aggfilter));
     return false;
 }
 

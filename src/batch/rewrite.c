@@ -28,6 +28,7 @@
 #include "batch/placement.h"
 #include "batch/plan_tree.h"
 #include "batch/rewrite.h"
+#include "batch/setting_changes.h"
 #include "common/settings.h"
 
 /* A plan that costs less, as a lookup by key does, makes too few calls to be worth a look. */
@@ -89,7 +90,7 @@ static Safety safety_of(const PlannedStmt *statement)
     ListCell *cell;
 
     foreach (cell, all_plans(statement))
-        if (contain_volatile_functions_not_nextval((Node *)plan_expressions(lfirst(cell))))
+        if (plan_may_change_settings(statement, lfirst(cell)))
             safety.settings_are_fixed = false;
     foreach (cell, statement->rtable) {
         const RangeTblEntry *entry = lfirst(cell);

@@ -363,6 +363,19 @@ static bool children_are_harmless(Scope scope, Plan *plan)
     return true;
 }
 
+static bool keys_are_harmless(const Scope *scope, const Unique *plan)
+{
+    for (int i = 0; i < plan->numCols; i++) {
+        const TargetEntry *key = list_nth(plan->plan.lefttree->targetlist, plan->uniqColIdx[i] - 1);
+        const Oid equality = plan->uniqOperators[i];
+
+        if (!call_cannot_fail(scope->safety, equality, get_opcode(equality),
+                              plan->uniqCollations[i], list_make2(key->expr, key->expr)))
+            return false;
+    }
+    return true;
+}
+
 static bool input_is_harmless(Scope scope, Plan *plan)
 {
     switch (nodeTag(plan)) {
@@ -398,6 +411,8 @@ static bool input_is_harmless(Scope scope, Plan *plan)
                children_are_harmless(scope, plan);
     case T_Limit:
         return scope.is_started && children_are_harmless(scope, plan);
+    case T_Unique:
+        return keys_are_harmless(&scope, (Unique *)plan) && children_are_harmless(scope, plan);
     case T_Append:
     case T_MergeAppend:
         scope.is_started = false;
