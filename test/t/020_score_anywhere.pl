@@ -44,18 +44,20 @@ SKIP: {
         "SELECT 'lz4' = ANY (enumvals) FROM pg_settings WHERE name = 'default_toast_compression'")
       eq 't';
 
-    # The second statement has seen the pointer before, and reads only the value's first chunk.
+    # The first query scores enough rows to have the model laid out for them, which fetches it again.
+    # The second has seen the pointer before, and reads only the value's first chunk.
     is( $node->safe_psql(
             'postgres', q{
             CREATE TABLE packed (m bytea COMPRESSION lz4);
             INSERT INTO packed SELECT bonsai_train('base', 'y', '{"n_estimators": 300}');
-            SELECT pg_column_compression(m), bonsai_predict(m, ROW(1, 2, 3)) IS NOT NULL FROM packed;
+            SELECT pg_column_compression(m) FROM packed;
+            SELECT count(bonsai_predict(m, base)) FROM packed, base;
             BEGIN;
             SELECT pg_stat_get_xact_tuples_returned(indexrelid) AS before, indexrelid AS chunks
             FROM pg_index JOIN pg_class ON indrelid = reltoastrelid WHERE relname = 'packed' \gset
             SELECT count(bonsai_predict(m, base)) FROM packed, base;
             SELECT pg_stat_get_xact_tuples_returned(:chunks) - :before}),
-        "lz4|t\n2000\n1",
+        "lz4\n2000\n2000\n1",
         'a model compressed with lz4 is recognised by one chunk');
 }
 
