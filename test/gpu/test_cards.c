@@ -1,5 +1,6 @@
 /*
- * Real GPUs give the CPU's bytes. With the argument "small" it runs only a few small jobs, which
+ * Real GPUs give the CPU's bytes. It takes minutes, so an argument may choose one part: "ways",
+ * "automatic", "classes" or "budgets". With "small" it runs a few small jobs of each instead, which
  * suits compute-sanitizer.
  */
 #include "ways.h"
@@ -33,29 +34,51 @@ static JobSize small_size(int number)
     return (JobSize){4000, number % 4 == 0 ? 70 : 8, 3, 1 + number % 2};
 }
 
+static bool is_chosen(const char *choice, const char *part)
+{
+    return choice == NULL || strcmp(choice, part) == 0;
+}
+
+static void check_small_jobs(void)
+{
+    check_classes(one_card, 2, 400);
+    check_automatic(one_card, 1, 1, (JobSize){.rows = 130, .columns = 2, .rounds = 3});
+    check_ways(one_card, 7, true, OBJECTIVE_COUNT, small_size);
+    check_budgets(one_card, 20000, 61);
+}
+
+static void check_one_card(const char *choice)
+{
+    if (choice != NULL && is_chosen(choice, "small"))
+        check_small_jobs();
+    if (is_chosen(choice, "ways"))
+        check_ways(one_card, 6, false, 2 * JOB_KINDS, varied_size);
+    if (is_chosen(choice, "automatic"))
+        check_automatic(one_card, 3, OBJECTIVE_COUNT, (JobSize){.rows = 4000, .columns = 8});
+    if (is_chosen(choice, "classes")) {
+        check_classes(one_card, 3, 400);
+        check_classes(one_card, 3, 300000);
+    }
+    if (is_chosen(choice, "budgets"))
+        check_budgets(one_card, 200000, 93);
+    if (tests_run == 0)
+        check(false, "the argument names a part");
+}
+
 int main(int argc, char **argv)
 {
+    const char *choice = argc > 1 ? argv[1] : NULL;
     DeviceList list;
 
     cuda_list_devices(&list, 0);
-    if (list.count == 0) {
+    if (list.count == 0)
         skip("GPUs give the CPU's bytes", "there is no GPU");
-    } else if (argc > 1 && strcmp(argv[1], "small") == 0) {
-        check_ways(one_card, 7, true, OBJECTIVE_COUNT, small_size);
-        check_classes(one_card, 2, 400);
-        check_automatic(one_card, 1, 1, (JobSize){.rows = 130, .columns = 2, .rounds = 3});
-        check_budgets(one_card, 20000, 61);
-    } else {
-        check_ways(one_card, 6, false, 2 * JOB_KINDS, varied_size);
-        check_automatic(one_card, 3, OBJECTIVE_COUNT, (JobSize){.rows = 4000, .columns = 8});
-        check_classes(one_card, 3, 400);
-        check_classes(one_card, 3, 300000);
-        check_budgets(one_card, 200000, 93);
-    }
-
-    if (list.count >= 2)
-        check_ways(two_cards, 2, false, JOB_KINDS, varied_size);
     else
+        check_one_card(choice);
+
+    if (list.count < 2)
         skip("distinct cards give the CPU's bytes", "there are not two GPUs");
+    else if (is_chosen(choice, "ways"))
+        check_ways(two_cards, 2, false, JOB_KINDS, varied_size);
     return done_testing();
 }
