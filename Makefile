@@ -22,6 +22,8 @@ PG_CPPFLAGS = -I$(srcdir)/src $(ADDED_CPPFLAGS) -D_GNU_SOURCE
 PG_CFLAGS = -Wextra -Wno-unused-parameter -Wno-declaration-after-statement $(WERROR) \
 	$(ADDED_CFLAGS) -std=gnu11 -fno-strict-aliasing -fwrapv
 
+SHLIB_LINK = -lutf8proc
+
 # Bitcode for the JIT would be compiled without -ffp-contract=off, and gains nothing here.
 override with_llvm = no
 

@@ -52,7 +52,7 @@ $(ENGINE_BUILD)/%.o: %.cu $(ENGINE_BUILD)/cuda-flags
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c -o $@ $<
 
-link_engine = $(ENGINE_LINK) -o $@ $(filter %.o,$^) -lm
+link_engine = $(ENGINE_LINK) -o $@ $(filter %.o,$^) -lutf8proc -lm
 
 engine: $(BUILD)/bonsai-engine
 ifdef NO_CUDA_REASON

@@ -212,7 +212,7 @@ static __global__ void adopt_splits(ARGUMENT Lanes lanes, GrowStep step)
     const BinnedFeature *feature = cells.feature;
     const Sums own = bin_sums(cells, bin);
     const int32_t choice =
-        oblivious || feature->is_set
+        oblivious || feature->is_set || feature->is_bundle
             ? best.choice
             : centre_choice(feature, best.choice, next_bin_with_rows(cells, best.choice / 2));
     const uint8_t *positions =

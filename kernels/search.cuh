@@ -79,6 +79,7 @@ score_feature(const ShardView &shard, const TreeParams &params, GrowStep step, i
     const int32_t lane = (int32_t)(threadIdx.x % WARP);
     const int32_t bins = cells.feature->bins;
     const bool is_set = cells.feature->is_set;
+    const bool is_bundle = cells.feature->is_bundle;
 
     if (is_set) {
         const uint8_t *positions = category_positions<WARP>(shard, params, leaf, feature, room);
@@ -93,7 +94,8 @@ score_feature(const ShardView &shard, const TreeParams &params, GrowStep step, i
 
     Sums next = sums_at(lane);
     Sums before = {};
-    const GradStats missing = is_set ? GradStats{} : grad_stats_of(&params, bin_sums(cells, 0));
+    const GradStats missing =
+        is_set || is_bundle ? GradStats{} : grad_stats_of(&params, bin_sums(cells, 0));
     const SplitContext context = split_context(&params, state, state->sums, cells.feature);
     const Grid grid = threshold_grid(&params, state, step.index, cells.feature);
 
@@ -107,7 +109,7 @@ score_feature(const ShardView &shard, const TreeParams &params, GrowStep step, i
             !grid_has(grid, position, own.count != 0 || params.grower == GROWER_OBLIVIOUS))
             continue;
 
-        const GradStats stats = grad_stats_of(&params, prefix);
+        const GradStats stats = grad_stats_of(&params, is_bundle ? own : prefix);
         const double left = split_gain(&params, &context, params.plain_gain, stats);
         take(position, left,
              missing.count == 0.0 ? left

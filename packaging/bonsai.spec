@@ -18,7 +18,7 @@ Summary:        Gradient-boosted trees for PostgreSQL %{pgmajorversion}
 License:        PostgreSQL
 Source0:        bonsai-%{version}.tar.gz
 
-BuildRequires:  gcc >= 11, gcc-c++, make, xxhash-devel >= 0.8, postgresql%{pgmajorversion}-devel
+BuildRequires:  gcc >= 11, gcc-c++, make, xxhash-devel >= 0.8, utf8proc-devel, postgresql%{pgmajorversion}-devel
 Requires:       %{pgbindir}/postgres
 
 %description

@@ -83,7 +83,7 @@ SELECT wrong('i % 10', options => '{"max_depth": 1, "n_estimators": 1, "categori
 -- Columns of nothing but NULL, and of types that cannot be used.
 CREATE TABLE sparse AS
 SELECT CASE i % 2 WHEN 0 THEN 0 END AS x, NULL::real AS no_number, NULL::text AS no_text,
-       NULL::int[] AS no_array, point(i, i) AS place, ARRAY['a'] AS tags, i % 2 = 0 AS y
+       NULL::int[] AS no_array, circle(point(i, i), 1) AS place, ARRAY[now()] AS times, i % 2 = 0 AS y
 FROM generate_series(1, 400) AS i;
 SELECT bonsai_describe(model) -> 'features' AS features, bonsai_describe(model) -> 'rows' AS rows,
        bonsai_predict_class(model, '{}'::jsonb) AS all_missing
@@ -91,11 +91,11 @@ FROM bonsai_train('sparse', 'y', :few) AS model;
 
 SELECT bonsai_train('sparse', 'y', '{"features": ["x", "place"]}');
 SELECT bonsai_train('sparse', 'y', '{"features": "no_array"}');
-SELECT bonsai_train('sparse', 'y', '{"categorical": "no_array"}');
+SELECT bonsai_train('sparse', 'y', '{"features": ["x", "times"], "categorical": "times"}');
 SELECT bonsai_train('sparse', 'y', '{"weight": "no_text"}');
 SELECT bonsai_train('sparse', 'y', '{"monotone": {"no_text": 1}}');
 SELECT bonsai_train('sparse', 'place');
-SELECT wrong('array_fill(1, ARRAY[1 + i / 300])');
+SELECT wrong('array_fill(1.5, ARRAY[1 + i / 300])');
 SELECT wrong('ARRAY[[1, 2], [3, i]]');
 SELECT wrong('array_fill(i, ARRAY[20000])');
 

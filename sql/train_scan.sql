@@ -7,7 +7,7 @@ SET search_path = train_scan, public;
 CREATE TABLE plain AS
 SELECT (i % 3 = 0) AS flag, (i % 17)::real AS r1, nullif(i % 19, 3)::real AS r2,
        (i % 23)::float8 AS d1, (i % 7)::smallint AS small, 'k' || i % 31 AS word,
-       (i % 29)::real AS r3, point(i, i) AS unread, (i % 11)::real AS r4, (i % 13)::float8 AS d2,
+       (i % 29)::real AS r3, box(point(i, i), point(0, 0)) AS unread, (i % 11)::real AS r4, (i % 13)::float8 AS d2,
        CASE WHEN i % 5 > 0 THEN repeat(md5((i % 4)::text), CASE i % 400 WHEN 1 THEN 400 ELSE 5 END)
        END AS long_text,
        (i % 41 / 4.0)::numeric(6, 2) AS amount, (i % 6)::text::name AS tag,

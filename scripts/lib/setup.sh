@@ -44,6 +44,7 @@ is_installed() {
     case $1 in
     build-essential) have cc && have c++ && have make ;;
     libxxhash-dev) cc -E -include xxhash.h - </dev/null ;;
+    libutf8proc-dev) cc -E -include utf8proc.h - </dev/null ;;
     libipc-run-perl) perl -MIPC::Run -e 1 ;;
     libio-pty-perl) perl -MIO::Pty -e 1 ;;
     locales-all) locale -a | grep -x de_DE.utf8 ;;
@@ -97,7 +98,7 @@ need_postgres() {
         PG_CONFIG=$("$repo/scripts/get-postgres" "$PG")
         export PG_CONFIG
     fi
-    need_packages build-essential libxxhash-dev postgresql-MAJOR postgresql-server-dev-MAJOR
+    need_packages build-essential libxxhash-dev libutf8proc-dev postgresql-MAJOR postgresql-server-dev-MAJOR
     (($(postgres_major) >= 15 && $(postgres_major) <= 18)) ||
         die "bonsai needs PostgreSQL 15 to 18: set PG_CONFIG, or PG=18 to download one"
 }

@@ -226,6 +226,35 @@ ALTER FUNCTION @extschema@.bonsai_evaluate_step(internal, bytea, text)
 ALTER FUNCTION @extschema@.bonsai_evaluate_step(internal, bytea, float8[])
     SUPPORT @extschema@.bonsai_scoring_support;
 
+-- Paths, members and words
+
+CREATE FUNCTION bonsai_explain_parts(model bytea, input record)
+    RETURNS TABLE (class text, feature text, part text, value text, contribution float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 50000 ROWS 100;
+COMMENT ON FUNCTION bonsai_explain_parts(bytea, record) IS
+    'the SHAP values for a row, by path, member and word';
+CREATE FUNCTION bonsai_explain_parts(model bytea, input jsonb)
+    RETURNS TABLE (class text, feature text, part text, value text, contribution float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50000 ROWS 100;
+COMMENT ON FUNCTION bonsai_explain_parts(bytea, jsonb) IS
+    'the SHAP values for a jsonb object, by path, member and word';
+CREATE FUNCTION bonsai_explain_parts(model bytea, input text)
+    RETURNS TABLE (class text, feature text, part text, value text, contribution float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50000 ROWS 100;
+COMMENT ON FUNCTION bonsai_explain_parts(bytea, text) IS
+    'the SHAP values for a row given as text, by path, member and word';
+CREATE FUNCTION bonsai_explain_parts(model bytea, input float8[])
+    RETURNS TABLE (class text, feature text, part text, value text, contribution float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50000 ROWS 100;
+COMMENT ON FUNCTION bonsai_explain_parts(bytea, float8[]) IS
+    'the SHAP values for an array of numbers, by path, member and word';
+
+CREATE FUNCTION bonsai_importance_parts(model bytea)
+    RETURNS TABLE (feature text, part text, gain float8, splits bigint)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10000 ROWS 1000;
+COMMENT ON FUNCTION bonsai_importance_parts(bytea) IS
+    'the gain and number of splits of each path, member and word';
+
 -- Importing
 --
 -- An argument of no type, such as a literal, resolves to text as it did in 1.0. The forms that

@@ -230,20 +230,25 @@ static const ColumnType *built_in_type(Oid type)
     return NULL;
 }
 
-/* A name alone would not do: anyone may create a type called "vector", with any layout. */
-static const ColumnType *extension_type(Oid type)
+bool is_extension_type(Oid type, const char *extension, const char *name)
 {
-    const Oid extension = getExtensionOfObject(TypeRelationId, type);
-    const char *name = OidIsValid(extension) ? get_extension_name(extension) : NULL;
-    HeapTuple row = name != NULL ? SearchSysCache1(TYPEOID, ObjectIdGetDatum(type)) : NULL;
+    HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
 
     if (!HeapTupleIsValid(row))
-        return NULL;
+        return false;
 
-    const bool is_namesake = strcmp(NameStr(((Form_pg_type)GETSTRUCT(row))->typname), name) == 0;
+    const bool has_name = strcmp(NameStr(((Form_pg_type)GETSTRUCT(row))->typname), name) == 0;
     ReleaseSysCache(row);
-    for (size_t i = 0; is_namesake && i < lengthof(column_types); i++)
-        if (column_types[i].extension != NULL && strcmp(column_types[i].extension, name) == 0)
+
+    const Oid owner = has_name ? getExtensionOfObject(TypeRelationId, type) : InvalidOid;
+    return OidIsValid(owner) && owner == get_extension_oid(extension, true);
+}
+
+static const ColumnType *extension_type(Oid type)
+{
+    for (size_t i = 0; i < lengthof(column_types); i++)
+        if (column_types[i].extension != NULL &&
+            is_extension_type(type, column_types[i].extension, column_types[i].extension))
             return &column_types[i].type;
     return NULL;
 }
@@ -267,6 +272,12 @@ const ColumnType *column_type_lookup(Oid type)
     if (element == NULL || element->kind != COLUMN_NUMBER)
         return NULL;
     return &array_types[element->single_precision][element->fits_float];
+}
+
+bool is_text_type(const ColumnType *type)
+{
+    return type->read_text == varlena_text || type->read_text == padded_text ||
+           type->read_text == string_text;
 }
 
 Oid scalar_base_type(Oid type)

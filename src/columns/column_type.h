@@ -23,8 +23,14 @@ typedef struct ColumnType {
     Utf8Text (*read_text)(Datum value, char *scratch);
 } ColumnType;
 
-/* Looks through domains. NULL if a model cannot use the type. */
+/* Looks through domains. NULL if the type is no scalar or array of numbers; see also flatten.h. */
 const ColumnType *column_type_lookup(Oid type);
+
+/* Only then may its values prove to be words, numbers or dates. */
+bool is_text_type(const ColumnType *type);
+
+/* A name alone would not do: anyone may create a type called "vector", with any layout. */
+bool is_extension_type(Oid type, const char *extension, const char *name);
 
 /* The type of a value's numbers, under any domains: an array's elements', or its own. */
 Oid scalar_base_type(Oid type);

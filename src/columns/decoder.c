@@ -5,7 +5,7 @@
  * column_decoder_init picks one decode function for that pair, so nothing is looked up for each
  * row. The function reads the Datum through the type's entry in column_type.c, and writes the
  * column's fields: a number, the hash of a category's text, an instant and its calendar parts
- * (calendar.c), or an array's elements.
+ * (calendar.c), an array's elements, or the parts of a document (flatten.c).
  *
  * If the column has an origin (model/origin.h), a bigint, a numeric or a text must not be rounded
  * to a double until that has been subtracted.
@@ -54,6 +54,7 @@ static const struct {
     [COLUMN_TIMESTAMPTZ] = {5, "a timestamp with time zone",
                             "Write it in ISO 8601, as in 2024-01-31T08:30:00+01:00."},
     [COLUMN_ARRAY] = {0, "an array of numbers", "Write it as in [1, 2.5, null]."},
+    [COLUMN_PARTS] = {0, "JSON, text, an array or the like", NULL},
 };
 
 int32_t column_kind_field_count(ColumnKind kind)
@@ -62,14 +63,53 @@ int32_t column_kind_field_count(ColumnKind kind)
     return column_kinds[kind].field_count;
 }
 
-void column_set_missing(const ModelColumn *column, FieldValue *fields)
+/* Made on first use, since a vocabulary needs much room. */
+typedef struct DocumentDecoder {
+    Flattener flattener;
+    PartReader *reader;
+} DocumentDecoder;
+
+static Flattener *flattener_of(ColumnDecoder *decoder)
 {
-    if (column->kind == COLUMN_CATEGORY) {
-        fields[0].key = CATEGORY_MISSING;
-        return;
-    }
-    for (int32 i = 0; i < column->field_count; i++)
-        fields[i].number = NAN;
+    const ModelColumn *column = &decoder->column;
+
+    if (likely(decoder->documents != NULL))
+        return &decoder->documents->flattener;
+
+    DocumentDecoder *documents = MemoryContextAllocZero(
+        decoder->context,
+        sizeof *documents + part_reader_size(decoder->model, column->parts, column->part_count));
+
+    flattener_init(&documents->flattener, column->document, column->blank_padded, decoder->zone,
+                   decoder->type_id);
+    documents->reader =
+        part_reader_init(documents + 1, decoder->model, column->parts, column->part_count);
+    decoder->documents = documents;
+    return &documents->flattener;
+}
+
+static void read_parts(const ColumnDecoder *decoder, Document document, FieldValue *fields)
+{
+    *decoder->last = document;
+    if (!part_reader_read(decoder->documents->reader, document, fields))
+        ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
+}
+
+void column_decode_json(ColumnDecoder *decoder, const JsonbValue *value, FieldValue *fields)
+{
+    read_parts(decoder, flatten_json(flattener_of(decoder), value), fields);
+}
+
+/* A text that training read as a number or a date. As then, one that is neither is missing. */
+static void decode_retyped(const ColumnDecoder *decoder, Utf8Text text, FieldValue *fields)
+{
+    Moment moment;
+
+    column_set_missing(&decoder->column, fields);
+    if (decoder->column.kind == COLUMN_NUMBER)
+        text_number(text.bytes, text.length, &fields[0].number);
+    else if (text_moment(text, &moment))
+        moment_to_fields(moment, &decoder->column, &decoder->zone, fields);
 }
 
 static void check_array_length(const ModelColumn *column, int64 length)
@@ -136,6 +176,11 @@ void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fie
 
     if (isnan(number)) {
         column_set_missing(column, fields);
+    } else if (column->kind == COLUMN_PARTS) {
+        read_parts(
+            decoder,
+            flatten_text(flattener_of(decoder), canonical_double_text(number, decoder->scratch)),
+            fields);
     } else if (column->kind == COLUMN_CATEGORY) {
         fields[0].key = key_of(decoder, canonical_double_text(number, decoder->scratch));
     } else if (column->kind == COLUMN_NUMBER || column->kind == COLUMN_ARRAY) {
@@ -233,6 +278,11 @@ void column_decode_text(ColumnDecoder *decoder, const char *text, size_t length,
 
     if (column->kind == COLUMN_CATEGORY)
         fields[0].key = key_of(decoder, utf8_from_server(text, length));
+    else if (column->kind == COLUMN_PARTS)
+        read_parts(decoder, flatten_text(flattener_of(decoder), utf8_from_server(text, length)),
+                   fields);
+    else if (column->document != DOCUMENT_NONE)
+        decode_retyped(decoder, utf8_from_server(text, length), fields);
     else if (!parse_value(decoder, pnstrdup(text, length), fields))
         ereport(ERROR,
                 (errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
@@ -279,7 +329,10 @@ static void decode_by_parsing(ColumnDecoder *decoder, Datum value, FieldValue *f
 {
     const Utf8Text string = decoder->type->read_text(value, decoder->scratch);
 
-    column_decode_text(decoder, string.bytes, string.length, fields);
+    if (decoder->column.document != DOCUMENT_NONE)
+        decode_retyped(decoder, string, fields);
+    else
+        column_decode_text(decoder, string.bytes, string.length, fields);
 }
 
 static int32 count_elements(const ColumnDecoder *decoder, const ArrayType *array)
@@ -348,6 +401,15 @@ static void refuse_type(ColumnDecoder *decoder, Datum value, FieldValue *fields)
              errhint("Cast it to the type that it had in training.")));
 }
 
+static void decode_document(ColumnDecoder *decoder, Datum value, FieldValue *fields)
+{
+    Flattener *flattener = flattener_of(decoder);
+
+    if (flattener->flatten == NULL)
+        refuse_type(decoder, value, fields);
+    read_parts(decoder, flatten_datum(flattener, value), fields);
+}
+
 static void prepare_for_arrays(ColumnDecoder *decoder)
 {
     const Oid element_type = get_base_element_type(decoder->type_id);
@@ -362,11 +424,6 @@ static void prepare_for_arrays(ColumnDecoder *decoder)
                          &decoder->element_alignment);
 }
 
-static bool is_moment(ColumnKind kind)
-{
-    return kind == COLUMN_DATE || kind == COLUMN_TIMESTAMP || kind == COLUMN_TIMESTAMPTZ;
-}
-
 void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, const char *timezone,
                          Oid type)
 {
@@ -374,9 +431,11 @@ void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, cons
                                .type = column_type_lookup(type),
                                .type_id = type,
                                .column = *column};
-    if (is_moment(column->kind))
+    if (is_time_kind(column->kind) || column->kind == COLUMN_PARTS)
         decoder->zone = zone_lookup(timezone);
-    if (decoder->type == NULL)
+    if (column->kind == COLUMN_PARTS)
+        decoder->decode = decode_document;
+    if (decoder->type == NULL || column->kind == COLUMN_PARTS)
         return;
     if (column->origin != 0)
         decoder->scalar_type = scalar_base_type(type);
@@ -391,7 +450,7 @@ void column_decoder_init(ColumnDecoder *decoder, const ModelColumn *column, cons
         decoder->decode = decode_by_parsing;
     } else if (column->kind == COLUMN_NUMBER && given == COLUMN_NUMBER) {
         decoder->decode = column->origin != 0 ? decode_from_origin : decode_number;
-    } else if (is_moment(column->kind)) {
+    } else if (is_time_kind(column->kind)) {
         decoder->decode = given == COLUMN_NUMBER ? decode_seconds : decode_moment;
     }
 }

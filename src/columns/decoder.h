@@ -10,8 +10,8 @@
 
 #include "utils/array.h"
 
-#include "columns/calendar.h"
-#include "columns/column_type.h"
+#include "columns/flatten.h"
+#include "model/parts.h"
 
 typedef struct ColumnDecoder ColumnDecoder;
 
@@ -32,6 +32,12 @@ struct ColumnDecoder {
     int16 element_length;
     bool element_by_value;
     char element_alignment;
+
+    /* For a column with parts, which the caller must give these. */
+    const Model *model;
+    MemoryContext context; /* lasts as long as the decoder */
+    Document *last;        /* where it leaves each document that it reads */
+    struct DocumentDecoder *documents;
 
     char scratch[TEXT_SCRATCH_BYTES];
 };
@@ -56,9 +62,6 @@ static inline const char *array_elements(const ArrayType *array)
     return (const char *)array +
            (ARR_HASNULL(array) ? (size_t)array->dataoffset : ARR_OVERHEAD_NONULLS(1));
 }
-
-/* Marks each of the column's fields as missing. */
-void column_set_missing(const ModelColumn *column, FieldValue *fields);
 
 /* Writes the column's field_count fields; `fields` points at the first of them. */
 static inline void column_decode(ColumnDecoder *decoder, Datum value, bool is_null,
@@ -92,5 +95,8 @@ int32_t column_kind_field_count(ColumnKind kind);
 void column_decode_number(ColumnDecoder *decoder, double number, FieldValue *fields);
 void column_decode_text(ColumnDecoder *decoder, const char *text, size_t length,
                         FieldValue *fields);
+
+/* For a column with parts. */
+void column_decode_json(ColumnDecoder *decoder, const JsonbValue *value, FieldValue *fields);
 
 #endif

@@ -85,6 +85,27 @@ void attempt_rows(int count, bool *flags, void (*work)(void *argument, int row),
     memset(flags + row, 0, (count - row) * sizeof *flags);
 }
 
+typedef struct Single {
+    void (*work)(void *argument);
+    void *argument;
+} Single;
+
+static void work_once(void *single, int row)
+{
+    ((Single *)single)->work(((Single *)single)->argument);
+}
+
+bool attempt_value(void (*work)(void *argument), void *argument)
+{
+    const bool was_attempting = is_attempting;
+    const bool is_done =
+        attempt_from(0, 1, &(bool){true}, work_once, &(Single){work, argument}) == 1;
+
+    is_attempting = was_attempting;
+    is_about_a_value = false;
+    return is_done;
+}
+
 void attempt_refuse_warning(void)
 {
     if (is_attempting)

@@ -8,6 +8,9 @@
  */
 void attempt_rows(int count, bool *flags, void (*work)(void *argument, int row), void *argument);
 
+/* Does one piece of work under the same rules, perhaps within the above. False if it objects. */
+bool attempt_value(void (*work)(void *argument), void *argument);
+
 /* To be called before a warning is given. Within attempt_rows, it abandons the row instead. */
 void attempt_refuse_warning(void);
 

@@ -155,6 +155,7 @@ static Job receive_job(void)
     job.fields = receive_array(header->field_count + ROLE_COUNT, sizeof(Field));
     job.constraints = receive_array(header->column_count, sizeof(ColumnConstraint));
     job.class_weights = receive_array(header->class_weight_count, sizeof(ClassWeight));
+    job.path_rules = receive_array(header->path_rule_count, sizeof(PathRule));
 
     uint8_t *stored = receive_array(header->model_bytes, 1);
     expect(model_load(stored, (size_t)header->model_bytes, &job.model) == MODEL_OK);

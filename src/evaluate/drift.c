@@ -4,6 +4,8 @@
  * Training leaves a profile of each column in the model: some bins, and the share of rows in each.
  * New rows are counted into the same bins, with one more for missing values. The population
  * stability index (PSI) is then the sum over the bins of (now - trained) * log(now / trained).
+ *
+ * A column with parts has the index, and the share of unseen values, of the part that has the most.
  */
 #include "postgres.h"
 
@@ -13,6 +15,7 @@
 #include "evaluate/drift.h"
 #include "predict/categories.h"
 #include "predict/model_cache.h"
+#include "predict/parts.h"
 #include "scan/source_scan.h"
 
 PG_FUNCTION_INFO_V1(bonsai_drift);
@@ -29,8 +32,10 @@ typedef struct ColumnCounts {
 } ColumnCounts;
 
 struct Drift {
-    const Model *model;
+    const Model *folded;
+    const Model *model; /* whose columns are the parts */
     int64 rows;
+    int64 *null_rows; /* for each of the folded model's columns */
     ColumnCounts columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -43,12 +48,15 @@ static bool can_tell_unseen(const KnownCategories *known)
            profile->shares[profile->edge_count] == 0;
 }
 
-Drift *drift_create(const Model *model)
+Drift *drift_create(const Model *folded)
 {
+    const Model *model = unfolded_model(folded);
     Drift *drift = palloc0(sizeof *drift + model->column_count * sizeof(ColumnCounts));
     const KnownCategories *known = known_categories(model);
 
+    drift->folded = folded;
     drift->model = model;
+    drift->null_rows = palloc0(folded->column_count * sizeof(int64));
     for (int32 i = 0; i < model->column_count; i++) {
         ColumnCounts *counts = &drift->columns[i];
 
@@ -75,13 +83,18 @@ static int32 profile_bin(const ColumnProfile *profile, FieldValue value, bool is
 void drift_add(Drift *drift, const FieldValue *fields)
 {
     drift->rows++;
+    for (int32 i = 0; i < drift->folded->column_count; i++) {
+        const ModelColumn *column = &drift->folded->columns[i];
+
+        drift->null_rows[i] += column_is_missing(column, fields + column->first_field);
+    }
     for (int32 i = 0; i < drift->model->column_count; i++) {
         const ModelColumn *column = &drift->model->columns[i];
         const bool is_category = column->kind == COLUMN_CATEGORY;
         const FieldValue value = fields[column->first_field];
         ColumnCounts *counts = &drift->columns[i];
 
-        if (is_category ? value.key == CATEGORY_MISSING : isnan(value.number)) {
+        if (column_is_missing(column, &value)) {
             counts->missing++;
             continue;
         }
@@ -121,20 +134,28 @@ static int by_falling_psi(const void *left, const void *right)
 
 ColumnDrift *drift_columns(const Drift *drift)
 {
+    const Model *folded = drift->folded;
     const double rows = (double)drift->rows;
-    ColumnDrift *columns = palloc(drift->model->column_count * sizeof *columns);
+    ColumnDrift *columns = palloc(folded->column_count * sizeof *columns);
 
-    for (int32 i = 0; i < drift->model->column_count; i++) {
-        const ColumnCounts *counts = &drift->columns[i];
-
+    for (int32 i = 0; i < folded->column_count; i++)
         columns[i] = (ColumnDrift){
             .column = i,
-            .psi = counts->profile != NULL && rows > 0 ? stability_index(counts, rows) : NAN,
-            .null_rate_trained = counts->profile != NULL ? counts->profile->null_rate : NAN,
-            .null_rate_now = (double)counts->missing / rows,
-            .unseen_rate = counts->known != NULL ? (double)counts->unseen / rows : NAN};
+            .psi = NAN,
+            .null_rate_trained = folded->profiles != NULL ? folded->profiles[i].null_rate : NAN,
+            .null_rate_now = (double)drift->null_rows[i] / rows,
+            .unseen_rate = NAN};
+    for (int32 i = 0; i < drift->model->column_count; i++) {
+        const ColumnCounts *counts = &drift->columns[i];
+        ColumnDrift *column =
+            &columns[model_column_of_field(folded, drift->model->columns[i].first_field)];
+
+        if (counts->profile != NULL && rows > 0)
+            column->psi = fmax(column->psi, stability_index(counts, rows));
+        if (counts->known != NULL)
+            column->unseen_rate = fmax(column->unseen_rate, (double)counts->unseen / rows);
     }
-    qsort(columns, drift->model->column_count, sizeof *columns, by_falling_psi);
+    qsort(columns, folded->column_count, sizeof *columns, by_falling_psi);
     return columns;
 }
 

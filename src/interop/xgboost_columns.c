@@ -3,6 +3,9 @@
  * replaced by the child that missing values go to. That child's subtree then stands for all the
  * rows that reached the split, so its covers are scaled up: XGBoost's SHAP values only sum to the
  * prediction if each node's cover is the sum of its children's.
+ *
+ * A text that was read as words stays, as the category that release 1.0 made of it. Only the splits
+ * on its words go.
  */
 #include "postgres.h"
 
@@ -15,26 +18,41 @@
 
 #define LEFT_OUT (-1)
 
+static bool is_left_out(const ModelColumn *column)
+{
+    return column->is_optional || (column->part_count > 0 && column->document != DOCUMENT_TEXT);
+}
+
 /* Returns the new number of each of the model's fields. */
 static int32 *keep_columns(const Model *model, Model *kept)
 {
     int32 *fields = palloc(model->field_count * sizeof *fields);
 
     kept->columns = palloc(model->column_count * sizeof *kept->columns);
+    kept->profiles = NULL;
+    kept->column_count = kept->field_count = 0;
+    for (int32 field = 0; field < model->field_count; field++)
+        fields[field] = LEFT_OUT;
     if (model->profiles != NULL)
         kept->profiles = palloc(model->column_count * sizeof *kept->profiles);
-    kept->column_count = kept->field_count = 0;
     for (int32 i = 0; i < model->column_count; i++) {
-        const ModelColumn *column = &model->columns[i];
+        ModelColumn column = model->columns[i];
+        const ModelColumn *first_part = model_part_of_field(model, column.first_field);
 
-        for (int32 j = 0; j < column->field_count; j++)
-            fields[column->first_field + j] = column->is_optional ? LEFT_OUT : kept->field_count++;
-        if (column->is_optional)
+        if (is_left_out(&column))
             continue;
+        if (column.part_count > 0)
+            column = (ModelColumn){.name = column.name,
+                                   .kind = COLUMN_CATEGORY,
+                                   .field_count = 1,
+                                   .blank_padded = column.blank_padded};
+        for (int32 j = 0; first_part->vocabulary == NULL && j < column.field_count; j++)
+            fields[first_part->first_field + j] = kept->field_count + j;
         if (model->profiles != NULL)
             kept->profiles[kept->column_count] = model->profiles[i];
-        kept->columns[kept->column_count] = *column;
-        kept->columns[kept->column_count++].first_field = fields[column->first_field];
+        column.first_field = kept->field_count;
+        kept->field_count += column.field_count;
+        kept->columns[kept->column_count++] = column;
     }
     return fields;
 }
@@ -50,7 +68,7 @@ static int32 *keep_features(const Model *model, const int32 *fields, Model *kept
         ModelFeature feature = model->features[i];
 
         features[i] = LEFT_OUT;
-        if (model->columns[feature_column(model, &feature)].is_optional)
+        if (fields[feature.inputs[0]] == LEFT_OUT)
             continue;
         for (int32 j = 0; j < feature.input_count; j++)
             feature.inputs[j] = fields[feature.inputs[j]];
@@ -88,33 +106,66 @@ static ModelTree prune_tree(const Model *model, const ModelTree *tree, const int
     return pruned;
 }
 
-static void report_left_out(const Model *model, const char *names, int count)
+typedef enum Loss {
+    LOSES_NOTHING,
+    LOSES_TIME, /* the optional time of option "validation" */
+    LOSES_DOCUMENT,
+    LOSES_WORDS,
+    LOSS_COUNT
+} Loss;
+
+static Loss loss_of_column(const ModelColumn *column)
 {
-    if (count == model->column_count)
+    if (column->part_count == 0)
+        return column->is_optional ? LOSES_TIME : LOSES_NOTHING;
+    return is_left_out(column) ? LOSES_DOCUMENT : LOSES_WORDS;
+}
+
+static const char *remedy(Loss loss, const char *names)
+{
+    if (loss == LOSES_TIME)
+        return psprintf("name %s with the other columns in option \"features\"", names);
+    if (loss == LOSES_WORDS)
+        return psprintf("name %s in option \"categorical\"", names);
+    return psprintf("replace %s with plain columns in a view", names);
+}
+
+/* Returns whether any column has that loss. */
+static bool report_loss(const Model *model, Loss loss)
+{
+    StringInfo names = makeStringInfo();
+    bool keeps_some = false;
+    int count = 0;
+
+    for (int32 i = 0; i < model->column_count; i++) {
+        keeps_some |= !is_left_out(&model->columns[i]);
+        if (loss_of_column(&model->columns[i]) == loss)
+            appendStringInfo(names, "%s\"%s\"", count++ > 0 ? ", " : "",
+                             utf8_string_to_server(model->columns[i].name));
+    }
+    if (count > 0 && !keeps_some)
         ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                         errmsg("cannot export to XGBoost: all of the model's columns are optional"),
-                        errhint("Name %s in option \"features\", and train again.", names)));
-    ereport(WARNING,
-            (errmsg_plural("column %s is left out of the export",
-                           "columns %s are left out of the export", count, names),
-             errdetail("XGBoost will predict what this model does with NULL there."),
-             errhint("For an exact export, name %s with the other columns in option \"features\", "
-                     "and train again.",
-                     names)));
+                        errhint("To export it, %s, and train again.", remedy(loss, names->data))));
+    if (count > 0)
+        ereport(WARNING,
+                (loss == LOSES_WORDS
+                     ? errmsg("the words of %s are left out of the export", names->data)
+                     : errmsg_plural("column %s is left out of the export",
+                                     "columns %s are left out of the export", count, names->data),
+                 errdetail("XGBoost will predict what this model does with NULL there."),
+                 errhint("For an exact export, %s, and train again.", remedy(loss, names->data))));
+    return count > 0;
 }
 
 const Model *without_optional_columns(const Model *model)
 {
-    StringInfo names = makeStringInfo();
-    int count = 0;
+    bool loses = false;
 
-    for (int32 i = 0; i < model->column_count; i++)
-        if (model->columns[i].is_optional)
-            appendStringInfo(names, "%s\"%s\"", count++ > 0 ? ", " : "",
-                             utf8_string_to_server(model->columns[i].name));
-    if (count == 0)
+    for (Loss loss = LOSES_TIME; loss < LOSS_COUNT; loss++)
+        loses |= report_loss(model, loss);
+    if (!loses)
         return model;
-    report_left_out(model, names->data, count);
 
     Model *kept = memcpy(palloc(sizeof *kept), model, sizeof *kept);
     const int32 *features = keep_features(model, keep_columns(model, kept), kept);

@@ -24,8 +24,8 @@
 #include "interop/xgboost_size.h"
 #include "interop/xgboost_splits.h"
 #include "model/feature.h"
-#include "predict/inspect.h"
 #include "predict/model_cache.h"
+#include "predict/parts.h"
 
 PG_FUNCTION_INFO_V1(bonsai_to_xgboost);
 
@@ -322,7 +322,7 @@ static void write_features(StringInfo out, const Model *model)
     for (int32 field = 0; field < model->field_count; field++) {
         const ModelColumn *column = &model->columns[model_column_of_field(model, field)];
         const char *name = utf8_string_to_server(column->name);
-        const char *part = field_part_name(column, field);
+        const char *part = field_part_name(model, column, field);
 
         escape_json(next_element(&names), part != NULL ? psprintf("%s:%s", name, part) : name);
         escape_json(next_element(&types), column->kind == COLUMN_CATEGORY ? "c" : "float");

@@ -28,6 +28,9 @@ typedef struct ControlPage {
     _Atomic int64 skipped_rows;
     _Atomic int64 direct_rows;
     _Atomic int32 scan_workers;
+
+    /* One more than the number of an input whose guessed length has proved wrong; or 0. */
+    _Atomic int32 varying_input;
 } ControlPage;
 
 #endif

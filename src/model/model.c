@@ -76,11 +76,56 @@ ModelTree ordinary_tree(const Model *model, const ModelTree *tree, int32_t outpu
     return (ModelTree){output, tree->node_count, nodes};
 }
 
-int32_t model_column_of_field(const Model *model, int32_t field)
+static int32_t owner_of_field(const ModelColumn *columns, int32_t count, int32_t field)
 {
     int32_t found = 0;
 
-    for (int32_t count = model->column_count; count > 1; count -= count / 2)
-        found += model->columns[found + count / 2].first_field <= field ? count / 2 : 0;
+    for (; count > 1; count -= count / 2)
+        found += columns[found + count / 2].first_field <= field ? count / 2 : 0;
     return found;
+}
+
+int32_t model_column_of_field(const Model *model, int32_t field)
+{
+    return owner_of_field(model->columns, model->column_count, field);
+}
+
+const ModelColumn *model_part_of_field(const Model *model, int32_t field)
+{
+    const ModelColumn *column = &model->columns[model_column_of_field(model, field)];
+
+    if (column->part_count == 0)
+        return column;
+    return &column->parts[owner_of_field(column->parts, column->part_count, field)];
+}
+
+int32_t model_part_count(const Model *model)
+{
+    int32_t count = 0;
+
+    for (int32_t i = 0; i < model->column_count; i++)
+        count += model->columns[i].part_count > 0 ? model->columns[i].part_count : 1;
+    return count;
+}
+
+Model model_by_parts(const Model *model, ModelColumn *columns, ColumnProfile *profiles)
+{
+    Model flat = *model;
+
+    flat.columns = columns;
+    flat.profiles = model->profiles != NULL ? profiles : NULL;
+    flat.column_count = 0;
+    for (int32_t i = 0; i < model->column_count; i++) {
+        const ModelColumn *column = &model->columns[i];
+
+        if (column->part_count == 0 && model->profiles != NULL)
+            profiles[flat.column_count] = model->profiles[i];
+        if (column->part_count == 0)
+            columns[flat.column_count++] = *column;
+        for (int32_t j = 0; j < column->part_count; j++) {
+            profiles[flat.column_count] = *column->parts[j].profile;
+            columns[flat.column_count++] = column->parts[j];
+        }
+    }
+    return flat;
 }

@@ -6,6 +6,9 @@
  * field an element). A *feature* is what trees test: an operator applied to fields, such as a
  * field as it is, or a statistic of the field's category (see feature.h).
  *
+ * A column of documents (document.h), such as a jsonb or a free text, has *parts*. Each is like a
+ * column of its own, and reads one path of the document in one way.
+ *
  * All text is UTF-8. A model owns everything it points to; model_destroy frees it at once.
  *
  * A model's *outline* is all of it but the bulk that scoring does not read: its trees' `nodes` and
@@ -26,6 +29,7 @@
 #define MAX_MODEL_BYTES (500 * 1024 * 1024)
 #define MAX_FIELDS 16384
 #define MAX_FEATURE_INPUTS 4
+#define MAX_TERMS 65535
 #define MAX_CLASSES 1000
 #define MAX_TREE_DEPTH 4096
 
@@ -40,11 +44,43 @@ typedef enum ColumnKind {
     COLUMN_TIMESTAMP = 3,   /* seconds since 1970; with 5 fields also month, day, weekday, hour */
     COLUMN_TIMESTAMPTZ = 4, /* the same, with the parts taken in the model's time zone */
     COLUMN_ARRAY = 5,       /* 1 field for each element */
+    COLUMN_PARTS = 6,       /* those of its parts, in order; only they have the kinds below */
+    COLUMN_SUMMARY = 7,     /* of a list of numbers: count, sum, mean, least and greatest */
+    COLUMN_SET = 8,         /* the number of members, then the fields of a Vocabulary */
+    COLUMN_WORDS = 9,       /* the number of words, and then the same */
     COLUMN_KIND_COUNT
 } ColumnKind;
 
+/* What a column's values were in training. It says how to read one that comes as text. */
+typedef enum DocumentKind {
+    DOCUMENT_NONE = 0,
+    DOCUMENT_TEXT = 1, /* also on a number or a date that was held as text, which may not parse */
+    DOCUMENT_JSON = 2,
+    DOCUMENT_LIST = 3,
+    DOCUMENT_LEXEMES = 4,
+    DOCUMENT_RANGE = 5,
+    DOCUMENT_POINT = 6,
+    DOCUMENT_VECTOR = 7,
+    DOCUMENT_SPARSE_VECTOR = 8,
+    DOCUMENT_KIND_COUNT
+} DocumentKind;
+
+/*
+ * The *terms* of a part: words and pairs of them, or members of a set. It gives a field for each
+ * score, and then one for each tested term, which is 1 if the row has it and 0 if not. A score is a
+ * linear model of the terms that a row has; see vocabulary_scores.
+ */
+typedef struct Vocabulary {
+    int32_t dictionary;
+    int32_t score_count; /* none, or one for each output */
+    float *rarities;     /* [code], if there are scores: the inverse document frequency */
+    float *weights;      /* [code][score] */
+    int32_t tested_count;
+    int32_t *tested; /* codes */
+} Vocabulary;
+
 typedef struct ModelColumn {
-    const char *name;
+    const char *name; /* a part's is its column's, and then its path */
     ColumnKind kind;
     bool single_precision; /* values are rounded to float before they are compared */
     int32_t first_field;   /* columns own consecutive fields, in order */
@@ -52,7 +88,32 @@ typedef struct ModelColumn {
     bool blank_padded; /* a category's trailing blanks do not count, as in char(n) */
     bool is_optional;  /* release 1.0 would have left it out, so a row may lack it */
     double origin;     /* a whole number that is subtracted from each value; see origin.h */
+
+    DocumentKind document;
+    int32_t part_count;
+    struct ModelColumn *parts;
+
+    /* Only for a part. Without a path, it is the set of the paths that no other part reads. */
+    const char *path;
+    struct ColumnProfile *profile;
+    Vocabulary *vocabulary;
 } ModelColumn;
+
+static inline bool has_vocabulary(ColumnKind kind)
+{
+    return kind == COLUMN_SET || kind == COLUMN_WORDS;
+}
+
+static inline bool is_time_kind(ColumnKind kind)
+{
+    return kind == COLUMN_DATE || kind == COLUMN_TIMESTAMP || kind == COLUMN_TIMESTAMPTZ;
+}
+
+/* Whether a text column could have become this one, without parts. */
+static inline bool may_be_retyped_text(const ModelColumn *column)
+{
+    return column->kind == COLUMN_NUMBER || is_time_kind(column->kind);
+}
 
 /* A number is NaN when missing, a key CATEGORY_MISSING. */
 typedef union FieldValue {
@@ -266,6 +327,18 @@ ModelTree ordinary_tree(const Model *model, const ModelTree *tree, int32_t outpu
 
 /* The index of the column that owns a field. */
 int32_t model_column_of_field(const Model *model, int32_t field);
+
+/* The part that owns a field, or its column if that has none. */
+const ModelColumn *model_part_of_field(const Model *model, int32_t field);
+
+/* Its parts, and its columns that have none. */
+int32_t model_part_count(const Model *model);
+
+/*
+ * The same model with each of those as a column. It points into the model, and into `columns` and
+ * `profiles`, which have room for them.
+ */
+Model model_by_parts(const Model *model, ModelColumn *columns, ColumnProfile *profiles);
 
 /* What the model has allocated, in bytes. */
 size_t model_memory(const Model *model);

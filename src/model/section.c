@@ -25,6 +25,7 @@ const ModelSection model_sections[] = {
      .take = take_origins,
      .check = check_origins},
     {.tag = VECTOR_TREES_TAG, .is_present = has_vector_trees},
+    {.tag = 11, .is_present = has_documents, .put = put_documents, .take = take_documents},
 };
 
 const int32_t model_section_count = sizeof model_sections / sizeof *model_sections;

@@ -53,6 +53,11 @@ void put_columns(Writer *writer, const Model *model);
 void take_columns(Reader *reader, Model *model);
 ModelStatus check_columns(const Model *model);
 
+/* Parts share these with columns. */
+void put_profile(Writer *writer, const ColumnProfile *profile);
+void take_profile(Reader *reader, ColumnProfile *profile);
+bool field_count_suits(const ModelColumn *column);
+
 void put_dictionaries(Writer *writer, const Model *model);
 void take_dictionaries(Reader *reader, Model *model);
 ModelStatus check_dictionaries(const Model *model);
@@ -84,5 +89,11 @@ bool has_origins(const Model *model);
 void put_origins(Writer *writer, const Model *model);
 void take_origins(Reader *reader, Model *model);
 ModelStatus check_origins(const Model *model);
+
+/* It is checked with the columns, since the check of the features relies on it. */
+bool has_documents(const Model *model);
+void put_documents(Writer *writer, const Model *model);
+void take_documents(Reader *reader, Model *model);
+bool documents_hold(const Model *model);
 
 #endif

@@ -7,7 +7,7 @@ _Static_assert(COLUMN_KIND_COUNT >= FORMAT_1_COLUMN_KINDS &&
                    FEATURE_KIND_COUNT >= FORMAT_1_OPERATORS,
                "every model of format 1 must still load");
 
-static void put_profile(Writer *writer, const ColumnProfile *profile)
+void put_profile(Writer *writer, const ColumnProfile *profile)
 {
     put_numbers(writer, &profile->null_rate, 1);
     put_varint(writer, profile->edge_count);
@@ -31,7 +31,7 @@ void put_columns(Writer *writer, const Model *model)
         put_profile(writer, &model->profiles[i]);
 }
 
-static void take_profile(Reader *reader, ColumnProfile *profile)
+void take_profile(Reader *reader, ColumnProfile *profile)
 {
     profile->null_rate = take_one_number(reader);
     profile->edges = take_list(reader, &profile->edge_count, sizeof *profile->edges, 8);
@@ -61,7 +61,7 @@ void take_columns(Reader *reader, Model *model)
         take_profile(reader, &model->profiles[i]);
 }
 
-static bool field_count_suits(const ModelColumn *column)
+bool field_count_suits(const ModelColumn *column)
 {
     switch (column->kind) {
     case COLUMN_DATE:
@@ -70,6 +70,7 @@ static bool field_count_suits(const ModelColumn *column)
     case COLUMN_TIMESTAMPTZ:
         return column->field_count == 1 || column->field_count == 5;
     case COLUMN_ARRAY:
+    case COLUMN_PARTS:
         return column->field_count >= 1 && column->field_count <= MAX_FIELDS;
     default:
         return column->field_count == 1;
@@ -87,7 +88,7 @@ ModelStatus check_columns(const Model *model)
             !field_count_suits(column) || (field_count += column->field_count) > MAX_FIELDS)
             return MODEL_INVALID;
     }
-    return valid_if(field_count == model->field_count);
+    return valid_if(field_count == model->field_count && documents_hold(model));
 }
 
 static void put_dictionary(Writer *writer, const Dictionary *dictionary)
@@ -226,7 +227,7 @@ static bool inputs_hold(const Model *model, const ModelFeature *feature)
             model_column_of_field(model, feature->inputs[i]) != feature_column(model, feature))
             return false;
     return feature_is_coded(feature) ==
-           (model->columns[feature_column(model, feature)].kind == COLUMN_CATEGORY);
+           (model_part_of_field(model, feature->inputs[0])->kind == COLUMN_CATEGORY);
 }
 
 static bool feature_holds(const Model *model, const ModelFeature *feature)

@@ -6,6 +6,7 @@
 #include "miscadmin.h"
 
 #include "common/words.h"
+#include "options/options.h"
 #include "options/readers.h"
 
 #define VALIDATION_FORMS                                                                      \
@@ -20,13 +21,50 @@ static const char *name_of(const Options *options, int column)
 static int column_named(const Options *options, const Setting *setting, const JsonbValue *value)
 {
     const char *name = value_text(value);
+    const char *path;
 
     CHECK_FOR_INTERRUPTS();
     if (name == NULL)
         refuse_setting(setting, "made of column names");
+    if (source_find_path(options->source, name, &path) >= 0)
+        ereport(ERROR,
+                (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                 errmsg("option \"%s\" cannot name a path, such as \"%s\"", setting->key, name),
+                 errhint("Give the path a column of its own, in a view or with "
+                         "bonsai_train_query.")));
     return source_require_column(
         options->source, name,
         psprintf(setting->inherited ? "the model's option \"%s\"" : "option \"%s\"", setting->key));
+}
+
+PathRule *options_add_path_rule(Options *options, int column, PathAction action, const char *path)
+{
+    PathRule *rule = palloc0(sizeof *rule);
+
+    rule->column = column;
+    rule->action = action;
+    if (strlcpy(rule->path, path, sizeof rule->path) >= sizeof rule->path)
+        ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                        errmsg("a path of column \"%s\" is longer than the %d bytes that are read",
+                               name_of(options, column), MAX_PATH_BYTES)));
+    options->path_rules = lappend(options->path_rules, rule);
+    return rule;
+}
+
+/* NULL unless the name is a path's. */
+static PathRule *add_named_path(Options *options, const char *name, PathAction action)
+{
+    const char *path;
+    const int column = name != NULL ? source_find_path(options->source, name, &path) : -1;
+
+    return column >= 0
+               ? options_add_path_rule(options, column, action, utf8_string_from_server(path))
+               : NULL;
+}
+
+static const char *path_name(const Options *options, const PathRule *rule)
+{
+    return psprintf("%s.%s", name_of(options, rule->column), utf8_string_to_server(rule->path));
 }
 
 /* The peers also name a feature by its position, from 0. */
@@ -44,7 +82,8 @@ static int feature_named(const Options *options, const Setting *setting, const J
     }
 
     const int column = column_named(options, setting, value);
-    if (!list_member_int(options->features, column))
+    if (!list_member_int(options->features, column) &&
+        !list_member_int(options->unnumbered, column))
         ereport(ERROR,
                 (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                  errmsg("option \"%s\" names column \"%s\", which is not a feature", setting->key,
@@ -85,17 +124,35 @@ char *read_label(Options *options, const Setting *setting)
     return canonical_string(label);
 }
 
+/* A path brings its column into the features, but does not take it out. */
 char *read_columns(Options *options, const Setting *setting)
 {
     List **columns = option_target(options, setting);
+    const bool includes = columns == &options->features;
+    List *whole = NIL;
+    List *names = NIL;
     ListCell *cell;
 
     *columns = NIL;
-    foreach (cell, value_items(setting->value))
-        *columns = list_append_unique_int(*columns, column_named(options, setting, lfirst(cell)));
-    if (*columns == NIL && columns == &options->features)
+    foreach (cell, value_items(setting->value)) {
+        const PathRule *rule = add_named_path(options, value_text(lfirst(cell)),
+                                              includes ? PATH_INCLUDED : PATH_EXCLUDED);
+        const int column =
+            rule != NULL ? rule->column : column_named(options, setting, lfirst(cell));
+
+        if (rule != NULL || !list_member_int(whole, column))
+            names = lappend(names, canonical_string(rule != NULL ? path_name(options, rule)
+                                                                 : name_of(options, column)));
+        if (rule == NULL)
+            whole = lappend_int(whole, column);
+        if (rule == NULL || includes)
+            *columns = list_append_unique_int(*columns, column);
+        if (includes)
+            options->constraints[column].names_paths = !list_member_int(whole, column);
+    }
+    if (*columns == NIL && includes)
         refuse_setting(setting, "a list of at least one column");
-    return canonical_columns(options, *columns, false);
+    return canonical_array(names);
 }
 
 static List *features_named(const Options *options, const Setting *setting, const JsonbValue *value)
@@ -108,26 +165,33 @@ static List *features_named(const Options *options, const Setting *setting, cons
     return columns;
 }
 
-char *read_categorical(Options *options, const Setting *setting)
+char *read_feature_list(Options *options, const Setting *setting)
 {
-    options->categorical = features_named(options, setting, setting->value);
-    return options->categorical != NIL ? canonical_columns(options, options->categorical, true)
-                                       : NULL;
+    List **columns = option_target(options, setting);
+
+    *columns = features_named(options, setting, setting->value);
+    return *columns != NIL ? canonical_columns(options, *columns, true) : NULL;
 }
 
 /* Returns the canonical members so far. */
-static List *set_direction(Options *options, const Setting *setting, int column,
+static List *set_direction(const Setting *setting, const char *name, int32 *target,
                            const JsonbValue *value, List *members)
 {
     double direction;
 
     if (!value_number(value, &direction) || (direction != 0 && fabs(direction) != 1))
         refuse_setting(setting, "1, -1 or 0 for each column");
-    options->constraints[column].monotone = (int32)direction;
+    *target = (int32)direction;
     if (direction == 0)
         return members;
-    return lappend(members,
-                   canonical_member(name_of(options, column), canonical_number(direction)));
+    return lappend(members, canonical_member(name, canonical_number(direction)));
+}
+
+static List *constrain_column(Options *options, const Setting *setting, int column,
+                              const JsonbValue *value, List *members)
+{
+    return set_direction(setting, name_of(options, column), &options->constraints[column].monotone,
+                         value, members);
 }
 
 char *read_monotone(Options *options, const Setting *setting)
@@ -138,8 +202,15 @@ char *read_monotone(Options *options, const Setting *setting)
     if (value_is_object(setting->value)) {
         foreach (cell, value_members(setting->value)) {
             const JsonMember *member = lfirst(cell);
-            const int column = feature_named(options, setting, value_of_text(member->key));
-            members = set_direction(options, setting, column, member->value, members);
+            PathRule *rule = add_named_path(options, member->key, PATH_MONOTONE);
+            const int column = feature_named(
+                options, setting,
+                value_of_text(rule != NULL ? name_of(options, rule->column) : member->key));
+
+            members = rule != NULL
+                          ? set_direction(setting, path_name(options, rule), &rule->value,
+                                          member->value, members)
+                          : constrain_column(options, setting, column, member->value, members);
         }
     } else {
         const List *directions = value_items(setting->value);
@@ -149,8 +220,8 @@ char *read_monotone(Options *options, const Setting *setting)
                                              "each of the %d features",
                                              list_length(options->features)));
         for (int i = 0; i < list_length(directions); i++)
-            members = set_direction(options, setting, list_nth_int(options->features, i),
-                                    list_nth(directions, i), members);
+            members = constrain_column(options, setting, list_nth_int(options->features, i),
+                                       list_nth(directions, i), members);
     }
     return members != NIL ? canonical_object(members) : NULL;
 }

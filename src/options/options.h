@@ -19,6 +19,9 @@ const char *options_label(Jsonb *json);
 /* Reads the rest, once the features are known. */
 void options_read_feature_settings(Options *options);
 
+/* The path is UTF-8. */
+PathRule *options_add_path_rule(Options *options, int column, PathAction action, const char *path);
+
 /* Whether the caller named the option, under any spelling and even as null. */
 bool option_was_named(const Options *options, const char *name);
 

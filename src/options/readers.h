@@ -9,7 +9,7 @@ OptionReader read_integer, read_real, read_seed, read_choice, read_objective, re
     read_timezone, read_device, read_device_ids;
 
 /* columns.c */
-OptionReader read_label, read_column, read_columns, read_categorical, read_monotone,
+OptionReader read_label, read_column, read_columns, read_feature_list, read_monotone,
     read_interactions, read_validation, read_split;
 
 /* classes.c */

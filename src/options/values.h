@@ -19,6 +19,13 @@ typedef struct Options {
     List *features;
     List *exclude;
     List *categorical;
+    List *text;
+
+    /* Features of types that release 1.0 left out. Options that go by position do not count them.
+     */
+    List *unnumbered;
+    List *path_rules;  /* of PathRule */
+    const Model *live; /* the version that is being retrained, or NULL */
 
     /* A time column that becomes the last feature, and that a scored row may lack; or UNSET. */
     int32 optional_feature;

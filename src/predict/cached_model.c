@@ -412,7 +412,7 @@ static void attach(CachedModel *cached, Attachment which, AttachmentBuilder buil
     cached->attachments_malloced += malloced;
     MemoryContextSwitchTo(outer);
     MemoryContextSetParent(context, cached->context);
-    if (borrows_whole && which != ATTACHMENT_EXPLAINER)
+    if (borrows_whole && which != ATTACHMENT_EXPLAINER && which != ATTACHMENT_PART_EXPLAINER)
         set_whole(cached, NULL);
     account_for(cached);
 }

@@ -34,13 +34,14 @@ uint64 cached_model_serial(const CachedModel *cached);
 typedef enum Attachment {
     ATTACHMENT_PREDICTOR,
     ATTACHMENT_EXPLAINER,
+    ATTACHMENT_PART_EXPLAINER,
     ATTACHMENT_BLOCK_SCORER,
     ATTACHMENT_COUNT
 } Attachment;
 
 /*
  * Runs in a memory context of its own. It adds to *malloced what it takes from elsewhere. The
- * predictor's builder may get an outline, and the others get the whole model. Only the explainer
+ * predictor's builder may get an outline, and the others get the whole model. Only the explainers
  * may go on using the nodes.
  */
 typedef void *(*AttachmentBuilder)(const Model *model, size_t *malloced);

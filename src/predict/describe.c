@@ -8,6 +8,7 @@
 #include "common/jsonb_builder.h"
 #include "common/utf8.h"
 #include "predict/model_cache.h"
+#include "predict/parts.h"
 
 PG_FUNCTION_INFO_V1(bonsai_describe);
 
@@ -32,15 +33,44 @@ static void add_classes(JsonbBuilder *builder, const Model *model)
     builder_close_array(builder);
 }
 
-static void add_features(JsonbBuilder *builder, const Model *model)
+static const char *kind_name(const ModelColumn *column)
 {
     static const char *const kinds[COLUMN_KIND_COUNT] = {[COLUMN_NUMBER] = "number",
                                                          [COLUMN_CATEGORY] = "category",
                                                          [COLUMN_DATE] = "date",
                                                          [COLUMN_TIMESTAMP] = "timestamp",
                                                          [COLUMN_TIMESTAMPTZ] = "timestamptz",
-                                                         [COLUMN_ARRAY] = "array"};
+                                                         [COLUMN_ARRAY] = "array",
+                                                         [COLUMN_SUMMARY] = "numbers",
+                                                         [COLUMN_SET] = "set",
+                                                         [COLUMN_WORDS] = "words"};
+    static const char *const documents[DOCUMENT_KIND_COUNT] = {
+        [DOCUMENT_TEXT] = "words",    [DOCUMENT_JSON] = "json",          [DOCUMENT_LIST] = "set",
+        [DOCUMENT_LEXEMES] = "words", [DOCUMENT_RANGE] = "range",        [DOCUMENT_POINT] = "point",
+        [DOCUMENT_VECTOR] = "array",  [DOCUMENT_SPARSE_VECTOR] = "array"};
 
+    return column->kind == COLUMN_PARTS ? documents[column->document] : kinds[column->kind];
+}
+
+static void add_parts(JsonbBuilder *builder, const Model *model)
+{
+    builder_open_array(builder, "parts");
+    for (int32 i = 0; i < model->column_count; i++) {
+        for (int32 j = 0; j < model->columns[i].part_count; j++) {
+            const ModelColumn *part = &model->columns[i].parts[j];
+
+            builder_open_object(builder, NULL);
+            builder_add_text(builder, "feature", model->columns[i].name);
+            builder_add_text(builder, "part", part->name);
+            builder_add_text(builder, "kind", part->path != NULL ? kind_name(part) : "rare paths");
+            builder_close_object(builder);
+        }
+    }
+    builder_close_array(builder);
+}
+
+static void add_features(JsonbBuilder *builder, const Model *model)
+{
     builder_open_array(builder, "features");
     for (int32 i = 0; i < model->column_count; i++)
         builder_add_text(builder, NULL, model->columns[i].name);
@@ -48,8 +78,10 @@ static void add_features(JsonbBuilder *builder, const Model *model)
 
     builder_open_array(builder, "feature_kinds");
     for (int32 i = 0; i < model->column_count; i++)
-        builder_add_text(builder, NULL, kinds[model->columns[i].kind]);
+        builder_add_text(builder, NULL, kind_name(&model->columns[i]));
     builder_close_array(builder);
+    if (unfolded_model(model) != model)
+        add_parts(builder, model);
 
     builder_open_array(builder, "optional_features");
     for (int32 i = 0; i < model->column_count; i++)

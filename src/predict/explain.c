@@ -17,7 +17,7 @@ static void destroy_explainer(void *explainer)
     explainer_destroy(explainer);
 }
 
-static void *build_explainer(const Model *model, size_t *malloced)
+Explainer *explainer_in_context(const Model *model, size_t *malloced)
 {
     Explainer *explainer = explainer_create(model);
 
@@ -26,6 +26,11 @@ static void *build_explainer(const Model *model, size_t *malloced)
     destroy_with_context(destroy_explainer, explainer);
     *malloced += explainer_memory(explainer);
     return explainer;
+}
+
+static void *build_explainer(const Model *model, size_t *malloced)
+{
+    return explainer_in_context(model, malloced);
 }
 
 double *explain_fields(CachedModel *cached, const FieldValue *fields)
@@ -71,6 +76,15 @@ static void absorb_rounding(CachedModel *cached, const Row *row, double *contrib
     }
 }
 
+double *explain_row(CachedModel *cached, const Row *row)
+{
+    double *contributions = explain_fields(cached, row->fields);
+
+    if (cached_model(cached)->float_sums)
+        absorb_rounding(cached, row, contributions);
+    return contributions;
+}
+
 Datum bonsai_explain(PG_FUNCTION_ARGS)
 {
     RowForm form;
@@ -84,10 +98,7 @@ Datum bonsai_explain(PG_FUNCTION_ARGS)
     if (isnan(row.offset))
         return (Datum)0;
 
-    double *contribution = explain_fields(cached, row.fields);
-    if (model->float_sums)
-        absorb_rounding(cached, &row, contribution);
-
+    const double *contribution = explain_row(cached, &row);
     char **texts = row_column_texts(reader, form, PG_GETARG_DATUM(1));
     for (int32 output = 0; output < model->output_count; output++) {
         const char *class_name = class_of_output(model, output);

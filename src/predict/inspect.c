@@ -14,6 +14,7 @@
 #include "predict/categories.h"
 #include "predict/explain.h"
 #include "predict/inspect.h"
+#include "predict/parts.h"
 
 PG_FUNCTION_INFO_V1(bonsai_importance);
 PG_FUNCTION_INFO_V1(bonsai_history);
@@ -82,15 +83,6 @@ Datum bonsai_history(PG_FUNCTION_ARGS)
     return (Datum)0;
 }
 
-const char *field_part_name(const ModelColumn *column, int32 field)
-{
-    static const char *const calendar_parts[] = {NULL, "month", "day", "weekday", "hour"};
-    const int32 index = field - column->first_field;
-
-    Assert(index >= 0 && index < column->field_count);
-    return column->kind == COLUMN_ARRAY ? psprintf("%d", index + 1) : calendar_parts[index];
-}
-
 /* Those whose texts the model does not keep come last, as NULLs. */
 static Datum left_categories(const Dictionary *dictionary, const uint32 *set)
 {
@@ -116,13 +108,14 @@ static Datum left_categories(const Dictionary *dictionary, const uint32 *set)
 }
 
 /* What tells a feature from the others of its column; NULL for the column's own value. */
-static const char *feature_part_name(const ModelColumn *column, const ModelFeature *feature)
+static const char *feature_part_name(const Model *model, const ModelColumn *column,
+                                     const ModelFeature *feature)
 {
     if (feature->zero_is_missing)
         return "nonzero";
     if (feature->kind == FEATURE_NUMBER || feature->kind == FEATURE_CATEGORY ||
         feature->kind == FEATURE_SENTINEL)
-        return field_part_name(column, feature_sole_field(feature));
+        return field_part_name(model, column, feature_sole_field(feature));
     return feature_operators[feature->kind].name;
 }
 
@@ -133,6 +126,22 @@ static const char *part_with_origin(const ModelColumn *column, const char *part)
         return part;
     return psprintf("%s%s%s %.0f", part != NULL ? part : "", part != NULL ? " " : "",
                     column->origin > 0 ? "minus" : "plus", fabs(column->origin));
+}
+
+/* In a column with parts, the name starts with the path. */
+static const char *tested_part(const Model *model, const ModelColumn *column,
+                               const ModelFeature *feature)
+{
+    const int32 field = feature->inputs[0];
+    const ModelColumn *part = model_part_of_field(model, field);
+
+    if (part->vocabulary != NULL && field >= first_term_field(part))
+        return term_name(model, part, part->vocabulary->tested[field - first_term_field(part)]);
+
+    const char *name = feature_part_name(model, part, feature);
+    if (part == column)
+        return part_with_origin(column, name);
+    return name != NULL ? psprintf("%s: %s", part->name, name) : part->name;
 }
 
 /* The columns from `feature` to `gain`. */
@@ -154,7 +163,7 @@ static void add_split(ResultSet *result, const Model *model, const ModelNode *sp
         unseen_left = split_child(model, split, unseen) == split->left;
     }
     result_add_text(result, column->name);
-    result_add_text(result, part_with_origin(column, feature_part_name(column, feature)));
+    result_add_text(result, tested_part(model, column, feature));
     result_add_double(result, tests_set ? NAN : split->threshold);
     result_add(result, categories, !tests_set);
     result_add(result, BoolGetDatum(split->missing_left), false);

@@ -13,7 +13,4 @@ typedef struct ColumnImportance {
 /* Palloc'd; one for each column, the greatest gain first. */
 ColumnImportance *model_importance(const Model *model);
 
-/* "month", say, or an array's subscript. NULL for a column's own value. */
-const char *field_part_name(const ModelColumn *column, int32 field);
-
 #endif

@@ -18,6 +18,7 @@ typedef struct RowShape {
     const Model *model;
     int32 column_count;
     RowColumn *columns;
+    Document *documents;   /* the last that was read, for each column with parts */
     MemoryContext context; /* lasts as long as the reader */
 } RowShape;
 

@@ -179,11 +179,14 @@ static char *value_text(const JsonbValue *value)
 
 static void decode_value(ColumnDecoder *decoder, const JsonbValue *value, FieldValue *fields)
 {
-    if (value->type == jbvNumeric) {
+    if (decoder->column.kind == COLUMN_PARTS) {
+        column_decode_json(decoder, value, fields);
+    } else if (value->type == jbvNumeric) {
         column_decode(decoder, NumericGetDatum(value->val.numeric), false, fields);
     } else if (value->type == jbvString) {
         column_decode_text(decoder, value->val.string.val, value->val.string.len, fields);
-    } else if (value->type == jbvBool || decoder->column.kind == COLUMN_ARRAY) {
+    } else if (value->type == jbvBool || decoder->column.kind == COLUMN_ARRAY ||
+               decoder->column.document != DOCUMENT_NONE) {
         const char *text = value_text(value);
 
         column_decode_text(decoder, text, strlen(text), fields);

@@ -105,11 +105,14 @@ RowReader *row_reader_create(const Model *model, RowRequest request)
 
     *shape = (RowShape){model, model->column_count,
                         palloc((model->column_count + EXTRA_COUNT) * sizeof(RowColumn)),
-                        CurrentMemoryContext};
+                        palloc0(model->column_count * sizeof(Document)), CurrentMemoryContext};
     reader->fields = palloc((model->field_count + EXTRA_COUNT) * sizeof(FieldValue));
     reader->row.fields = reader->fields;
     for (int32 i = 0; i < model->column_count; i++) {
-        shape->columns[i] = (RowColumn){model->columns[i], request.all_columns, NULL};
+        shape->columns[i] = (RowColumn){
+            model->columns[i],
+            request.all_columns || (request.all_documents && model->columns[i].part_count > 0),
+            NULL};
         column_set_missing(&model->columns[i], reader->fields + model->columns[i].first_field);
     }
     mark_tested_columns(model, shape->columns);
@@ -189,6 +192,11 @@ char **row_column_texts(RowReader *reader, RowForm form, Datum value)
     return texts;
 }
 
+Document row_document(const RowReader *reader, int32 column)
+{
+    return reader->shape.documents[column];
+}
+
 RowForm row_form_of_argument(FunctionCallInfo fcinfo, int argument)
 {
     Oid *types;
@@ -216,6 +224,9 @@ void row_shape_init_decoder(const RowShape *shape, int32 column, Oid type, Colum
     column_decoder_init(decoder, &shape->columns[column].column, model->timezone, type);
     if (model->profiles != NULL && column < model->column_count)
         decoder->profile = &model->profiles[column];
+    decoder->model = model;
+    decoder->context = CurrentMemoryContext;
+    decoder->last = &shape->documents[Min(column, model->column_count)];
 }
 
 ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type)
@@ -224,8 +235,10 @@ ColumnDecoder *row_shape_decoders(const RowShape *shape, Oid type)
     const size_t size = shape->column_count * sizeof *decoders;
 
     /* Copied only once complete, so that a repeated error leaves nothing in the reader. */
-    for (int32 i = 0; i < shape->column_count; i++)
+    for (int32 i = 0; i < shape->column_count; i++) {
         row_shape_init_decoder(shape, i, type, &decoders[i]);
+        decoders[i].context = shape->context;
+    }
     return memcpy(MemoryContextAlloc(shape->context, size), decoders, size);
 }
 

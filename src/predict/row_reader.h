@@ -4,6 +4,7 @@
 
 #include "fmgr.h"
 
+#include "model/document.h"
 #include "model/model.h"
 
 typedef enum RowForm {
@@ -20,6 +21,7 @@ typedef enum RowForm {
  */
 typedef struct RowRequest {
     bool all_columns;
+    bool all_documents;
     const char *label;
     const char *weight;
     const char *group;
@@ -49,6 +51,9 @@ const Row *row_read(RowReader *reader, RowForm form, Datum value);
 
 /* For a row that row_read accepts: the text of each of the model's columns, or NULL. */
 char **row_column_texts(RowReader *reader, RowForm form, Datum value);
+
+/* The last one that was read for a column with parts, which a NULL does not replace. */
+Document row_document(const RowReader *reader, int32 column);
 
 /* By the type that the function declares for the argument. */
 RowForm row_form_of_argument(FunctionCallInfo fcinfo, int argument);

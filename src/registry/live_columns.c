@@ -8,7 +8,8 @@ static int usable_column(const Source *source, const char *name)
 {
     const int column = source_find_column(source, name);
 
-    return column >= 0 && !source->columns[column].hidden && source->columns[column].type != NULL
+    return column >= 0 && !source->columns[column].hidden &&
+                   can_be_feature(&source->columns[column])
                ? column
                : -1;
 }
@@ -43,8 +44,10 @@ static char *keep_naming(const JsonbValue *value, const Source *source, const Li
     if (value_is_object(value)) {
         foreach (cell, value_members(value)) {
             const JsonMember *member = lfirst(cell);
+            const char *path;
 
-            if (list_member_int(columns, source_find_column(source, member->key)))
+            if (list_member_int(columns, source_find_column(source, member->key)) ||
+                list_member_int(columns, source_find_path(source, member->key, &path)))
                 kept = lappend(kept, canonical_member(member->key, value_text(member->value)));
         }
         return kept != NIL ? canonical_object(kept) : NULL;
@@ -64,7 +67,7 @@ static char *keep_naming(const JsonbValue *value, const Source *source, const Li
 
 void live_columns_inherit_constraints(Request *request, const Incumbent *incumbent)
 {
-    static const char *const constraints[] = {"categorical", "monotone", "interactions"};
+    static const char *const constraints[] = {"categorical", "text", "monotone", "interactions"};
     const List *columns =
         list_difference_int(list_concat(kept_columns(request, incumbent),
                                         request_options(request, "features")->features),
@@ -98,8 +101,7 @@ static bool is_time(const Source *source, int column)
 {
     const ColumnType *type = source->columns[column].type;
 
-    return type != NULL && (type->kind == COLUMN_DATE || type->kind == COLUMN_TIMESTAMP ||
-                            type->kind == COLUMN_TIMESTAMPTZ);
+    return type != NULL && is_time_kind(type->kind);
 }
 
 /* The time column that the live version has last because it was validated by it; or UNSET. */
@@ -139,6 +141,7 @@ void live_columns_choose(Options *options, const Request *request, const Incumbe
     const Source *source = request->source;
     List *kept = kept_columns(request, incumbent);
 
+    options->live = incumbent->live != NULL ? incumbent->live->model : NULL;
     if (options->features != NIL)
         return;
     options->optional_feature = optional_time(source, incumbent, kept);

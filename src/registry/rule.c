@@ -112,7 +112,19 @@ static int diagnosed_column(const Source *source, const Diagnosis *diagnosis, co
     for (int32 i = 0; name == NULL && i < diagnosis->finding_count; i++)
         if (strcmp(diagnosis->findings[i].kind, finding) == 0)
             name = diagnosis->findings[i].column;
-    return name != NULL ? source_find_column(source, utf8_string_to_server(name)) : -1;
+    if (name == NULL)
+        return -1;
+
+    name = utf8_string_to_server(name);
+    const int column = source_find_column(source, name);
+    const ColumnType *type = column >= 0 ? source->columns[column].type : NULL;
+    if (type != NULL && !(is_text_type(type) && strcmp(finding, "time") == 0))
+        return column;
+    ereport(WARNING,
+            (errmsg("challengers cannot be compared on rows that are chosen by \"%s\"", name),
+             errdetail("Training found that new rows differ by it, but it is a path or a text."),
+             errhint("Give it a column of its own type in a view, and retrain on that.")));
+    return -1;
 }
 
 bool rule_follow_diagnosis(Rule *rule, const Source *source, const Diagnosis *diagnosis)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "predict/parts.h"
 #include "registry/summary.h"
 
 /* For a column's strength, classes beyond this many share a slot, which bounds the memory. */
@@ -74,8 +75,9 @@ static double tamed(double value)
     return copysign(sqrt(fabs(value)), value);
 }
 
-SummarySums *summary_begin(const Model *model)
+SummarySums *summary_begin(const Model *folded)
 {
+    const Model *model = unfolded_model(folded);
     SummarySums *sums = palloc0(sizeof *sums + model->column_count * sizeof(ColumnSums));
 
     sums->model = model;

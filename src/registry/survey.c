@@ -22,6 +22,7 @@
 
 #include "evaluate/answer_queue.h"
 #include "math/hash.h"
+#include "model/parts.h"
 #include "model/predict.h"
 #include "registry/meaning.h"
 #include "registry/survey.h"
@@ -154,6 +155,24 @@ static uint64 number_bits(double number)
     return value.key;
 }
 
+/* The fields of words and sets change from one version to the next, so their leaves are hashed. */
+static uint64 hash_part(uint64 hash, const ModelColumn *part, const FieldValue *fields,
+                        Document document)
+{
+    if (part->vocabulary == NULL) {
+        for (int32 field = 0; field < part->field_count; field++)
+            hash =
+                hash_pair(hash, part->kind == COLUMN_CATEGORY ? fields[field].key
+                                                              : number_bits(fields[field].number));
+    } else if (part->path != NULL && !column_is_missing(part, fields)) {
+        const uint64 path = category_key(part->path, strlen(part->path));
+
+        for (DocumentLeaf leaf; next_leaf(&document, &leaf);)
+            hash = leaf.head.path == path ? hash_pair(hash, leaf.head.key) : hash;
+    }
+    return hash;
+}
+
 static uint64 hash_features(const SurveyScan *scan, const Row *row, double day)
 {
     const Model *model = scan->model;
@@ -161,14 +180,11 @@ static uint64 hash_features(const SurveyScan *scan, const Row *row, double day)
 
     for (int32 i = 0; i < model->column_count; i++) {
         const ModelColumn *column = &model->columns[i];
-        const FieldValue *fields = row->fields + column->first_field;
+        const ModelColumn *parts = column->part_count > 0 ? column->parts : column;
 
-        if (!scan->is_content[i])
-            continue;
-        for (int32 field = 0; field < column->field_count; field++)
-            hash = hash_pair(hash, column->kind == COLUMN_CATEGORY
-                                       ? fields[field].key
-                                       : number_bits(fields[field].number));
+        for (int32 j = 0; scan->is_content[i] && j < Max(column->part_count, 1); j++)
+            hash = hash_part(hash, &parts[j], row->fields + parts[j].first_field,
+                             row_document(scan->reader, i));
     }
     return hash;
 }

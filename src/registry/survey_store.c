@@ -5,6 +5,7 @@
 
 #include "common/utf8.h"
 #include "model/predict.h"
+#include "predict/parts.h"
 #include "registry/survey_store.h"
 
 /* A profile's bins give only a rough mean of logarithms. */
@@ -209,7 +210,7 @@ Survey *survey_of_model(const ScoredModel *scored)
     Survey *survey = palloc0(sizeof *survey);
 
     read_figures(NULL, survey_figures, survey);
-    survey->all = summary_of_profiles(model);
+    survey->all = summary_of_profiles(unfolded_model(model));
     read_scores(survey, scored);
     if (model->rows > 0)
         survey->rows = (double)model->rows;

@@ -15,6 +15,16 @@ typedef struct Probe {
     int rows;
 } Probe;
 
+void settle_integer_arrays(RowLayout *layout)
+{
+    for (Input *input = layout->inputs; input < layout->inputs + layout->input_count; input++) {
+        if (input->field_count != UNKNOWN_LENGTH) {
+            input->has_guessed_length |= input->may_be_set;
+            input->may_be_set = false;
+        }
+    }
+}
+
 void learn_array_lengths(RowLayout *layout, TupleTableSlot *slot)
 {
     slot_getallattrs(slot);
@@ -22,14 +32,22 @@ void learn_array_lengths(RowLayout *layout, TupleTableSlot *slot)
         return;
     for (int i = 0; i < layout->input_count; i++) {
         Input *input = &layout->inputs[i];
-        if (input->field_count != UNKNOWN_LENGTH || slot->tts_isnull[i])
+        if ((input->field_count != UNKNOWN_LENGTH && !input->may_be_set) || slot->tts_isnull[i])
             continue;
 
         const ModelColumn column = input_model_column(input);
         ColumnDecoder decoder;
         column_decoder_init(&decoder, &column, NULL, input->type_id);
-        input->field_count = column_array_length(&decoder, slot->tts_values[i]);
+
+        const int32 length = column_array_length(&decoder, slot->tts_values[i]);
+        if (input->may_be_set &&
+            (length == 0 || (input->field_count != UNKNOWN_LENGTH && input->field_count != length)))
+            input_use_as_document(input, DOCUMENT_LIST);
+        else
+            input->field_count = length;
     }
+    if (++layout->probed_rows >= PROBE_ROWS)
+        settle_integer_arrays(layout);
 }
 
 static bool probe_row(TupleTableSlot *slot, DestReceiver *self)

@@ -17,4 +17,7 @@ bool can_probe_array_lengths(const PlannedStmt *statement, const Query *query);
 /* A receiver that learns the lengths from the first rows, and then ends the scan. */
 DestReceiver *array_length_probe(RowLayout *layout);
 
+/* Arrays of integers that have shown one length are guessed to have it always. */
+void settle_integer_arrays(RowLayout *layout);
+
 #endif

@@ -4,11 +4,21 @@
 
 /* A guess between a few measurements and an embedding. It steers only the planning of a job. */
 #define GUESSED_ARRAY_LENGTH 100
+#define GUESSED_DOCUMENT_PARTS 30
+
+void input_use_as_document(Input *input, DocumentKind kind)
+{
+    input->document = kind;
+    input->kind = COLUMN_CATEGORY;
+    input->field_count = 1;
+    input->has_guessed_length = false;
+    input->single_precision = input->fits_float = input->is_integer = input->may_be_set = false;
+}
 
 bool layout_has_unknown_lengths(const RowLayout *layout)
 {
     for (int i = 0; i < layout->input_count; i++)
-        if (layout->inputs[i].field_count == UNKNOWN_LENGTH)
+        if (layout->inputs[i].field_count == UNKNOWN_LENGTH || layout->inputs[i].may_be_set)
             return true;
     return false;
 }
@@ -34,7 +44,7 @@ static void number_fields(RowLayout *layout)
         input->rest.type = input->kind == COLUMN_ARRAY ? input->first.type : FIELD_FLOAT;
         input->first_field = (int32)count + (input->role == ROLE_FEATURE ? 0 : (int32)input->role);
         if (input->role == ROLE_FEATURE)
-            count += input->field_count;
+            count += input->field_count + input->absent_fields;
     }
     if (count > MAX_FIELDS)
         ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -108,6 +118,7 @@ ModelColumn input_model_column(const Input *input)
         .blank_padded = input->blank_padded,
         .is_optional = input->is_optional,
         .origin = input->origin,
+        .document = input->is_lenient ? DOCUMENT_TEXT : DOCUMENT_NONE,
         .first_field = input->first_field,
         .field_count = input->field_count,
     };
@@ -115,6 +126,8 @@ ModelColumn input_model_column(const Input *input)
 
 static double expected_fields(const Input *input)
 {
+    if (input->document > DOCUMENT_TEXT)
+        return GUESSED_DOCUMENT_PARTS;
     return input->field_count == UNKNOWN_LENGTH ? GUESSED_ARRAY_LENGTH : input->field_count;
 }
 

@@ -36,6 +36,13 @@ typedef struct Input {
     double origin;   /* a continued model's */
     int32 field_count;
 
+    /* A document is sent as a category is. A continued model has further fields for its parts. */
+    DocumentKind document;
+    int32 absent_fields;
+    bool is_lenient;         /* a continued model's number or date that was held as text */
+    bool may_be_set;         /* an array of integers, until enough rows have shown one length */
+    bool has_guessed_length; /* from then on */
+
     /* Set by layout_arrange. `rest` is the second field, and the later ones follow it. */
     int32 first_field;
     Field first;
@@ -47,6 +54,7 @@ typedef struct RowLayout {
     char timezone[TZ_STRLEN_MAX + 1];
     int32 row_bytes;
     int32 field_count; /* of the features */
+    int32 probed_rows; /* whose arrays have been measured */
     int32 label;       /* the label's input */
     int32 input_count;
     Input inputs[FLEXIBLE_ARRAY_MEMBER]; /* the features first */
@@ -61,6 +69,8 @@ static inline int32 field_width(int32 type)
 {
     return type == FIELD_FLOAT ? sizeof(float) : sizeof(double);
 }
+
+void input_use_as_document(Input *input, DocumentKind kind);
 
 bool layout_has_unknown_lengths(const RowLayout *layout);
 

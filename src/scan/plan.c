@@ -116,14 +116,18 @@ ScanPlan scan_plan(const Source *source, RowLayout *layout, int32 wanted_workers
     ScanPlan plan = {.statement = plan_copy(query, source, 0), .text = source->query};
     check_statement(plan.statement, source);
     plan.expected_rows = plan.statement->planTree->plan_rows;
+    plan.is_volatile = contain_volatile_functions((Node *)query);
     plan.reads_citus = reads_citus_table(query);
     if (plan.reads_citus) {
         plan_for_citus(&plan, query);
         return plan;
     }
 
-    if (layout_has_unknown_lengths(layout) && can_probe_array_lengths(plan.statement, query))
+    if (layout_has_unknown_lengths(layout) && can_probe_array_lengths(plan.statement, query)) {
         scan_plan_execute(&plan, array_length_probe(layout), NULL);
+        if (layout->probed_rows > 0)
+            settle_integer_arrays(layout);
+    }
 
     /* Feeds need the layout before their first row. */
     if (!layout_has_unknown_lengths(layout)) {

@@ -11,6 +11,7 @@ typedef struct ScanPlan {
     Feeds feeds;
     int workers; /* that will be asked for, to feed the engine beside the caller */
     bool reads_citus;
+    bool is_volatile;
     double expected_rows;
 
     /* It reads little, and has no side effects or errors of its own, so it may be run in vain. */

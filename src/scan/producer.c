@@ -9,7 +9,7 @@
  *
  * A category is written as its key, a 64-bit hash of its text, so processes need no shared
  * dictionary. The model needs the texts too. A producer sends a text when it first meets the key,
- * in batches of their own.
+ * in batches of their own. A document is sent in the same way, with its leaves for a text.
  */
 #include "postgres.h"
 
@@ -64,11 +64,8 @@ static void send_texts(Producer *producer)
 static void add_text(Producer *producer, int32 field, uint64 key, Utf8Text string)
 {
     static const char padding[sizeof(uint64)];
-    CategoryText record = {key, field, (int32)Min(string.length, MAX_CATEGORY_TEXT)};
+    const CategoryText record = {key, field, (int32)string.length};
 
-    /* Do not cut a long text inside a character: UTF-8's continuation bytes are 10xxxxxx. */
-    while ((size_t)record.length < string.length && (string.bytes[record.length] & 0xC0) == 0x80)
-        record.length--;
     appendBinaryStringInfoNT(&producer->texts, (const char *)&record, sizeof(record));
     appendBinaryStringInfoNT(&producer->texts, string.bytes, record.length);
     appendBinaryStringInfoNT(&producer->texts, padding, -record.length & 7);
@@ -85,8 +82,34 @@ static pg_attribute_always_inline void write_key(Producer *producer, InputWriter
     const uint64 key = column_decode_category(&writer->decoder, value, &string);
 
     *(uint64 *)(row + writer->offset) = key;
-    if (key != CATEGORY_MISSING && seen_keys_add(seen, field, key))
-        add_text(producer, field, key, string);
+    if (key == CATEGORY_MISSING || !seen_keys_add(seen, field, key))
+        return;
+    if (writer->flattener != NULL) {
+        const Document document = flatten_text(writer->flattener, string);
+
+        string = (Utf8Text){document.bytes, document.length};
+    } else {
+        string.length = utf8_prefix_length(string.bytes, string.length, MAX_CATEGORY_TEXT);
+    }
+    add_text(producer, field, key, string);
+}
+
+static void send_once(void *input_writer, uint64 key, Utf8Text text)
+{
+    const InputWriter *writer = input_writer;
+
+    if (seen_keys_add(&writer->producer->seen, writer->input->first_field, key))
+        add_text(writer->producer, writer->input->first_field, key, text);
+}
+
+static void write_document(Producer *producer, InputWriter *writer, Datum value, char *row)
+{
+    const Document document = flatten_datum(writer->flattener, value);
+    const uint64 key = leaves_key(&writer->flattener->writer);
+
+    *(uint64 *)(row + writer->offset) = key;
+    if (key != CATEGORY_MISSING)
+        send_once(writer, key, (Utf8Text){document.bytes, document.length});
 }
 
 static void write_category(Producer *producer, InputWriter *writer, Datum value, char *row)
@@ -180,13 +203,47 @@ void input_write_missing(const Input *input, char *row)
     }
 }
 
-static void init_writer(InputWriter *writer, const Input *input, const char *timezone)
+/* The rows of a wrong guess are never trained on: see scan in train/run.c. */
+static void write_guessed_array(Producer *producer, InputWriter *writer, Datum value, char *row)
 {
+    const Datum array = PointerGetDatum(PG_DETOAST_DATUM(value));
+
+    if (column_array_length(&writer->decoder, array) == writer->input->field_count)
+        writer->write_array(producer, writer, array, row);
+    else
+        producer->channel->control->varying_input = (int32)(writer - producer->writers) + 1;
+}
+
+static void init_document_writer(InputWriter *writer, const char *timezone)
+{
+    const Input *input = writer->input;
+    const ColumnType *type = writer->decoder.type;
+
+    writer->flattener = palloc(sizeof(Flattener));
+    flattener_init(writer->flattener, input->document, input->blank_padded, zone_lookup(timezone),
+                   input->type_id);
+    writer->flattener->writer.see_path = send_once;
+    writer->flattener->writer.state = writer;
+
+    /* A text has the key that it would have as a category, which it usually proves to be. */
+    writer->write = input->document == DOCUMENT_TEXT && type != NULL && type->kind != COLUMN_ARRAY
+                        ? write_category
+                        : write_document;
+}
+
+static void init_writer(Producer *producer, InputWriter *writer, const Input *input)
+{
+    const char *timezone = producer->layout->timezone;
     const ModelColumn column = input_model_column(input);
 
     column_decoder_init(&writer->decoder, &column, timezone, input->type_id);
     writer->input = input;
+    writer->producer = producer;
     writer->offset = input->first.offset;
+    if (input->document != DOCUMENT_NONE) {
+        init_document_writer(writer, timezone);
+        return;
+    }
 
     const ColumnKind given = writer->decoder.type->kind;
     const bool needs_text = input->role == ROLE_FEATURE || input->role == ROLE_LABEL;
@@ -200,6 +257,10 @@ static void init_writer(InputWriter *writer, const Input *input, const char *tim
         writer->write = write_fields;
     else
         writer->write = write_wide;
+    if (input->has_guessed_length) {
+        writer->write_array = writer->write;
+        writer->write = write_guessed_array;
+    }
 }
 
 Producer *producer_create(Channel *channel, const RowLayout *layout)
@@ -212,9 +273,9 @@ Producer *producer_create(Channel *channel, const RowLayout *layout)
     producer->slot = -1;
     producer->slot_capacity = RING_SLOT_BYTES / layout->row_bytes;
     producer->fields = palloc((layout->field_count + 1) * sizeof(FieldValue));
-    producer->writers = palloc(layout->input_count * sizeof(InputWriter));
+    producer->writers = palloc0(layout->input_count * sizeof(InputWriter));
     for (int i = 0; i < layout->input_count; i++)
-        init_writer(&producer->writers[i], &layout->inputs[i], layout->timezone);
+        init_writer(producer, &producer->writers[i], &layout->inputs[i]);
     producer->row_context =
         AllocSetContextCreate(CurrentMemoryContext, "bonsai row", ALLOCSET_DEFAULT_SIZES);
     seen_keys_init(&producer->seen);

@@ -19,6 +19,9 @@ struct InputWriter {
     int32 offset;
     const Input *input;
     ColumnDecoder decoder;
+    void (*write_array)(Producer *producer, InputWriter *writer, Datum value, char *row);
+    Producer *producer;
+    Flattener *flattener; /* for a document */
 };
 
 struct Producer {

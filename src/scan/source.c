@@ -24,6 +24,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "columns/flatten.h"
 #include "common/words.h"
 #include "scan/source.h"
 
@@ -53,6 +54,7 @@ static SourceColumn *add_column(Source *source, const char *name, Oid type, int3
     column->typmod = typmod;
     getBaseTypeAndTypmod(type, &column->typmod);
     column->type = column_type_lookup(type);
+    column->document = document_kind_of(type);
     return column;
 }
 
@@ -274,6 +276,22 @@ int source_find_column(const Source *source, const char *name)
                  errmsg("\"%s\" matches %d columns that differ only in case", name, matches),
                  errhint("Write the name exactly, as in \"%s\".", source->columns[found].name)));
     return found;
+}
+
+int source_find_path(const Source *source, const char *name, const char **path)
+{
+    if (source_find_column(source, name) >= 0)
+        return -1;
+    for (const char *dot = strchr(name, '.'); dot != NULL; dot = strchr(dot + 1, '.')) {
+        const int column = source_find_column(source, pnstrdup(name, dot - name));
+
+        if (column >= 0 && source->columns[column].type == NULL &&
+            source->columns[column].document != DOCUMENT_NONE && dot[1] != '\0') {
+            *path = dot + 1;
+            return column;
+        }
+    }
+    return -1;
 }
 
 static const char *list_columns(const Source *source)

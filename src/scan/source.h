@@ -10,11 +10,17 @@ typedef struct SourceColumn {
     const char *name;
     Oid type_id;
     int32 typmod;
-    const ColumnType *type; /* NULL if training cannot use it */
+    const ColumnType *type; /* NULL unless it is a scalar or an array of numbers */
+    DocumentKind document;  /* with neither, training cannot use it */
     bool hidden;            /* the caller may read other columns, but not this one */
     bool is_absent;         /* the source does not have it, and it reads as NULL */
     const char *identifies; /* "primary key" or "identity column" if it only numbers the rows */
 } SourceColumn;
+
+static inline bool can_be_feature(const SourceColumn *column)
+{
+    return column->type != NULL || column->document != DOCUMENT_NONE;
+}
 
 typedef struct Source {
     Oid relation;      /* InvalidOid for a query */
@@ -38,7 +44,10 @@ void refuse_query(const char *detail) __attribute__((noreturn));
 /* By exact name, or else by the only match that ignores case. -1 if there is none. */
 int source_find_column(const Source *source, const char *name);
 
-/* The same, but with an error that says who wanted it, as in `option "weight"`. */
+/* For a name such as "attrs.device": the column of JSON, and the rest in *path. Otherwise -1. */
+int source_find_path(const Source *source, const char *name, const char **path);
+
+/* As source_find_column, but with an error that says who wanted it, as in `option "weight"`. */
 int source_require_column(const Source *source, const char *name, const char *wanted_by);
 
 /* SELECT of the given columns, analysed and with views and row policies applied. */

@@ -3,6 +3,7 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
+#include "train/enum_ranks.h"
 #include "train/job_message.h"
 
 /* An array column in which no element was found has no fields, and is not in the model. */
@@ -19,6 +20,25 @@ static const char *role_name(const RowLayout *layout, Role role)
     return NULL;
 }
 
+static void add_columns(Model *template, const JobRequest *job)
+{
+    const RowLayout *layout = job->layout;
+
+    template->field_count = layout->field_count;
+    template->columns = palloc(layout->input_count * sizeof(ModelColumn));
+    template->features = palloc(layout->input_count * sizeof(ModelFeature));
+    template->dictionaries = palloc(layout->input_count * sizeof(Dictionary));
+    for (const Input *input = layout->inputs; input < layout->inputs + layout->input_count;
+         input++) {
+        if (!is_model_column(input))
+            continue;
+        template->columns[template->column_count++] = input_model_column(input);
+        if (input->kind == COLUMN_CATEGORY &&
+            job->options->constraints[input->column].monotone != 0)
+            add_enum_ranks(template, input->first_field, input->type_id);
+    }
+}
+
 /* The template only points at what others own, and is not to be destroyed. */
 static Model make_template(const JobRequest *job)
 {
@@ -27,13 +47,8 @@ static Model make_template(const JobRequest *job)
 
     if (job->base != NULL)
         template = *job->base;
-    else {
-        template.field_count = layout->field_count;
-        template.columns = palloc(layout->input_count * sizeof(ModelColumn));
-        for (int i = 0; i < layout->input_count; i++)
-            if (is_model_column(&layout->inputs[i]))
-                template.columns[template.column_count++] = input_model_column(&layout->inputs[i]);
-    }
+    else
+        add_columns(&template, job);
     template.label = role_name(layout, ROLE_LABEL);
     template.weight = role_name(layout, ROLE_WEIGHT);
     template.offset = role_name(layout, ROLE_OFFSET);
@@ -57,7 +72,46 @@ static void append_fields(StringInfo message, const RowLayout *layout)
     appendBinaryStringInfo(message, (const char *)fields, (int)bytes);
 }
 
-static JobHeader make_header(const JobRequest *job, const Model *template)
+static void append_constraints(StringInfo message, const JobRequest *job)
+{
+    const RowLayout *layout = job->layout;
+
+    for (const Input *input = layout->inputs; input < layout->inputs + layout->input_count;
+         input++) {
+        if (is_model_column(input)) {
+            ColumnConstraint constraint = job->options->constraints[input->column];
+
+            constraint.document = input->document;
+            appendBinaryStringInfo(message, (const char *)&constraint, sizeof constraint);
+        }
+    }
+}
+
+/* Those of the model's columns, which they then name by its numbers. */
+static StringInfo path_rules_of(const JobRequest *job)
+{
+    const RowLayout *layout = job->layout;
+    StringInfo rules = makeStringInfo();
+    const ListCell *cell;
+
+    for (int32 i = 0, column = 0; i < layout->input_count; i++) {
+        if (!is_model_column(&layout->inputs[i]))
+            continue;
+        foreach (cell, job->options->path_rules) {
+            PathRule rule = *(const PathRule *)lfirst(cell);
+
+            if (rule.column == layout->inputs[i].column) {
+                rule.column = column;
+                appendBinaryStringInfo(rules, (const char *)&rule, sizeof rule);
+            }
+        }
+        column++;
+    }
+    return rules;
+}
+
+static JobHeader make_header(const JobRequest *job, const Model *template,
+                             const StringInfoData *rules)
 {
     const Options *options = job->options;
     const RowLayout *layout = job->layout;
@@ -69,6 +123,7 @@ static JobHeader make_header(const JobRequest *job, const Model *template)
         .field_count = layout->field_count,
         .column_count = template->column_count,
         .class_weight_count = list_length(options->class_weights),
+        .path_rule_count = rules->len / (int32)sizeof(PathRule),
         .model_bytes = (int64)model_stored_size(template),
         .boolean_label = getBaseType(layout->inputs[layout->label].type_id) == BOOLOID,
         .has_interactions = options->has_interactions,
@@ -88,20 +143,18 @@ void job_send(const JobRequest *job, EngineLink *engine)
 {
     const RowLayout *layout = job->layout;
     const Model template = make_template(job);
-    const JobHeader header = make_header(job, &template);
+    const StringInfoData *rules = path_rules_of(job);
+    const JobHeader header = make_header(job, &template, rules);
     StringInfoData message;
     ListCell *cell;
 
     initStringInfo(&message);
     appendBinaryStringInfo(&message, (const char *)&header, sizeof(header));
     append_fields(&message, layout);
-    for (int i = 0; i < layout->input_count; i++)
-        if (is_model_column(&layout->inputs[i]))
-            appendBinaryStringInfo(
-                &message, (const char *)&job->options->constraints[layout->inputs[i].column],
-                sizeof(ColumnConstraint));
+    append_constraints(&message, job);
     foreach (cell, job->options->class_weights)
         appendBinaryStringInfo(&message, lfirst(cell), sizeof(ClassWeight));
+    appendBinaryStringInfo(&message, rules->data, rules->len);
 
     enlargeStringInfo(&message, (int)header.model_bytes);
     model_store(&template, (uint8_t *)message.data + message.len);

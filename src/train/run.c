@@ -164,13 +164,40 @@ static void lock_gpus(Run *run, JobSize size)
         explain_cpu_fallback(present);
 }
 
+/* An array of integers had one length in the first rows, and then another. */
+static void start_again_with_set(Run *run, Input *input)
+{
+    const Options *options = run->job.options;
+
+    if (run->plan.is_volatile)
+        ereport(ERROR, (errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
+                        errmsg("column \"%s\" has arrays of different lengths",
+                               options->source->columns[input->column].name),
+                        errdetail("The first rows did not show that, and a source that may be "
+                                  "volatile is read only once."),
+                        errhint("To read it as a set, name it in option \"categorical\".")));
+    input_use_as_document(input, DOCUMENT_LIST);
+    engine_stop(&run->engine);
+    run->plan = scan_plan(options->source, run->job.layout, options->scan_workers, usable_cores());
+    start_engine(run);
+}
+
 static void scan(Run *run)
 {
-    const ControlPage *control = run->engine.channel.control;
     instr_time began;
 
     INSTR_TIME_SET_CURRENT(began);
-    send_rows(&run->plan, &run->job, &run->engine);
+    for (;;) {
+        send_rows(&run->plan, &run->job, &run->engine);
+
+        const int32 varying = run->engine.channel.control->varying_input;
+        if (varying == 0)
+            break;
+        start_again_with_set(run, &run->job.layout->inputs[varying - 1]);
+    }
+    engine_send(&run->engine, MESSAGE_END_OF_ROWS, NULL, 0);
+
+    const ControlPage *control = run->engine.channel.control;
     run->figures.scan_seconds = seconds_since(began);
     run->figures.scan_workers = control->scan_workers;
     run->figures.skipped_rows = control->skipped_rows;

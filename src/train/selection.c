@@ -5,6 +5,8 @@
 #include "utils/lsyscache.h"
 
 #include "columns/decoder.h"
+#include "train/documents.h"
+#include "train/enum_ranks.h"
 #include "train/selection.h"
 
 #define KIND(kind) (1 << COLUMN_##kind)
@@ -36,7 +38,7 @@ static const RoleRule hold_out_rules[] = {
                          false},
 };
 static const RoleRule feature_rule = {"a feature", SCALARS | KIND(ARRAY),
-                                      "a number, text, a timestamp or an array of numbers", false};
+                                      "a number, text, a timestamp, an array or jsonb", false};
 static const RoleRule categorical_rule = {"categorical", SCALARS, "text", false};
 
 static void check_type(const SourceColumn *column, const RoleRule *rule)
@@ -72,7 +74,7 @@ static bool left_out(const SourceColumn *column)
     if (column->hidden)
         ereport(NOTICE, (errmsg("column \"%s\" is left out: permission to read it is lacking",
                                 column->name)));
-    else if (column->type == NULL)
+    else if (!can_be_feature(column))
         ereport(NOTICE, (errmsg("column \"%s\" is left out: type %s cannot be a feature",
                                 column->name, format_type_be(column->type_id))));
     else if (column->identifies != NULL)
@@ -83,7 +85,7 @@ static bool left_out(const SourceColumn *column)
     return true;
 }
 
-static List *default_features(const Options *options)
+static List *default_features(Options *options)
 {
     const Source *source = options->source;
     List *features = NIL;
@@ -96,7 +98,10 @@ static List *default_features(const Options *options)
         /* A model knows its columns by name, so this refuses a name that a query repeats. */
         if (!OidIsValid(source->relation))
             source_find_column(source, source->columns[column].name);
-        features = lappend_int(features, column);
+        if (source->columns[column].type == NULL)
+            options->unnumbered = lappend_int(options->unnumbered, column);
+        else
+            features = lappend_int(features, column);
     }
     return features;
 }
@@ -121,7 +126,7 @@ static void check_objective_parameter(const Parameters *given, const Model *base
 
 static List *base_features(const Options *options, const Model *base)
 {
-    static const char *const fixed[] = {"features", "exclude", "categorical"};
+    static const char *const fixed[] = {"features", "exclude", "categorical", "text"};
     List *features = NIL;
 
     for (size_t i = 0; i < lengthof(fixed); i++)
@@ -166,7 +171,7 @@ static void check_label_is_no_feature(const Options *options, const List *featur
                         errhint("Take it out of option \"features\".")));
 }
 
-static List *choose_features(const Options *options, const Model *base)
+static List *choose_features(Options *options, const Model *base)
 {
     List *features;
 
@@ -178,7 +183,8 @@ static List *choose_features(const Options *options, const Model *base)
         features = default_features(options);
 
     check_label_is_no_feature(options, features);
-    if (features == NIL && options->optional_feature == UNSET && base == NULL)
+    if (features == NIL && options->unnumbered == NIL && options->optional_feature == UNSET &&
+        base == NULL)
         ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                         errmsg("no column is left to be a feature"),
                         errhint("The source needs a column beside the label. Option \"features\" "
@@ -197,14 +203,15 @@ static void take_shape(Input *input, const ModelColumn *shape)
 static Input *add_input(RowLayout *layout, const Source *source, int index, Role role)
 {
     const SourceColumn *column = &source->columns[index];
-    const ModelColumn shape = column_of_type(column->name, column->type);
+    const ModelColumn shape = column->type != NULL ? column_of_type(column->name, column->type)
+                                                   : (ModelColumn){.kind = COLUMN_CATEGORY};
     Input *input = &layout->inputs[layout->input_count++];
 
     strlcpy(input->name, utf8_string_from_server(column->name), sizeof(input->name));
     input->column = index;
     input->type_id = column->type_id;
     input->role = role;
-    input->fits_float = column->type->fits_float;
+    input->fits_float = column->type != NULL && column->type->fits_float;
     take_shape(input, &shape);
     input->field_count = 1;
     return input;
@@ -223,10 +230,13 @@ static int32 declared_length(const SourceColumn *column)
     return is_vector && column->typmod > 0 ? column->typmod : UNKNOWN_LENGTH;
 }
 
-static void shape_new_feature(Input *input, const Options *options)
+static void shape_new_feature(Input *input, Options *options)
 {
     const SourceColumn *column = &options->source->columns[input->column];
 
+    shape_new_document(input, options);
+    if (input->document == DOCUMENT_LIST)
+        return;
     if (list_member_int(options->categorical, input->column)) {
         check_type(column, &categorical_rule);
         use_as_category(input);
@@ -244,24 +254,40 @@ static void shape_base_feature(Input *input, const ModelColumn *column)
     input->origin = column->origin;
     input->fits_float =
         numbers && column->origin == 0 && (input->fits_float || column->single_precision);
+    shape_base_document(input, column);
 }
 
 /* A double may not tell bigints apart, so they are sent whole, for the engine to find an origin. */
 static void keep_bigints_exact(Input *input, const Source *source)
 {
-    input->is_integer = input->kind == source->columns[input->column].type->kind &&
+    input->is_integer = input->document == DOCUMENT_NONE &&
+                        input->kind == source->columns[input->column].type->kind &&
                         !input->single_precision && scalar_base_type(input->type_id) == INT8OID;
 }
 
-static void check_monotone(const Input *input, const Options *options)
+static bool has_order(const Input *input, const Model *base, const ModelColumn *column)
+{
+    if (input->kind != COLUMN_CATEGORY || input->document != DOCUMENT_NONE)
+        return input->kind != COLUMN_CATEGORY;
+    return base != NULL ? has_enum_ranks(base, column->first_field)
+                        : type_is_enum(getBaseType(input->type_id));
+}
+
+static void check_monotone(Input *input, const Options *options, const Model *base, int32 index)
 {
     const bool has_parts = (MOMENTS & 1 << input->kind) && input->field_count > 1;
+    const char *name = options->source->columns[input->column].name;
 
-    if (options->constraints[input->column].monotone != 0 &&
-        (input->kind == COLUMN_CATEGORY || has_parts))
+    if (options->constraints[input->column].monotone == 0)
+        return;
+    input->may_be_set = false;
+    if (input->document > DOCUMENT_TEXT && input->document != DOCUMENT_LIST)
         ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                        errmsg("column \"%s\" cannot have a monotone constraint",
-                               options->source->columns[input->column].name),
+                        errmsg("column \"%s\" cannot have a monotone constraint", name),
+                        errhint("Name one of its paths, as in \"%s.price\".", name)));
+    if (has_parts || !has_order(input, base, base != NULL ? &base->columns[index] : NULL))
+        ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                        errmsg("column \"%s\" cannot have a monotone constraint", name),
                         has_parts ? errdetail("The model already uses its calendar parts.")
                                   : errdetail("Categories have no order."),
                         errhint("Take it out of option \"monotone\".")));
@@ -319,6 +345,38 @@ static void choose_time_columns(Options *options, const Model *base)
             options->roles[ROLE_SPLIT_LATEST] = column;
 }
 
+/* Each goes before the first feature that follows it in the source. */
+static List *with_unnumbered(List *features, const List *unnumbered)
+{
+    const ListCell *cell;
+    int place = 0;
+
+    foreach (cell, unnumbered) {
+        while (place < list_length(features) && list_nth_int(features, place) < lfirst_int(cell))
+            place++;
+        features = list_insert_nth_int(features, place, lfirst_int(cell));
+    }
+    return features;
+}
+
+static void add_feature(RowLayout *layout, Options *options, const Model *base, int32 index)
+{
+    const int column = list_nth_int(options->features, index);
+    const SourceColumn *given = &options->source->columns[column];
+
+    if (given->document == DOCUMENT_NONE || (base != NULL && base->columns[index].part_count == 0))
+        check_type(given, &feature_rule);
+
+    Input *input = add_input(layout, options->source, column, ROLE_FEATURE);
+    if (base != NULL)
+        shape_base_feature(input, &base->columns[index]);
+    else
+        shape_new_feature(input, options);
+    keep_bigints_exact(input, options->source);
+    input->is_optional = column == options->optional_feature || given->type == NULL;
+    check_monotone(input, options, base, index);
+}
+
 RowLayout *select_inputs(Options *options, const Model *base)
 {
     ListCell *cell;
@@ -329,30 +387,27 @@ RowLayout *select_inputs(Options *options, const Model *base)
     foreach (cell, options->features)
         options->constraints[lfirst_int(cell)].is_named = true;
     options->features = choose_features(options, base);
-    options_read_feature_settings(options);
-
-    /* It comes after the options that count features by position, as release 1.0 did without it. */
-    if (options->optional_feature != UNSET)
-        options->features = lappend_int(options->features, options->optional_feature);
     for (int i = 0; base != NULL && i < base->column_count; i++)
         if (base->columns[i].is_optional)
-            options->features = list_insert_nth_int(
-                options->features, i, optional_base_feature(options, &base->columns[i]));
+            options->unnumbered =
+                lappend_int(options->unnumbered, optional_base_feature(options, &base->columns[i]));
+    options_read_feature_settings(options);
+
+    /* These come after the options that count features by position, as 1.0 did without them. */
+    if (base == NULL)
+        options->features = with_unnumbered(options->features, options->unnumbered);
+    if (options->optional_feature != UNSET)
+        options->features = lappend_int(options->features, options->optional_feature);
+    for (int i = 0, next = 0; base != NULL && i < base->column_count; i++)
+        if (base->columns[i].is_optional)
+            options->features = list_insert_nth_int(options->features, i,
+                                                    list_nth_int(options->unnumbered, next++));
     check_label_is_no_feature(options, options->features);
 
     RowLayout *layout = palloc0(layout_size(list_length(options->features) + ROLE_COUNT));
     strlcpy(layout->timezone, choose_timezone(options, base), sizeof(layout->timezone));
-    foreach (cell, options->features) {
-        check_type(&options->source->columns[lfirst_int(cell)], &feature_rule);
-        Input *input = add_input(layout, options->source, lfirst_int(cell), ROLE_FEATURE);
-        if (base != NULL)
-            shape_base_feature(input, &base->columns[foreach_current_index(cell)]);
-        else
-            shape_new_feature(input, options);
-        keep_bigints_exact(input, options->source);
-        input->is_optional = lfirst_int(cell) == options->optional_feature;
-        check_monotone(input, options);
-    }
+    for (int32 i = 0; i < list_length(options->features); i++)
+        add_feature(layout, options, base, i);
     add_roles(layout, options);
     return layout;
 }

@@ -5,8 +5,8 @@
  *
  * The engine must be told the job before the first row, and that message gives the length of every
  * array column. If a length is still unknown, rows wait in a tuplestore until each such column has
- * shown a value, which is usually in the first row. Looking first and scanning again would not do:
- * a volatile source gives other rows the second time.
+ * shown a value, which is usually in the first row, and arrays of integers a thousand. Looking
+ * first and scanning again would not do: a volatile source gives other rows the second time.
  */
 #include "postgres.h"
 
@@ -58,6 +58,7 @@ static void begin_job(Receiver *receiver)
     for (int i = 0; i < layout->input_count; i++)
         if (layout->inputs[i].field_count == UNKNOWN_LENGTH)
             layout->inputs[i].field_count = 0;
+    settle_integer_arrays(layout);
     layout_arrange(layout);
     if (layout->field_count == 0)
         ereport(ERROR,
@@ -133,5 +134,4 @@ void send_rows(const ScanPlan *plan, const JobRequest *job, EngineLink *engine)
     if (receiver.producer == NULL)
         begin_job(&receiver);
     producer_flush(receiver.producer);
-    engine_send(engine, MESSAGE_END_OF_ROWS, NULL, 0);
 }

@@ -5,7 +5,7 @@
 #include "scan/plan.h"
 #include "train/job_message.h"
 
-/* Sends the job, its rows and END_OF_ROWS. The counts are left in the channel's control page. */
+/* Sends the job and its rows. The counts are left in the channel's control page. */
 void send_rows(const ScanPlan *plan, const JobRequest *job, EngineLink *engine);
 
 /* Tells the user of the columns and rows that the scan has left out. */

@@ -1,5 +1,6 @@
 #include "engine/boost/assemble.h"
 
+#include "engine/boost/assemble_terms.h"
 #include "engine/data/arena.h"
 #include "engine/support/memory.h"
 #include "model/predict.h"
@@ -7,7 +8,8 @@
 /* The rows that a common category has, on average. */
 #define COMMON_ROWS 20
 
-static ModelNode convert_split(const Dataset *data, const Fit *fit, const GrownNode *grown)
+static ModelNode convert_split(const Dataset *data, const Fit *fit, const BagFeatures *bags,
+                               const GrownNode *grown)
 {
     Model *model = data->model;
     const Split *split = &grown->split;
@@ -18,6 +20,10 @@ static ModelNode convert_split(const Dataset *data, const Fit *fit, const GrownN
                       .gain = split->gain,
                       .cover = grown->rows};
 
+    if (meaning->bag) {
+        convert_bag_split(data, fit, bags, split, &node);
+        return node;
+    }
     if (!data->features[split->feature].is_set) {
         const BinRule *rule =
             meaning->rule ? meaning->rule
@@ -49,14 +55,15 @@ static ModelNode convert_leaf(Model *model, const GrownTree *tree, const GrownNo
     return node;
 }
 
-static ModelTree convert_tree(const Dataset *data, const Fit *fit, const GrownTree *grown)
+static ModelTree convert_tree(const Dataset *data, const Fit *fit, const BagFeatures *bags,
+                              const GrownTree *grown)
 {
     const ModelTree tree = {grown->output, grown->node_count,
                             KEEP(data->model, ModelNode, grown->node_count)};
 
     for (int32_t i = 0; i < tree.node_count; i++) {
         const GrownNode *node = &grown->nodes[i];
-        tree.nodes[i] = node->left != 0 ? convert_split(data, fit, node)
+        tree.nodes[i] = node->left != 0 ? convert_split(data, fit, bags, node)
                                         : convert_leaf(data->model, grown, node);
     }
     return tree;
@@ -66,11 +73,11 @@ static void add_statistics(Dataset *data, const Fit *fit)
 {
     for (int32_t i = 0; i < fit->statistic_count; i++) {
         const BinMeaning *meaning = &data->meanings[data->shared_feature_count + i];
-        const int32_t codes = data->categories[meaning->categories].code_count;
 
         if (fit->statistics[i].values)
             data->model->features[meaning->model_feature].statistics =
-                keep_longer(data->model, fit->statistics[i].values, codes, 0, sizeof(double));
+                keep_longer(data->model, fit->statistics[i].values,
+                            data->categories[meaning->categories].code_count, 0, sizeof(double));
     }
 }
 
@@ -78,6 +85,7 @@ static void add_trees(Dataset *data, const Fit *fit)
 {
     Model *model = data->model;
     const int32_t trees = fit->best_rounds * fit_trees_a_round(data, fit);
+    BagFeatures *bags = add_vocabularies(data, fit);
 
     if (!data->continues) {
         model->base_scores = KEEP(model, double, model->output_count);
@@ -85,7 +93,8 @@ static void add_trees(Dataset *data, const Fit *fit)
     }
     LENGTHEN(model, model->trees, model->tree_count, trees);
     for (int32_t i = 0; i < trees; i++)
-        model->trees[model->tree_count++] = convert_tree(data, fit, &fit->trees[i]);
+        model->trees[model->tree_count++] = convert_tree(data, fit, bags, &fit->trees[i]);
+    bag_features_release(data, bags);
 }
 
 /* Whether a split sends any category another way than the rare ones. It may test only for NULL. */
@@ -117,7 +126,7 @@ static void empty_unused_dictionaries(const Dataset *data)
 
     for (int32_t i = 0; i < model->dictionary_count; i++) {
         const int64_t count = model->dictionaries[i].count;
-        is_used[i] = i < data->first_dictionary ||
+        is_used[i] = i < data->first_dictionary || i >= model->dictionary_count - data->bag_count ||
                      (count <= FEW_CATEGORIES && count * COMMON_ROWS <= data->training_rows);
     }
     FOR_CODED_SPLITS (node, model) {
@@ -170,8 +179,12 @@ void assemble_model(Dataset *data, const TuningResult *tuned)
     model->round_count += tuned->fit->best_rounds;
     model->validation = tuned->validation;
     model->rows = tuned->fit->start.rows[SIDE_TRAINING];
+}
 
+void check_assembled_model(const Model *model)
+{
     const ModelStatus status = model_check(model);
+
     if (status == MODEL_NO_MEMORY)
         fail(FAILURE_MEMORY, "Train fewer or smaller trees.", "there is no memory for the model");
     if (status != MODEL_OK)

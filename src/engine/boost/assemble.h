@@ -6,4 +6,7 @@
 
 void assemble_model(Dataset *data, const TuningResult *tuned);
 
+/* Fails the job if it is not sound. */
+void check_assembled_model(const Model *model);
+
 #endif

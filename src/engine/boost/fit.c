@@ -23,7 +23,7 @@ void fit_discard_model(Fit *fit)
     }
     memory_release(fit->trees);
     for (int32_t i = 0; i < fit->statistic_count; i++)
-        memory_release(fit->statistics[i].values);
+        statistic_release(&fit->statistics[i]);
     memory_release(fit->statistics);
     fit->trees = NULL;
     fit->statistics = NULL;

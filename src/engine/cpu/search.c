@@ -17,8 +17,8 @@ typedef struct Scored {
     PrefixRoom room;
     const uint8_t *positions;
     int32_t count;
-    int directions; /* 1 if the gains are the same */
-    bool is_on_grid;
+    int directions;  /* 1 if the gains are the same */
+    bool is_on_grid; /* a position that is not listed is not tried */
     double gains[2][BIN_LIMIT];
 } Scored;
 
@@ -112,6 +112,16 @@ static Prefixes grid_prefixes(Prefixes all, Grid grid, PrefixRoom *room)
     return prefixes_in(room);
 }
 
+/* A gain is the same whichever child is called left, so each term stands in for a prefix. */
+static Prefixes bundle_terms(Prefixes all, PrefixRoom *room)
+{
+    room->length = *all.length - 1;
+    for (int32_t i = 0; i < room->length; i++)
+        put_prefix(prefixes_in(room), i, all.positions[i + 1],
+                   sums_minus(prefix_sums(all, i + 1), prefix_sums(all, i)));
+    return prefixes_in(room);
+}
+
 /* The gain at each prefix, with `aside` moved from its left to its right. */
 PORTABLE void prefix_gains(TreeParams params, SplitContext context, bool plain, bool has_hessians,
                            Prefixes prefixes, GradStats aside, double *restrict gains)
@@ -139,13 +149,14 @@ PORTABLE void score_feature(const ShardView *shard, GrowStep step, int32_t leaf,
     const Sums missing = prefix_sums(all, 0);
     const Prefixes prefixes = binned->is_set
                                   ? category_prefixes(shard, leaf, feature, &scored->room)
-                              : grid.stride > 0 ? grid_prefixes(all, grid, &scored->room)
-                                                : all;
+                              : binned->is_bundle ? bundle_terms(all, &scored->room)
+                              : grid.stride > 0   ? grid_prefixes(all, grid, &scored->room)
+                                                  : all;
 
     scored->positions = prefixes.positions;
     scored->count = *prefixes.length;
-    scored->directions = !binned->is_set && missing.count > 0 ? 2 : 1;
-    scored->is_on_grid = grid.stride > 0;
+    scored->directions = !binned->is_set && !binned->is_bundle && missing.count > 0 ? 2 : 1;
+    scored->is_on_grid = grid.stride > 0 || binned->is_bundle;
     for (int direction = 0; direction < scored->directions; direction++) {
         const GradStats aside = direction ? grad_stats_of(params, missing) : (GradStats){0};
         double *gains = scored->gains[direction];
@@ -248,7 +259,8 @@ VECTORISED static Candidate best_of_level(const ShardView *shard, GrowStep step,
 {
     const BinnedFeature *binned = &shard->data.features[feature];
     const int32_t leaf_count = shard->tree.plan->leaf_count;
-    const int directions = !binned->is_set && level_has_missing(shard, feature) ? 2 : 1;
+    const int directions =
+        !binned->is_set && !binned->is_bundle && level_has_missing(shard, feature) ? 2 : 1;
     const int32_t bins = binned->bins;
     double totals[2][BIN_LIMIT];
     double sums[2][BIN_LIMIT];
@@ -299,7 +311,7 @@ Candidate search_level(const ShardView *shard, GrowStep step, int32_t feature)
     return best_of_level(shard, step, feature);
 }
 
-/* These two fill in the split's bins, and return the sums of its left child. */
+/* These three fill in the split's bins, and return the sums of its left child. */
 static Sums divide_categories(const ShardView *shard, int32_t index, Candidate best)
 {
     const BinnedFeature *feature = &shard->data.features[best.feature];
@@ -319,6 +331,19 @@ static Sums divide_categories(const ShardView *shard, int32_t index, Candidate b
         leaf->split.left_bins[bin / 32] |= (uint32_t)goes_left << (bin % 32);
     }
     return left;
+}
+
+static Sums divide_bundle(const ShardView *shard, int32_t index, Candidate best)
+{
+    const BinnedFeature *feature = &shard->data.features[best.feature];
+    Leaf *leaf = &shard->tree.leaves[index];
+    Sums cells[BIN_LIMIT];
+
+    unpack_prefixes(leaf_prefixes(shard, index, best.feature), feature->bins, cells);
+    for (int32_t bin = 0; bin < feature->bins; bin++)
+        leaf->split.left_bins[bin / 32] |= (uint32_t)position_goes_left(feature, best.choice, bin)
+                                           << (bin % 32);
+    return sums_minus(leaf->sums, cells[best.choice / 2]);
 }
 
 static Sums divide_numbers(const ShardView *shard, int32_t index, Candidate *best)
@@ -352,7 +377,8 @@ void adopt_split(const ShardView *shard, GrowStep step, int32_t index, Candidate
     if (best.gain == 0.0 || !worth_searching(shard, shard->tree.params, step, index, best.feature))
         return;
 
-    const Sums left = feature->is_set ? divide_categories(shard, index, best)
-                                      : divide_numbers(shard, index, &best);
+    const Sums left = feature->is_set      ? divide_categories(shard, index, best)
+                      : feature->is_bundle ? divide_bundle(shard, index, best)
+                                           : divide_numbers(shard, index, &best);
     record_split(shard->tree.params, leaf, feature, best.feature, best.choice, left);
 }

@@ -5,6 +5,7 @@
 #include "engine/data/binning.h"
 
 #include "engine/data/arena.h"
+#include "engine/data/bags.h"
 #include "engine/data/categories.h"
 #include "engine/data/cuts.h"
 #include "engine/data/features.h"
@@ -124,9 +125,24 @@ static void add_numbers(Dataset *data, const FieldCuts *cuts)
             rule->kind = FEATURE_NUMBER;
             rule->inputs[0] = data->job->fields[field];
             set_cuts(rule, cuts[field].cuts + first, cuts[field].count - first);
-            add_binned_feature(data, (BinMeaning){feature, rule, -1}, rule_bins(rule));
+            add_binned_feature(data, (BinMeaning){feature, rule, -1, NULL}, rule_bins(rule));
         }
     }
+}
+
+/*
+ * A new bag's second field only serves to find copies. The scores of a continued model have seen
+ * the labels of the rows that they were learnt from, and these may be the same rows.
+ */
+static bool is_cut(const Dataset *data, int32_t field)
+{
+    const ModelColumn *column = model_part_of_field(data->model, field);
+    const FieldType type = data->job->fields[field].type;
+
+    if (column->vocabulary && field > column->first_field &&
+        (!data->continues || field < first_term_field(column)))
+        return false;
+    return type != FIELD_ABSENT && type != FIELD_KEY;
 }
 
 static void cut_numbers(Dataset *data, int32_t max_bin)
@@ -138,8 +154,7 @@ static void cut_numbers(Dataset *data, int32_t max_bin)
 #pragma omp parallel for schedule(dynamic) \
     num_threads(threads_for((int64_t)sample.count *field_count * 10))
     for (int32_t field = 0; field < field_count; field++)
-        if (data->job->fields[field].type != FIELD_ABSENT &&
-            data->job->fields[field].type != FIELD_KEY)
+        if (is_cut(data, field))
             cuts[field] = cut_field(data, sample, field, max_bin);
     memory_release(sample.bytes);
     data->raw_sample.bytes = NULL;
@@ -152,12 +167,12 @@ static void cut_numbers(Dataset *data, int32_t max_bin)
     memory_release(cuts);
 }
 
-/* Every feature from the first statistic on is left to the fits. */
+/* Every feature from the first statistic or bag on is left to the fits. */
 static int32_t count_shared_features(const Dataset *data)
 {
     int32_t count = 0;
 
-    while (count < data->feature_count &&
+    while (count < data->feature_count && !data->meanings[count].bag &&
            data->model->features[data->meanings[count].model_feature].kind != FEATURE_STATISTIC)
         count++;
     return count;
@@ -223,6 +238,7 @@ void find_features(Dataset *data, int32_t max_bin)
              model->field_count + (int64_t)model->column_count * MAX_CATEGORY_FEATURES);
     cut_numbers(data, max_bin);
     read_categories(data);
+    add_bag_features(data);
     INVARIANT(data->feature_count > 0);
 }
 
@@ -282,6 +298,7 @@ void dataset_release(Dataset *data)
     group_release(data->group, &data->on_shards);
     group_destroy(data->group);
     release_categories(data);
+    release_bags(data);
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         memory_release(arrays[i]);
 }

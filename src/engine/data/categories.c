@@ -7,7 +7,9 @@
 #include "engine/data/categories.h"
 
 #include "engine/data/arena.h"
+#include "engine/data/bags.h"
 #include "engine/data/features.h"
+#include "engine/data/ranks.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
@@ -21,6 +23,7 @@
 /* A field's categories, numbered as in its Texts. */
 typedef struct Counted {
     const Texts *texts;
+    const ColumnConstraint *constraint;
     int64_t *rows;    /* of each, then of the missing */
     int32_t *by_rows; /* those that the dictionary keeps, most frequent first */
     int32_t kept_count;
@@ -76,7 +79,9 @@ static void choose_kept(Counted *counted)
     for (int32_t number = 0; number < texts->count; number++)
         seen += counted->rows[number] > 0;
 
-    const int64_t least_rows = seen > FEW_CATEGORIES ? LEAST_CATEGORY_ROWS : 1;
+    const int64_t least_rows = counted->constraint->has_words ? LEAST_TERM_ROWS
+                               : seen > FEW_CATEGORIES        ? LEAST_CATEGORY_ROWS
+                                                              : 1;
 
     counted->by_rows = ALLOCATE(int32_t, texts->count);
     for (int32_t number = 0; number < texts->count; number++)
@@ -101,10 +106,24 @@ static int32_t *most_frequent(const Counted *counted, int32_t count, uint64_t *k
     return numbers;
 }
 
+static const char *keep_category(Model *model, const Counted *counted, int32_t number,
+                                 TextWindow *window)
+{
+    Document text = texts_read(counted->texts, number, window);
+    DocumentLeaf leaf;
+
+    if (counted->constraint->document == DOCUMENT_TEXT && next_leaf(&text, &leaf))
+        text = (Document){leaf.text, leaf.head.length};
+    return keep_longer(model, text.bytes,
+                       (int64_t)utf8_prefix_length(text.bytes, text.length, MAX_CATEGORY_TEXT), 1,
+                       1);
+}
+
 /* Returns the code of each number, the missing one included. */
 static int32_t *make_dictionary(Model *model, const Counted *counted, Dictionary *dictionary)
 {
     int32_t *codes = ALLOCATE(int32_t, counted->texts->count + 1);
+    TextWindow window = {0};
 
     dictionary->count = counted->kept_count;
     dictionary->keys = KEEP(model, uint64_t, dictionary->count);
@@ -115,9 +134,10 @@ static int32_t *make_dictionary(Model *model, const Counted *counted, Dictionary
 
     int32_t *numbers = most_frequent(counted, dictionary->count, dictionary->keys);
     for (int32_t code = 0; code < dictionary->count; code++) {
-        dictionary->texts[code] = keep_text(model, texts_at(counted->texts, numbers[code]));
+        dictionary->texts[code] = keep_category(model, counted, numbers[code], &window);
         codes[numbers[code]] = code;
     }
+    memory_release(window.bytes);
     memory_release(numbers);
     return codes;
 }
@@ -146,7 +166,8 @@ static void profile_categories(const Dataset *data, const Counted *counted, Colu
 
 static BinMeaning meaning_of(const Dataset *data, const Categories *categories, int32_t feature)
 {
-    return (BinMeaning){feature, NULL, (int32_t)(categories - data->categories)};
+    return (BinMeaning){.model_feature = feature,
+                        .categories = (int32_t)(categories - data->categories)};
 }
 
 static void add_set(Dataset *data, Categories *categories, const Counted *counted,
@@ -169,35 +190,28 @@ static int32_t add_statistic(Dataset *data, const Categories *categories, int32_
     return add_binned_feature(data, meaning_of(data, categories, feature), bins + 1);
 }
 
-static void read_column(Dataset *data, int32_t column, Categories *categories)
+static void add_category_features(Dataset *data, int32_t field, Counted *counted,
+                                  Categories *categories)
 {
     Model *model = data->model;
-    const int32_t field = model->columns[column].first_field;
     const int32_t dictionary = model->dictionary_count++;
-    Counted counted = {.texts = &data->texts[field]};
-
-    categories->codes = number_categories(data, field);
-    counted.rows =
-        count_codes(data, categories->codes, counted.texts->count + INT64_C(1), data->validation);
-    choose_kept(&counted);
-    profile_categories(data, &counted, &model->profiles[column]);
 
     if (data->set_aside[field])
-        counted.kept_count = 0;
+        counted->kept_count = 0;
 
-    int32_t *codes = make_dictionary(model, &counted, &model->dictionaries[dictionary]);
-    categories->code_count = counted.kept_count + 1;
+    int32_t *codes = make_dictionary(model, counted, &model->dictionaries[dictionary]);
+    categories->code_count = counted->kept_count + 1;
 #pragma omp parallel for num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++)
         categories->codes[row] = codes[categories->codes[row]];
 
-    const bool many = counted.kept_count > FEW_CATEGORIES;
+    const bool many = counted->kept_count > FEW_CATEGORIES;
     const bool has_statistics = many && model->output_count <= MAX_STATISTICS;
     categories->frequency_feature = categories->first_mean = -1;
     if (data->set_aside[field])
         add_model_feature(data, FEATURE_CATEGORY, field, dictionary);
     else if (!has_statistics)
-        add_set(data, categories, &counted, codes, field, dictionary);
+        add_set(data, categories, counted, codes, field, dictionary);
     if (many)
         categories->frequency_feature =
             add_statistic(data, categories, field, dictionary, FREQUENCY_BINS);
@@ -207,6 +221,23 @@ static void read_column(Dataset *data, int32_t column, Categories *categories)
         add_statistic(data, categories, field, dictionary, MEAN_BINS);
 
     memory_release(codes);
+}
+
+static void read_column(Dataset *data, int32_t column, Categories *categories)
+{
+    Model *model = data->model;
+    const int32_t field = model->columns[column].first_field;
+    Counted counted = {.texts = &data->texts[field], .constraint = &data->job->constraints[column]};
+
+    categories->codes = number_categories(data, field);
+    counted.rows =
+        count_codes(data, categories->codes, counted.texts->count + INT64_C(1), data->validation);
+    choose_kept(&counted);
+    profile_categories(data, &counted, &model->profiles[column]);
+    if (counted.constraint->monotone != 0)
+        add_ranks(data, field, categories);
+    else
+        add_category_features(data, field, &counted, categories);
     memory_release(counted.by_rows);
     memory_release(counted.rows);
 }

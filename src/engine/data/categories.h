@@ -26,7 +26,7 @@ typedef struct Categories {
     int32_t code_count; /* the dictionary's, and one for all others; the next code is "missing" */
     int32_t *codes;     /* [row] */
 
-    uint8_t *set_bins;         /* [code], if the column is split by sets */
+    uint8_t *set_bins;         /* [code], if the column is split by sets or by ranks */
     int32_t frequency_feature; /* binned features, or -1 */
     int32_t first_mean;        /* one for each output */
 } Categories;

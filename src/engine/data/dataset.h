@@ -15,6 +15,7 @@ typedef struct Job {
     const Field *fields; /* the features', then the roles' */
     const ColumnConstraint *constraints;
     const ClassWeight *class_weights;
+    const PathRule *path_rules;
     Model *model; /* the template, which training fills in */
 } Job;
 
@@ -33,8 +34,9 @@ typedef struct Queries {
 /* How to read a split on a binned feature. */
 typedef struct BinMeaning {
     int32_t model_feature;
-    const BinRule *rule; /* for a number; each fit has its own for a statistic */
-    int32_t categories;  /* otherwise, its column's index in Dataset.categories */
+    const BinRule *rule;   /* for a number; each fit has its own for a statistic */
+    int32_t categories;    /* otherwise, its column's index in Dataset.categories */
+    const struct Bag *bag; /* or its bag; the model's feature is then that of the bag's count */
 } BinMeaning;
 
 /*
@@ -59,6 +61,7 @@ typedef struct Dataset {
     Store *store;
     Spill spill;  /* of the store, once it is gone */
     Texts *texts; /* one for each of the job's fields */
+    TempFile text_file;
     Buffers on_shards;
 
     int64_t rows;
@@ -93,6 +96,9 @@ typedef struct Dataset {
     int32_t first_dictionary; /* those before it belong to a continued model */
     struct Categories *categories;
     int32_t category_count;
+    struct Bag *bags;
+    int32_t bag_count;
+    ModelArena *term_texts;
 } Dataset;
 
 static inline double row_weight(const Dataset *data, int64_t row)

@@ -27,8 +27,8 @@ int32_t add_binned_feature(Dataset *data, BinMeaning meaning, int32_t bins)
     RESERVE(data->meanings, data->feature_count);
 
     const BinnedFeature previous = index > 0 ? data->features[index - 1] : (BinnedFeature){0};
-    const bool is_new =
-        index > 0 && data->meanings[index - 1].model_feature != meaning.model_feature;
+    const bool is_new = index > 0 && (meaning.bag || data->meanings[index - 1].model_feature !=
+                                                         meaning.model_feature);
     data->meanings[index] = meaning;
     data->features[index] = (BinnedFeature){
         .bins = bins,
@@ -40,4 +40,14 @@ int32_t add_binned_feature(Dataset *data, BinMeaning meaning, int32_t bins)
         .is_set = feature_tests_set(&model->features[meaning.model_feature]),
     };
     return index;
+}
+
+int32_t first_feature_of(const Model *model, int32_t field)
+{
+    int32_t feature = 0;
+
+    while (feature < model->feature_count && !feature_reads_field(&model->features[feature], field))
+        feature++;
+    INVARIANT(feature < model->feature_count);
+    return feature;
 }

@@ -10,4 +10,7 @@ int32_t add_model_feature(Dataset *data, FeatureKind kind, int32_t field, int32_
 /* Adds a byte to each row, and returns its index. */
 int32_t add_binned_feature(Dataset *data, BinMeaning meaning, int32_t bins);
 
+/* There must be one. */
+int32_t first_feature_of(const Model *model, int32_t field);
+
 #endif

@@ -1,5 +1,6 @@
 #include "engine/data/fit_bins.h"
 
+#include "engine/data/bags.h"
 #include "engine/support/memory.h"
 
 struct FitBins {
@@ -68,28 +69,42 @@ static Bins bins_of_fit(const Lanes *lanes, int32_t fit)
     return bins;
 }
 
+static void upload_column(FitBins *own, int32_t fit, int32_t feature, const uint8_t *column)
+{
+    DeviceGroup *group = own->data->group;
+
+    for (int32_t rank = 0; rank < group->count; rank++) {
+        const Bins bins = bins_of_fit(&own->lanes[rank], fit);
+#pragma omp critical(fit_bins)
+        group_upload_column(group, &group->shards[rank], &bins, feature, column);
+    }
+}
+
 void fit_bins_learn(FitBins *own, int32_t fit, const uint8_t *mask, uint64_t seed,
                     Statistic *statistics)
 {
     const Dataset *data = own->data;
-    DeviceGroup *group = data->group;
     if (data->shared_feature_count == data->feature_count)
         return;
 
     StatisticLearner *learner = statistic_learner_create(data, mask, seed);
-    for (int32_t feature = data->shared_feature_count; feature < data->feature_count; feature++) {
-        const Categories *categories = &data->categories[data->meanings[feature].categories];
-        uint8_t *column = data->features[feature].is_set
-                              ? bins_by_code(data, categories, categories->set_bins)
-                              : learn_statistic(learner, feature,
-                                                &statistics[feature - data->shared_feature_count]);
+    for (int32_t feature = data->shared_feature_count; feature < data->feature_count;) {
+        const BinMeaning *meaning = &data->meanings[feature];
+        const int32_t count =
+            meaning->bag ? meaning->bag->score_count + meaning->bag->bundle_count : 1;
+        Statistic *statistic = &statistics[feature - data->shared_feature_count];
+        uint8_t *columns;
 
-        for (int32_t rank = 0; rank < group->count; rank++) {
-            const Bins bins = bins_of_fit(&own->lanes[rank], fit);
-#pragma omp critical(fit_bins)
-            group_upload_column(group, &group->shards[rank], &bins, feature, column);
-        }
-        memory_release(column);
+        if (meaning->bag)
+            columns = learn_bag(data, meaning->bag, mask, seed, statistic);
+        else if (data->features[feature].is_set || meaning->rule)
+            columns = bins_by_code(data, &data->categories[meaning->categories],
+                                   data->categories[meaning->categories].set_bins);
+        else
+            columns = learn_statistic(learner, feature, statistic);
+        for (int32_t i = 0; i < count; i++)
+            upload_column(own, fit, feature++, columns + i * data->rows);
+        memory_release(columns);
     }
     statistic_learner_destroy(learner);
 }

@@ -18,7 +18,7 @@ void fit_bins_destroy(FitBins *bins);
 
 /*
  * Finds one fit's; threads may do so for several at once. `statistics` has room for each feature
- * that is not shared, and the caller releases their values.
+ * that is not shared, and the caller releases them.
  */
 void fit_bins_learn(FitBins *own, int32_t fit, const uint8_t *mask, uint64_t seed,
                     Statistic *statistics);

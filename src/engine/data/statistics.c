@@ -19,9 +19,6 @@
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
 
-/* A category's mean starts from the overall mean, which counts as this many rows. */
-#define PRIOR_ROWS 10.0
-
 /* Fewer blocks for large dictionaries keep the table of sums small. */
 #define MOST_BLOCKS 32
 #define LEAST_BLOCKS 8
@@ -69,11 +66,25 @@ static double target_size(const void *context, int64_t row)
            (data->model->output_count > 1 ? 1.0 : fabs(data->labels[row]));
 }
 
-StatisticLearner *statistic_learner_create(const Dataset *data, const uint8_t *mask, uint64_t seed)
+void statistic_release(Statistic *statistic)
+{
+    memory_release(statistic->values);
+    memory_release(statistic->weights);
+    memory_release(statistic->rarities);
+    memory_release(statistic->terms);
+}
+
+const uint64_t *statistic_units(const Dataset *data)
 {
     /* A key that is kept would learn nothing if all of its rows shared a block. */
     const uint64_t *groups = data->split.keeps_key ? data->split.copies : data->split.groups;
-    const uint64_t *units = groups ? groups : data->identities;
+
+    return groups ? groups : data->identities;
+}
+
+StatisticLearner *statistic_learner_create(const Dataset *data, const uint8_t *mask, uint64_t seed)
+{
+    const uint64_t *units = statistic_units(data);
     StatisticLearner *learner = ALLOCATE(StatisticLearner, 1);
 
     *learner =
@@ -155,7 +166,7 @@ static double *running_means(const StatisticLearner *learner, Table table, const
 
     const double prior = (double)all.target / learner->target_scale /
                          ((double)GREATER(all.weight, 1) / learner->weight_scale);
-    const double prior_weight = PRIOR_ROWS * learner->mean_weight + 0x1p-500;
+    const double prior_weight = CATEGORY_PRIOR_ROWS * learner->mean_weight + 0x1p-500;
 
 #pragma omp parallel for num_threads(threads_for(table.cells * 4))
     for (int64_t code = 0; code <= table.categories->code_count; code++) {

@@ -21,6 +21,8 @@
 /* What an allocation takes beyond its own bytes, at most. */
 #define BOOKKEEPING_BYTES 4096
 
+#define WIDENED_BATCH_BYTES (4 * MEGABYTE)
+
 struct Store {
     Field together;
     int64_t rows;
@@ -143,6 +145,41 @@ Store *store_move(Store *store, DeviceGroup *group, const TempSpace *temp_space)
     store_destroy(store);
     store_close(moved);
     return moved;
+}
+
+Store *store_widen(Store *store, int32_t row_bytes, const TempSpace *temp_space, RowWidener widen,
+                   void *state)
+{
+    DeviceGroup *group = store->pages.group;
+    Store *wide = store_create(group, row_bytes, store->together, temp_space);
+    const int64_t old_bytes = store->pages.row_bytes;
+    const int32_t most_rows = (int32_t)GREATER(WIDENED_BATCH_BYTES / row_bytes, 1);
+    uint8_t *narrow = memory_allocate(most_rows, old_bytes);
+    RawRows batch = {memory_allocate(most_rows, row_bytes), 0, row_bytes};
+
+    FOR_SHARDS (shard, group) {
+        FOR_PAGES (page, page_list_of(&store->pages, shard)) {
+            for (int32_t first = 0; first < page->rows.count; first += batch.count) {
+                batch.count = LESSER(most_rows, page->rows.count - first);
+                group->backend->copy(shard->device, narrow,
+                                     raw_row(pages_fetch(&store->pages, shard, page), first),
+                                     batch.count * old_bytes);
+                group_wait(group);
+                for (int64_t row = 0; row < batch.count; row++)
+                    memcpy(batch.bytes + row * row_bytes, narrow + row * old_bytes,
+                           (size_t)old_bytes);
+                widen(state, batch, wide->rows);
+                pages_append(&wide->pages, shard, batch.bytes, batch.count);
+                group_wait(group);
+                wide->rows += batch.count;
+            }
+            pages_free(&store->pages, page);
+        }
+    }
+    memory_release(batch.bytes);
+    memory_release(narrow);
+    store_destroy(store);
+    return wide;
 }
 
 void store_leave_room(Store *store, int64_t host_bytes)

@@ -32,6 +32,13 @@ int64_t store_close(Store *store);
  */
 Store *store_move(Store *store, DeviceGroup *group, const TempSpace *temp_space);
 
+/* Fills in the ends of some consecutive rows, in host memory. */
+typedef void (*RowWidener)(void *state, RawRows rows, int64_t first_row);
+
+/* Replaces a closed store with one of longer rows. They keep their numbers, and come in order. */
+Store *store_widen(Store *store, int32_t row_bytes, const TempSpace *temp_space, RowWidener widen,
+                   void *state);
+
 /* Moves rows to disk, as far as that is allowed, until this much host memory is free. */
 void store_leave_room(Store *store, int64_t host_bytes);
 

@@ -25,6 +25,9 @@ typedef struct BinnedFeature {
     uint64_t interaction_groups;
     int8_t monotone;
     bool is_set; /* the bins are categories, with no order */
+
+    /* Each bin but the first is a term, which a split sends right alone; see data/bundles.c. */
+    bool is_bundle;
 } BinnedFeature;
 
 /* Of a row of bins: the features that a histogram pass takes at once, and its padding. */

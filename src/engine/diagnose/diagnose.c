@@ -221,7 +221,11 @@ static const char *newly_set_aside(const Diagnoser *diagnoser, bool *before)
                                         : " and ",
                         parts[aside[i]], i + 1 < count ? "" : " of ");
         if (count > 0)
-            text_append(&list, "\"%s\"", column->name);
+            text_append(&list,
+                        data->job->constraints[column - data->model->columns].has_words
+                            ? "all of \"%s\" but its words"
+                            : "\"%s\"",
+                        column->name);
     }
     memcpy(before, data->set_aside, (size_t)data->model->field_count);
 

@@ -107,7 +107,7 @@ static bool looks_like_entity(const Survey *survey, int32_t column)
 static double promise(const Survey *survey, int32_t column)
 {
     const FieldSurvey *field = column_survey(survey, column);
-    const bool may_be = survey->sample.data->model->columns[column].kind != COLUMN_ARRAY &&
+    const bool may_be = !is_list_column(&survey->sample.data->model->columns[column]) &&
                         field->distinct >= LEAST_ENTITIES && field->scattered >= 0.5 &&
                         field->pair_count >= LEAST_PAIRS && field->repeats >= LEAST_REPEATS &&
                         (field->repeats <= FEW_REPEATS || field->label_equality >= CONSTANT);
@@ -288,8 +288,7 @@ static Suspects find_attributes(const Dataset *data, const Survey *survey, bool 
         const ModelColumn *column = &model->columns[i];
 
         if (!may_set_aside(data, i) || data->set_aside[column->first_field] ||
-            column->kind == COLUMN_ARRAY ||
-            column_survey(survey, i)->collision > IDENTIFYING_COLLISION ||
+            is_list_column(column) || column_survey(survey, i)->collision > IDENTIFYING_COLLISION ||
             column_likeness(sample, pairs, i, BY_EQUALITY) < CONSTANT)
             continue;
         suspects.count++;

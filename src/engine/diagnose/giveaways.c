@@ -88,7 +88,10 @@ static bool value_tells(const Survey *survey, const ModelColumn *column)
     /* A trend is no leak. */
     if (is_time_column(column))
         return false;
-    for (int32_t i = column->first_field; i < column->first_field + column->field_count; i++) {
+
+    /* Nor is a text that says what its label is: only its length is looked at. */
+    const int32_t count = has_vocabulary(column->kind) ? 1 : column->field_count;
+    for (int32_t i = column->first_field; i < column->first_field + count; i++) {
         const FieldSurvey *field = &survey->fields[i];
 
         /* Nor is a customer's key, with its handful of rows for each value. */

@@ -39,8 +39,13 @@ int survey_threads(int64_t rows, int32_t fields);
 
 static inline bool is_time_column(const ModelColumn *column)
 {
-    return column->kind == COLUMN_DATE || column->kind == COLUMN_TIMESTAMP ||
-           column->kind == COLUMN_TIMESTAMPTZ;
+    return is_time_kind(column->kind);
+}
+
+/* Its fields are many, or say little of it, so it is neither an entity's key nor its attribute. */
+static inline bool is_list_column(const ModelColumn *column)
+{
+    return column->kind == COLUMN_ARRAY || column->kind > COLUMN_PARTS;
 }
 
 /* The caller asked for a column by naming it in "features" or "monotone". */

@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 #include "engine/protocol/parameters.h"
+#include "model/document.h"
+#include "model/model.h"
 
 #define MAX_SHARDS 64
 #define MAX_THREADS 1024
@@ -71,10 +73,34 @@ typedef enum Role {
 } Role;
 
 typedef struct ColumnConstraint {
-    int32_t monotone; /* -1, 0 or 1, for each of the column's fields; never on a category */
+    int32_t
+        monotone; /* -1, 0 or 1, for each of the column's fields; see data/ranks.h for a category */
     uint64_t interaction_groups; /* a bit for each list that names the column */
     bool is_named;               /* by option "features", so it is never set aside */
+
+    /* Unless this is DOCUMENT_NONE, the texts of the column's keys are documents. */
+    DocumentKind document;
+    bool names_paths;   /* only those of its PATH_INCLUDED rules are used */
+    bool keeps_reading; /* its parts are those of its PATH_READ_AS rules */
+    bool has_words;     /* set by the engine, for a category that is also read as words */
 } ColumnConstraint;
+
+typedef enum PathAction {
+    PATH_INCLUDED, /* these two also cover the paths that continue it */
+    PATH_EXCLUDED,
+    PATH_MONOTONE,
+    PATH_READ_AS
+} PathAction;
+
+/* What an option, or the model that is being retrained, says of one path of a column. */
+typedef struct PathRule {
+    int32_t column;
+    PathAction action;
+    int32_t value; /* the direction, or the ColumnKind */
+    int32_t array_length;
+    bool is_other_paths; /* PATH_READ_AS, for the part that has no path */
+    char path[MAX_PATH_BYTES + 1];
+} PathRule;
 
 /*
  * A class that an option names. Text labels are matched by key, numbers by value and booleans as
@@ -96,11 +122,13 @@ typedef struct ClassWeight {
  *     Field            fields[field_count + ROLE_COUNT];
  *     ColumnConstraint constraints[column_count];
  *     ClassWeight      class_weights[class_weight_count];
+ *     PathRule         path_rules[path_rule_count];
  *     uint8_t          model[model_bytes];
  *
  * The model is a template that gives the columns, the names of the roles, the time zone and
  * given_options. If it has outputs, the job continues it: its objective and classes stay, and
- * its trees are kept.
+ * its trees are kept. A column of documents is sent as one key: it is a category in a new model,
+ * and in a continued one the rest of its fields are absent.
  */
 typedef struct JobHeader {
     Parameters parameters;
@@ -109,6 +137,7 @@ typedef struct JobHeader {
     int32_t field_count;
     int32_t column_count;
     int32_t class_weight_count;
+    int32_t path_rule_count;
     int64_t model_bytes;
     char role_names[ROLE_COUNT][ROLE_NAME_BYTES]; /* of their columns, in UTF-8 */
     bool boolean_label;

@@ -40,7 +40,7 @@
 #include "engine/protocol/progress.h"
 
 /* Changes with any structure of this file or of those it includes. */
-#define WIRE_VERSION 2
+#define WIRE_VERSION 3
 
 /* The descriptors that the engine starts with. */
 #define ENGINE_FD_RING 3
@@ -101,7 +101,8 @@ typedef struct SlotMessage {
 
 /*
  * The text of a key, followed by `length` bytes and padded to a multiple of 8. Every key of a
- * feature or of the label must be sent at least once before END_OF_ROWS; repeats do no harm.
+ * feature or of the label must be sent at least once before END_OF_ROWS; repeats do no harm. A
+ * document's text is its leaves, and the paths that those name are sent as keys of the same field.
  */
 typedef struct CategoryText {
     uint64_t key;

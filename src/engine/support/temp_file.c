@@ -11,6 +11,9 @@
 #include "engine/support/memory.h"
 #include "math/portable.h"
 
+/* Of all the open files, since the limit is the job's. */
+static _Atomic int64_t total_bytes;
+
 static _Noreturn void fail_to(const char *verb, const TempFile *file)
 {
     fail(errno == ENOSPC || errno == EDQUOT ? FAILURE_DISK_FULL : FAILURE_FILE,
@@ -37,7 +40,7 @@ static void create(TempFile *file)
 
 bool temp_file_may_grow(const TempFile *file, int64_t bytes)
 {
-    return bytes <= file->space->limit - file->bytes;
+    return bytes <= file->space->limit - total_bytes;
 }
 
 int64_t temp_file_append(TempFile *file, const void *from, int64_t bytes)
@@ -49,9 +52,10 @@ int64_t temp_file_append(TempFile *file, const void *from, int64_t bytes)
              "Raise bonsai.max_host_memory or temp_file_limit, or train on fewer rows or columns.",
              "beyond its %" PRId64 " MB of host memory, training needs at least %" PRId64
              " MB of temporary files, and temp_file_limit allows %" PRId64 " MB",
-             memory_limit() / MEGABYTE, CEIL_DIV(offset + bytes, MEGABYTE),
+             memory_limit() / MEGABYTE, CEIL_DIV(total_bytes + bytes, MEGABYTE),
              file->space->limit / MEGABYTE);
     file->bytes += bytes;
+    total_bytes += bytes;
     if (file->fd < 0)
         create(file);
 
@@ -82,7 +86,9 @@ void temp_file_read(const TempFile *file, int64_t offset, void *to, int64_t byte
 
 void temp_file_close(TempFile *file)
 {
-    if (file->fd >= 0)
-        close(file->fd);
+    if (file->fd < 0 || file->bytes == 0)
+        return;
+    close(file->fd);
+    total_bytes -= file->bytes;
     file->fd = -1;
 }

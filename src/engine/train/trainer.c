@@ -23,6 +23,7 @@
 #include "engine/objective/classes.h"
 #include "engine/objective/queries.h"
 #include "engine/objective/target.h"
+#include "engine/parts/unfold.h"
 #include "engine/support/clock.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
@@ -30,8 +31,9 @@
 #include "engine/train/summary.h"
 
 struct Trainer {
-    Job job;       /* the caller's, but with these fields */
-    Field *fields; /* which have origins */
+    Job job;              /* the caller's, but with these fields */
+    Field *fields;        /* which have origins */
+    Unfolding *unfolding; /* or NULL; it has the fields from then on */
     Dataset data;
     Budget budget;
     Findings findings;
@@ -86,6 +88,7 @@ Trainer *trainer_create(const Job *job, Progress *progress)
     data->model = job->model;
     data->continues = job->model->output_count > 0;
     data->texts = ALLOCATE(Texts, job->header.field_count + ROLE_COUNT);
+    data->text_file = temp_file_in(&trainer->job.header.execution.temp_space);
     data->set_aside = ALLOCATE(bool, job->header.field_count);
     data->group = group_create(execution);
     data->store = store_create(data->group, job->header.row_bytes, role_field(job, ROLE_GROUP),
@@ -99,6 +102,7 @@ static void clear_texts(Dataset *data)
 {
     for (int32_t field = 0; field < data->job->header.field_count + ROLE_COUNT; field++)
         texts_clear(&data->texts[field]);
+    temp_file_close(&data->text_file);
 }
 
 void trainer_destroy(Trainer *trainer)
@@ -110,6 +114,8 @@ void trainer_destroy(Trainer *trainer)
     clear_texts(data);
     memory_release(data->texts);
     dataset_release(data);
+    if (trainer->unfolding)
+        unfolding_destroy(trainer->unfolding);
     memory_release(trainer->fields);
     memory_release(trainer);
 }
@@ -140,6 +146,8 @@ void trainer_add_text(Trainer *trainer, int32_t field, uint64_t key, const char 
                       int32_t length)
 {
     texts_add(&trainer->data.texts[field], key, text, length);
+    if (field < trainer->job.header.field_count)
+        texts_spill(&trainer->data.texts[field], &trainer->data.text_file);
 }
 
 static void identify(Dataset *data)
@@ -163,15 +171,36 @@ static void hold_out_requested(Dataset *data, Field *fields, Findings *findings)
     choose_origins(data, fields);
 }
 
-static void prepare_rows(Dataset *data, Field *fields, Findings *findings)
+/* Returns whether the job's fields have changed. */
+static bool read_documents(Trainer *trainer)
 {
+    Dataset *data = &trainer->data;
+
+    trainer->unfolding = unfold(data, &trainer->job, &trainer->findings);
+    if (trainer->unfolding)
+        store_leave_room(data->store, budget_for_preparing(data));
+    return trainer->unfolding != NULL;
+}
+
+static void prepare_rows(Trainer *trainer)
+{
+    Dataset *data = &trainer->data;
+    Findings *findings = &trainer->findings;
+    Field *fields = trainer->fields;
+
     store_leave_room(data->store, budget_for_preparing(data));
+
+    /* A continued model must score its rows first of all; a new one finds its parts in a sample. */
+    if (data->continues && read_documents(trainer))
+        fields = unfolded_fields(trainer->unfolding);
     read_target(data);
     identify(data);
     draw_sample(data);
     choose_origins(data, fields);
     if (data->job->header.parameters.hold_out != UNSET)
         hold_out_requested(data, fields, findings);
+    if (!data->continues && read_documents(trainer))
+        draw_sample(data);
     if (data->job->header.balance_classes)
         balance_classes(data);
     data->model->objective_parameter = objective_parameter(data);
@@ -191,7 +220,7 @@ void trainer_prepare(Trainer *trainer)
         fail(FAILURE_DATA, "Check the source's filters, and that the label is not always NULL.",
              "the source has no rows with a value in label column \"%s\"", data->model->label);
     trainer->findings.model = data->model;
-    prepare_rows(data, trainer->fields, &trainer->findings);
+    prepare_rows(trainer);
     trainer->is_prepared = true;
     charge_time_to(trainer, PHASE_BINNING);
 }
@@ -239,6 +268,9 @@ void trainer_train(Trainer *trainer)
 
     enter_phase(trainer, PHASE_RETURNING);
     assemble_model(data, &tuned);
+    if (trainer->unfolding)
+        fold_model(trainer->unfolding, data->model, data->training_rows);
+    check_assembled_model(data->model);
     summarise(data, &tuned, &trainer->findings);
     tuning_destroy(&tuned);
     findings_release(&trainer->findings);
@@ -268,7 +300,7 @@ static void report_tiers(const Dataset *data, Text *text)
                 rows_on_host      ? "host"
                 : columns_on_host ? "split"
                                   : "device",
-                data->spill.temp_bytes);
+                data->spill.temp_bytes + data->text_file.bytes);
 }
 
 char *trainer_report(const Trainer *trainer)

@@ -7,7 +7,7 @@
  * changes the weight, and the score is then computed from the weight itself.
  *
  * A *position* is a place in the order of a feature's bins. A split sends left every bin up to some
- * position.
+ * position. In a bundle it sends left every bin but the one at that position.
  */
 #ifndef BONSAI_ENGINE_TREE_SPLIT_H
 #define BONSAI_ENGINE_TREE_SPLIT_H
@@ -220,7 +220,8 @@ PORTABLE Grid threshold_grid(const TreeParams *params, const Leaf *leaf, int32_t
 {
     Grid grid = {0, 0, feature->bins - 1};
 
-    if (params->thresholds > 0 && !feature->is_set && grid.last > params->thresholds + 1) {
+    if (params->thresholds > 0 && !feature->is_set && !feature->is_bundle &&
+        grid.last > params->thresholds + 1) {
         const uint64_t draw =
             hash_pair(~node_seed(params, leaf, step), (uint64_t)feature->first_cell);
         grid.stride = CEIL_DIV(grid.last - 1, params->thresholds);
@@ -247,13 +248,15 @@ PORTABLE bool candidate_beats(Candidate a, Candidate b)
 /* A number's position is its bin. */
 PORTABLE bool position_goes_left(const BinnedFeature *feature, int32_t choice, int32_t position)
 {
+    if (feature->is_bundle)
+        return position != choice / 2;
     return position == 0 && !feature->is_set ? choice % 2 == 0 : position <= choice / 2;
 }
 
 /* Missing values and categories that the leaf has not seen follow the heavier child. */
 PORTABLE bool bin_follows_heavier(const BinnedFeature *feature, int32_t bin, int64_t rows_in_bin)
 {
-    return rows_in_bin == 0 && (bin == 0 || feature->is_set);
+    return rows_in_bin == 0 && !feature->is_bundle && (bin == 0 || feature->is_set);
 }
 
 PORTABLE bool left_is_heavier(Sums left, Sums total)

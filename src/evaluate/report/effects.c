@@ -8,7 +8,7 @@
 #include "evaluate/report/sections.h"
 #include "model/feature.h"
 #include "predict/explain.h"
-#include "predict/inspect.h"
+#include "predict/parts.h"
 
 #define MOST_EFFECTS 9
 #define NUMBER_STEPS 140
@@ -25,7 +25,8 @@
 
 typedef struct Effects {
     StringInfo page;
-    const Model *model;
+    const Model *folded;
+    const Model *model; /* whose columns are the parts */
     const KnownCategories *known;
     const Reservoir *rows;  /* NULL if none were explained */
     double **contributions; /* of each of the rows */
@@ -139,7 +140,7 @@ static Axis field_axis(const Model *model, int32 column, int32 field)
             axis_include(&axis, model->profiles[column].edges[i].number);
     if (cuts_whole_numbers)
         axis = (Axis){NULL, axis.low - 0.5, axis.high + 0.5, TICKS_WHOLE};
-    if (is_own_value && owner->kind != COLUMN_NUMBER && owner->kind != COLUMN_ARRAY)
+    if (is_own_value && is_time_kind(owner->kind))
         axis.ticks = TICKS_DATES;
     return axis_padded(axis);
 }
@@ -147,10 +148,11 @@ static Axis field_axis(const Model *model, int32 column, int32 field)
 static Series explained_rows(const Effects *effects, int32 column, Axis x)
 {
     const ModelColumn *owner = &effects->model->columns[column];
+    const int32 whole = model_column_of_field(effects->folded, owner->first_field);
     Series dots = {0};
 
     /* A contribution belongs to the whole column, and not to one of its parts. */
-    if (effects->rows == NULL || owner->field_count > 1)
+    if (effects->rows == NULL || effects->folded->columns[whole].field_count > 1)
         return dots;
     for (int32 row = 0; row < effects->rows->count; row++) {
         const FieldValue *fields =
@@ -158,7 +160,7 @@ static Series explained_rows(const Effects *effects, int32 column, Axis x)
         const double value = fields[owner->first_field].number;
 
         if (value >= x.low && value <= x.high)
-            series_add(&dots, value, effects->contributions[row][column]);
+            series_add(&dots, value, effects->contributions[row][whole]);
     }
     return dots;
 }
@@ -332,7 +334,7 @@ static void add_effect(const Effects *effects, int32 field)
 {
     const int32 column = model_column_of_field(effects->model, field);
     const ModelColumn *owner = &effects->model->columns[column];
-    const char *part = field_part_name(owner, field);
+    const char *part = field_part_name(effects->model, owner, field);
     const char *title = html_text(owner->name);
 
     if (part != NULL)
@@ -345,7 +347,7 @@ static void add_effect(const Effects *effects, int32 field)
                                        : draw_number_effect(effects, column, field));
 }
 
-/* -1 for a field that no split tests on its own. */
+/* -1 for a field that no split tests on its own. Words and members are listed elsewhere. */
 static double *field_gains(const Model *model)
 {
     double *gains = palloc(model->field_count * sizeof *gains);
@@ -358,7 +360,7 @@ static double *field_gains(const Model *model)
                                     ? -1
                                     : feature_sole_field(&model->features[node->feature]);
 
-            if (field >= 0)
+            if (field >= 0 && model_part_of_field(model, field)->vocabulary == NULL)
                 gains[field] = Max(gains[field], 0) + Max(node->gain, 0);
         }
     }
@@ -385,9 +387,9 @@ static const char *effects_note(const Effects *effects)
 
 void add_effects(StringInfo page, CachedModel *cached, const SourceSummary *summary)
 {
-    const Model *model = cached_model(cached);
+    const Model *model = unfolded_model(cached_model(cached));
     const Ranked *fields = ranking_of(field_gains(model), model->field_count);
-    Effects effects = {page, model, known_categories(model), NULL, NULL};
+    Effects effects = {page, cached_model(cached), model, known_categories(model), NULL, NULL};
 
     if (model->field_count == 0 || fields[0].by < 0)
         return;

@@ -10,6 +10,7 @@
 #include "evaluate/report/plot.h"
 #include "evaluate/report/sections.h"
 #include "predict/inspect.h"
+#include "predict/parts.h"
 
 PG_FUNCTION_INFO_V1(bonsai_report);
 
@@ -248,6 +249,34 @@ static void add_importance(StringInfo page, const Model *model)
     html_close_card(page, psprintf("Share of the gain of all splits.%s", more_columns(model)));
 }
 
+static void add_part_importance(StringInfo page, const Model *model)
+{
+    int32 count;
+    const PartImportance *lines = part_importance(model, &count);
+    double total = 0;
+    double most = 0;
+
+    for (int32 i = 0; i < count; i++) {
+        total += lines[i].gain;
+        most = lines[i].name != NULL ? Max(most, lines[i].gain) : most;
+    }
+    if (most == 0)
+        return;
+    html_open_card(page, "", "Paths, members and words");
+    appendStringInfoString(page, "<table class=\"gauges\">\n");
+    for (int32 i = 0, shown = 0; i < count && shown < MOST_LISTED_COLUMNS; i++) {
+        if (lines[i].name == NULL || lines[i].gain == 0)
+            continue;
+        appendStringInfoString(page, "<tr>");
+        html_name_cell(page, html_text(lines[i].name));
+        html_bar_cell(page, 0, lines[i].gain / most, "c0");
+        appendStringInfo(page, "<td>%s</td></tr>\n", html_percent(lines[i].gain / total));
+        shown++;
+    }
+    appendStringInfoString(page, "</table>\n");
+    html_close_card(page, "Share of the gain of all splits, for those that have the most.");
+}
+
 static void add_drift(StringInfo page, const Model *model, const SourceSummary *summary)
 {
     const ColumnDrift *columns = drift_columns(summary->drift);
@@ -325,6 +354,7 @@ Datum bonsai_report(PG_FUNCTION_ARGS)
     appendStringInfoString(page, "<div class=\"cards fit\">\n");
     add_history(page, model);
     add_importance(page, model);
+    add_part_importance(page, model);
     appendStringInfoString(page, "</div>\n");
     add_effects(page, cached, summary);
     if (summary != NULL && summary->rows.count > 0 && model->profiles != NULL &&

@@ -1,0 +1,112 @@
+/*
+ * Reads a document from the text that its type's output function writes, as to_jsonb and CSV have
+ * it. The types' own input functions would depend on settings or on an extension's presence. A text
+ * that does not parse has no leaves.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+
+#include "columns/flatten.h"
+#include "common/attempt.h"
+
+static bool is_enclosed(const char *string, const char *openers, const char *closers)
+{
+    const size_t length = strlen(string);
+
+    return length >= 2 && strchr(openers, string[0]) != NULL &&
+           strchr(closers, string[length - 1]) != NULL;
+}
+
+static void parse_array(void *value)
+{
+    *(Datum *)value =
+        OidInputFunctionCall(F_ARRAY_IN, DatumGetCString(*(Datum *)value), TEXTOID, -1);
+}
+
+static void parse_lexemes(void *value)
+{
+    *(Datum *)value = DirectFunctionCall1(tsvectorin, *(Datum *)value);
+}
+
+static void parse_point(void *value)
+{
+    *(Datum *)value = DirectFunctionCall1(point_in, *(Datum *)value);
+}
+
+/* Reads the text as a type whose input depends on no setting. */
+static void add_parsed(Flattener *flattener, const char *string, void (*parse)(void *), Oid type)
+{
+    Datum value = CStringGetDatum(string);
+    Flattener typed;
+
+    if (!attempt_value(parse, &value))
+        return;
+    flattener_init(&typed, flattener->kind, false, flattener->writer.zone, type);
+    typed.writer = flattener->writer;
+    typed.flatten(&typed, value);
+    flattener->writer = typed.writer;
+}
+
+static Utf8Text unquoted(const char *start, const char *end)
+{
+    const bool is_quoted = end - start >= 2 && *start == '"';
+
+    return (Utf8Text){start + is_quoted, end - start - (is_quoted ? 2 : 0)};
+}
+
+static void add_range_text(LeafWriter *writer, const char *string)
+{
+    const char *comma = strchr(string, ',');
+
+    if (pg_strcasecmp(string, "empty") == 0)
+        add_member(writer, "length", 0);
+    else if (comma != NULL && is_enclosed(string, "[(", "])"))
+        add_range(writer, unquoted(string + 1, comma),
+                  unquoted(comma + 1, strchr(comma, '\0') - 1));
+}
+
+/* As in {1:0.5,7:2}/10. */
+static void add_sparse_text(LeafWriter *writer, const char *string)
+{
+    while (*string == '{' || *string == ',') {
+        char *end;
+        const long index = strtol(string + 1, &end, 10);
+
+        if (*end != ':')
+            return;
+        add_member(writer, psprintf("%ld", index), strtof(end + 1, &end));
+        string = end;
+    }
+}
+
+void add_spelled(Flattener *flattener, Utf8Text text)
+{
+    LeafWriter *writer = &flattener->writer;
+
+    if (flattener->kind == DOCUMENT_TEXT) {
+        leaves_add_text(writer, flattener->blank_padded ? utf8_without_padding(text) : text);
+        return;
+    }
+
+    const char *string = utf8_string_to_server(pnstrdup(text.bytes, text.length));
+    string += strspn(string, " \t\r\n");
+    if (flattener->kind == DOCUMENT_RANGE)
+        add_range_text(writer, string);
+    else if (flattener->kind == DOCUMENT_SPARSE_VECTOR)
+        add_sparse_text(writer, string);
+    else if (flattener->kind == DOCUMENT_POINT)
+        add_parsed(flattener, string, parse_point, POINTOID);
+    else if (flattener->kind == DOCUMENT_LEXEMES)
+        add_parsed(flattener, string, parse_lexemes, TSVECTOROID);
+    else if (flattener->kind == DOCUMENT_LIST && *string == '{')
+        add_parsed(flattener, string, parse_array, TEXTARRAYOID);
+    else if (!((*string == '{' || *string == '[') &&
+               add_json_text(flattener, string, strlen(string))) &&
+             flattener->kind == DOCUMENT_JSON)
+        leaves_add_text(writer, text);
+}
