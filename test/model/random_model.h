@@ -99,8 +99,8 @@ static inline void add_category_features(Model *model, int32_t field)
 
 static inline void add_column(Model *model)
 {
-    static const int32_t field_counts[COLUMN_KIND_COUNT] = {1, 1, 4, 5, 1, 3};
-    const ColumnKind kind = random_below(2) ? random_below(2) : random_below(COLUMN_KIND_COUNT);
+    static const int32_t field_counts[COLUMN_PARTS] = {1, 1, 4, 5, 1, 3};
+    const ColumnKind kind = random_below(2) ? random_below(2) : random_below(COLUMN_PARTS);
     ColumnProfile *profile = &model->profiles[model->column_count];
 
     model->columns[model->column_count++] =
