@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from time import perf_counter
+from time import thread_time
 from typing import Any
 
 import numpy as np
@@ -98,9 +98,9 @@ RIVALS = {"catboost": ("oblivious", catboost_rival), "xgboost": ("depthwise", on
 
 
 def time_call(call: Callable[[], Array]) -> float:
-    started = perf_counter()
+    started = thread_time()
     call()
-    return perf_counter() - started
+    return thread_time() - started
 
 
 def time_program(folder: Path, *kernel: str) -> float:

@@ -97,6 +97,14 @@ def time_query(query: str, repeats: int, settings: str = "") -> list[float]:
     return elapsed(run(f"{settings}\n\\timing on\n" + f"{query};\n" * (repeats + 1)))[1:]
 
 
+def cpu_seconds(before: str, timed: str) -> float:
+    """A new session's time on the processor for the statements `timed`, which follow `before`."""
+    clock = "SELECT 'clock', pg_read_file('/proc/self/schedstat');"
+    output = run("\n".join([before, clock, clock, timed, clock]))
+    _, start, end = map(int, re.findall(r"^clock\|(\d+)", output, re.MULTILINE))
+    return (end - start) / 1e9
+
+
 def fetch_numbers(query: str, settings: str = "") -> Array:
     """A matrix with a row for each of the query's, in which NULL is NaN."""
     text = run(f"{settings}\nCOPY ({query}) TO STDOUT WITH (FORMAT csv, NULL 'nan');")

@@ -198,6 +198,22 @@ def blocks_table(records: list[Record]) -> str:
     return table_of(list(rows.values()))
 
 
+def serving_table(records: list[Record]) -> str:
+    return table_of(
+        [
+            {
+                "part": record["part"],
+                "entrant": record["entrant"],
+                "query": record["variant"],
+                "µs a row": figure(microseconds(record)),
+                "cached over stored bytes": figure(record.get("cached_over_stored")),
+            }
+            for record in of_part(records, "lookups", "stores")
+            if "seconds_a_row" in record
+        ]
+    )
+
+
 def whole_sentence(record: Record) -> str:
     return (
         f"The default model ({record['trees']:,} trees, {figure(record['model_bytes'] / 1e6)} MB)"
@@ -256,6 +272,7 @@ def section(records: list[Record]) -> str:
         size_table,
         scan_table,
         blocks_table,
+        serving_table,
         sentences,
     )
     blocks = [write(records) for write in writers]

@@ -5,7 +5,7 @@ import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from functools import partial
 from statistics import median
 
@@ -57,16 +57,16 @@ def xgboost_timer(dataset: Dataset, plan: Plan) -> tuple[Record, Callable[[], fl
 
     def time_batch() -> float:
         fit.predict(rows)  # as with a query, the first run is not timed
-        started = time.perf_counter()
+        started = time.thread_time()
         fit.predict(rows)
-        return time.perf_counter() - started
+        return time.thread_time() - started
 
     return {"entrant": "xgboost", "version": fit.version}, time_batch
 
 
 def time_on(server: Server, query: str, settings: str = "") -> float:
     with server.in_use():
-        return database.time_query(query, 1, ONE_CORE + settings)[0]
+        return database.cpu_seconds(f"{ONE_CORE} {settings} {query};", f"{query};")
 
 
 def fill_scored_table(dataset: Dataset) -> int:
@@ -79,6 +79,21 @@ def fill_scored_table(dataset: Dataset) -> int:
         SELECT t.* FROM generate_series(1, {copies}), {dataset.test} t
     """)
     return rows * copies
+
+
+@contextmanager
+def with_baseline(plan: Plan, *tables: str) -> Iterator[dict[str, Server]]:
+    """This checkout's server and then any baseline's, by name, each with the tables."""
+    servers = {"bonsai": database.current_server()}
+    database.warm(*tables)
+    if not plan.baseline:
+        yield servers
+        return
+    with database.server_of(plan.baseline) as baseline:
+        database.copy_tables((*tables, "bench_models"), baseline)
+        with baseline.in_use():
+            database.warm(*tables)
+        yield servers | {f"bonsai of {plan.baseline.resolve().name}": baseline}
 
 
 def share_model(dataset: Dataset, plan: Plan, servers: list[Server]) -> None:
@@ -107,15 +122,9 @@ def require_same_predictions(servers: list[Server]) -> None:
 def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
     rows = fill_scored_table(dataset)
     query = scoring_query("scored", "scan")
-    with ExitStack() as stack:
-        servers = [database.current_server()]
-        if plan.baseline:
-            servers.append(stack.enter_context(database.server_of(plan.baseline)))
-            database.copy_tables(("scored", dataset.train, "bench_models"), servers[1])
+    with with_baseline(plan, "scored", dataset.train) as named:
+        servers = list(named.values())
         share_model(dataset, plan, servers)
-        for server in servers:
-            with server.in_use():
-                database.warm("scored")
         require_same_predictions(servers)
 
         entrants: list[tuple[Record, Callable[[], float]]] = [
@@ -127,8 +136,7 @@ def scan(dataset: Dataset, plan: Plan) -> Iterator[Record]:
             ),
         ]
         if plan.baseline:
-            name = f"of {plan.baseline.resolve().name}"
-            entrants.append(({"variant": name}, partial(time_on, servers[1], query)))
+            entrants.append(({"entrant": list(named)[1]}, partial(time_on, servers[1], query)))
         if dataset.name in WORKLOADS and "xgboost" in plan.peers:
             try:
                 entrants.append(xgboost_timer(dataset, plan))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from pathlib import Path
 
-from bench import block_scorer, database, large, loading, report, scoring, tables, training
+from bench import block_scorer, database, large, loading, report, scoring, serving, tables, training
 from bench.common import CORES, GROWERS, list_of, parse_options
 from bench.loading import Dataset
 from bench.losses import METRICS
@@ -45,6 +45,8 @@ PARTS = {
     "tiny": Part(scoring.tiny_table, ("small",)),
     "pgbench": Part(scoring.by_primary_key, ("small",)),
     "score": Part(scoring.scan, ("small", *SCORED_TABLES), needs_files=True),
+    "lookups": Part(serving.lookups, SCORED_TABLES),
+    "stores": Part(serving.stores, ("california_housing",)),
     "blocks": Part(block_scorer.alone, ("small",), needs_tables=False, needs_files=True),
     "whole": Part(scoring.whole_table, ("tall",)),
     "peers": Part(training.race_peers, needs_tables=False, needs_files=True),
