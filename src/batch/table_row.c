@@ -12,6 +12,9 @@
 
 #include "batch/table_row.h"
 
+#define PREFETCHED_LINE 64
+#define MOST_PREFETCHED_BYTES 1024
+
 struct TableRow {
     TupleDesc type;
 
@@ -96,6 +99,11 @@ Datum table_row_copy(const TableRow *row, TupleTableSlot *slot)
     if (tuple == NULL || row->sources != NULL || HeapTupleHasExternal(tuple) ||
         (int)HeapTupleHeaderGetNatts(tuple->t_data) != row->type->natts)
         return PointerGetDatum(form_tuple(row, slot)->t_data);
+
+    /* A page is filled from its end, so the next rows usually lie just before this one. */
+    const size_t length = Min(tuple->t_len, MOST_PREFETCHED_BYTES);
+    for (size_t i = 0; i < length; i += PREFETCHED_LINE)
+        __builtin_prefetch((const char *)tuple->t_data - length - i);
     return heap_copy_tuple_as_datum(tuple, row->type);
 }
 

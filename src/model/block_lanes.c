@@ -224,6 +224,8 @@ static bool fill_threshold_lane(BlockScorer *scorer, Lane *lane, const Test *tes
         if (i == 0 || threshold != tests[i - 1].threshold)
             cuts[cut_count++] = lane->is_single ? round_down(threshold) : threshold;
         lane->tests[i].cut = (uint8_t)cut_count;
+        lane->tests[i].high_entry = (uint8_t)(cut_count / 16 * (sizeof(Mask) / ENTRY_UNIT));
+        lane->tests[i].low_entry = (uint8_t)((cut_count % 16 + 1) * (sizeof(Mask) / ENTRY_UNIT));
     }
 
     lane->method = cut_count > MOST_COMPARED_CUTS ? LANE_RANK : LANE_COMPARE;
@@ -257,6 +259,26 @@ static bool fill_set_lane(BlockScorer *scorer, Lane *lane, const Test *tests)
     return true;
 }
 
+/*
+ * Numbers the masks in the order of the sorted tests, so that a lane writes one run of memory. The
+ * slots, which are no longer needed, hold each old number's new one.
+ */
+static void renumber_masks(TestTable *table, const Stage *stage)
+{
+    uint16_t *numbers = table->slots;
+
+    numbers[0] = 0;
+    for (int32_t i = 0; i < table->count; i++)
+        numbers[table->tests[i].mask] = (uint16_t)(i + 1);
+    for (const BlockTree *tree = stage->trees; tree < stage->trees + stage->tree_count; tree++) {
+        const size_t step = tree->shape == TREE_LISTED ? 2 : 1;
+        const size_t count = tree->shape == TREE_OBLIVIOUS ? tree->depth : tree->split_count;
+
+        for (size_t i = 0; i < count; i++)
+            tree->splits[step * i] = numbers[tree->splits[step * i]];
+    }
+}
+
 bool test_table_finish(TestTable *table, Stage *stage)
 {
     BlockScorer *scorer = table->scorer;
@@ -264,6 +286,7 @@ bool test_table_finish(TestTable *table, Stage *stage)
     const Test *end = tests + table->count;
 
     qsort(table->tests, table->count, sizeof *tests, by_feature_and_threshold);
+    renumber_masks(table, stage);
     for (const Test *test = tests; test < end; test += lane_length(test, end - test))
         stage->lane_count++;
     if ((stage->lanes = arena_allocate(&scorer->memory, stage->lane_count, sizeof(Lane))) == NULL)
@@ -271,12 +294,13 @@ bool test_table_finish(TestTable *table, Stage *stage)
 
     for (Lane *lane = stage->lanes; tests < end; tests += lane->test_count, lane++) {
         lane->feature = tests->feature;
+        lane->first_mask = (int32_t)(tests - table->tests) + 1;
         lane->test_count = lane_length(tests, end - tests);
         lane->tests = arena_allocate(&scorer->memory, lane->test_count, sizeof *lane->tests);
         if (lane->tests == NULL)
             return false;
         for (int32_t i = 0; i < lane->test_count; i++)
-            lane->tests[i] = (LaneTest){tests[i].mask, 0, tests[i].missing_left};
+            lane->tests[i] = (LaneTest){.missing_left = tests[i].missing_left};
         if (!(tests->has_set ? fill_set_lane(scorer, lane, tests)
                              : fill_threshold_lane(scorer, lane, tests)))
             return false;

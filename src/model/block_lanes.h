@@ -15,7 +15,8 @@ int32_t test_table_room(const TestTable *table);
 /* The number of the mask that answers a split. There must be room for a new one. */
 uint16_t test_table_add(TestTable *table, const ModelNode *split);
 
-/* Gives the stage its lanes, and empties the table. False without memory. */
+/* Gives the stage its lanes, renumbers the masks in its trees, and empties the table. False without
+ * memory. */
 bool test_table_finish(TestTable *table, Stage *stage);
 
 #endif

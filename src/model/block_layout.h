@@ -44,10 +44,15 @@ typedef enum LaneMethod {
 } LaneMethod;
 
 typedef struct LaneTest {
-    uint16_t mask;
     uint8_t cut; /* which of the lane's thresholds, from 1 */
     bool missing_left;
+
+    /* The cut's entries in the two tables of rank_lane, in units that an address can scale. */
+    uint8_t high_entry;
+    uint8_t low_entry;
 } LaneTest;
+
+#define ENTRY_UNIT 8
 
 /*
  * Narrows the search for a value's rank. The range of the cuts is divided into equal buckets, and
@@ -70,6 +75,7 @@ typedef struct Lane {
     int32_t feature;
     bool is_single; /* its values and keys have 32 bits */
     int32_t test_count;
+    int32_t first_mask; /* the tests have this and the next */
     int32_t code_count; /* for sets */
     LaneTest *tests;
     union {

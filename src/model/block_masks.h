@@ -74,13 +74,14 @@ KERNEL_INLINE void compare_values(const void *values, bool is_single, size_t row
 KERNEL_INLINE void compare_lane(const Lane *lane, const void *values, bool is_single,
                                 size_t row_count, Mask *masks)
 {
-    for (const LaneTest *test = lane->tests; test < lane->tests + lane->test_count; test++) {
+    for (const LaneTest *test = lane->tests; test < lane->tests + lane->test_count;
+         test++, masks++) {
         const double cut = lane->cuts[test->cut - 1];
 
         if (test->missing_left)
-            compare_values(values, is_single, row_count, cut, true, &masks[test->mask]);
+            compare_values(values, is_single, row_count, cut, true, masks);
         else
-            compare_values(values, is_single, row_count, cut, false, &masks[test->mask]);
+            compare_values(values, is_single, row_count, cut, false, masks);
     }
 }
 
@@ -175,6 +176,21 @@ KERNEL_INLINE void tabulate_at_least(const Bits *planes, int part, Mask *at_leas
     PART(at_least[16], part) = (Bits){0};
 }
 
+KERNEL_INLINE const Mask *entry_of(const Mask *table, size_t entry)
+{
+    return (const Mask *)((const char *)table + entry * ENTRY_UNIT);
+}
+
+/* `row_count` is of whole runs. */
+KERNEL_INLINE bool has_row_below(const Mask *mask, size_t row_count)
+{
+    uint32_t runs = 0;
+
+    for (size_t word = 0; word < 16; word++)
+        runs |= mask->words[word];
+    return (runs & ((1U << row_count / RUN_ROWS) - 1)) != 0;
+}
+
 KERNEL void rank_lane(const Lane *lane, const void *values, size_t row_count, Mask *masks)
 {
     ByPlace ranks;
@@ -195,16 +211,28 @@ KERNEL void rank_lane(const Lane *lane, const void *values, size_t row_count, Ma
         PART(missing[false], part) = ~(PART(low[1], part) | PART(high[1], part));
     }
 
-    const LaneTest *end = lane->tests + lane->test_count;
-    for (const LaneTest *next = lane->tests; next < end; next++) {
-        const LaneTest test = *next;
-        const Mask *upper = &high[test.cut / 16];
+    const LaneTest *tests = lane->tests;
+    const size_t test_count = lane->test_count;
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < test_count; i++) {
+        const Mask *upper = entry_of(high, tests[i].high_entry);
+        const Mask *lower = entry_of(low, tests[i].low_entry);
 
         UNROLLED
         for (int part = 0; part < MASK_PARTS; part++)
-            PART(masks[test.mask], part) =
-                PART(upper[1], part) | (PART(upper[0], part) & PART(low[test.cut % 16 + 1], part)) |
-                PART(missing[test.missing_left], part);
+            PART(masks[i], part) =
+                PART(upper[1], part) | (PART(upper[0], part) & PART(*lower, part));
+    }
+    if (!has_row_below(&missing[false], row_count))
+        return;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < test_count; i++) {
+        const Mask *added = &missing[tests[i].missing_left];
+
+        UNROLLED
+        for (int part = 0; part < MASK_PARTS; part++)
+            PART(masks[i], part) |= PART(*added, part);
     }
 }
 
@@ -284,21 +312,23 @@ KERNEL void set_lane(const BlockWork *work, const Lane *lane, const double *valu
 
         UNROLLED
         for (int part = 0; part < MASK_PARTS; part++)
-            PART(work->masks[test.mask], part) = (~PART(left, part) | PART(missing, part)) &
-                                                 ~(PART(missing, part) & if_missing_left);
+            PART(work->masks[lane->first_mask + i], part) =
+                (~PART(left, part) | PART(missing, part)) &
+                ~(PART(missing, part) & if_missing_left);
     }
 }
 
 KERNEL void answer_lane(const BlockWork *work, const Lane *lane, const void *values)
 {
     const size_t row_count = ROUND_UP(work->row_count, RUN_ROWS);
+    Mask *masks = work->masks + lane->first_mask;
 
     if (lane->method == LANE_COMPARE && lane->is_single)
-        compare_lane(lane, values, true, row_count, work->masks);
+        compare_lane(lane, values, true, row_count, masks);
     else if (lane->method == LANE_COMPARE)
-        compare_lane(lane, values, false, row_count, work->masks);
+        compare_lane(lane, values, false, row_count, masks);
     else if (lane->method == LANE_RANK)
-        rank_lane(lane, values, row_count, work->masks);
+        rank_lane(lane, values, row_count, masks);
     else
         set_lane(work, lane, values, row_count);
 }

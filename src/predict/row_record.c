@@ -309,22 +309,19 @@ static void let_server_check(const Layout *layout, HeapTupleHeader record)
     (void)heap_getattr(&tuple, 1, layout->row_type, &is_null);
 }
 
-static inline void widen_reals(const char *reals, int32 count, FieldValue *fields)
+/* In pairs, since compilers take a wider vector apart through the stack. */
+static inline void widen_reals(const char *bytes, size_t count, FieldValue *fields)
 {
-    typedef float Reals __attribute__((vector_size(4 * sizeof(float))));
-    typedef double Doubles __attribute__((vector_size(4 * sizeof(double))));
-    int32 i = 0;
+    typedef double Pair __attribute__((vector_size(2 * sizeof(double))));
+    const float *reals = (const float *)bytes;
 
-    for (; i + 4 <= count; i += 4) {
-        Reals narrow;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count / 2; i++) {
+        const Pair wide = {reals[2 * i], reals[2 * i + 1]};
 
-        memcpy(&narrow, reals + i * sizeof(float), sizeof narrow);
-
-        const Doubles wide = __builtin_convertvector(narrow, Doubles);
-        memcpy(fields + i, &wide, sizeof wide);
+        memcpy(fields + 2 * i, &wide, sizeof wide);
     }
-    for (; i < count; i++)
-        fields[i].number = ((const float *)reals)[i];
+    fields[count - 1].number = reals[count - 1];
 }
 
 static inline void read_value(const Source *source, const char *value, FieldValue *fields)
