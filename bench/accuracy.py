@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 import time
 from dataclasses import asdict, dataclass, field, replace
@@ -91,17 +90,10 @@ def objective_options(table: Table, given: Options) -> Options:
     return options | {key: given[key] for key in shared if key in given}
 
 
-def server_cpu_seconds() -> float:
-    """Of every server process that has ended, engines included."""
-    postmaster = database.run("SELECT pg_read_file('postmaster.pid')").split()[0]
-    fields = Path(f"/proc/{postmaster}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-
-
 def run_bonsai(table: Table, options: Options, result: Result) -> None:
-    cpu_before = server_cpu_seconds()
+    cpu_before = database.server_cpu_seconds()
     training = database.train(table.relation("train"), table.label, options, store_as="model")
-    result.cpu_seconds["bonsai"] = server_cpu_seconds() - cpu_before
+    result.cpu_seconds["bonsai"] = database.server_cpu_seconds() - cpu_before
     result.seconds["bonsai"] = training.seconds
     result.trees = training.description["trees"]
     result.stored_score = (training.description["validation"] or {}).get("score")

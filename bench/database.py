@@ -105,6 +105,13 @@ def cpu_seconds(before: str, timed: str) -> float:
     return (end - start) / 1e9
 
 
+def server_cpu_seconds() -> float:
+    """Of every server process that has ended, engines included."""
+    postmaster = run("SELECT pg_read_file('postmaster.pid')").split()[0]
+    fields = Path(f"/proc/{postmaster}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
 def fetch_numbers(query: str, settings: str = "") -> Array:
     """A matrix with a row for each of the query's, in which NULL is NaN."""
     text = run(f"{settings}\nCOPY ({query}) TO STDOUT WITH (FORMAT csv, NULL 'nan');")
