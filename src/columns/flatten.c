@@ -65,7 +65,7 @@ static void add_array(Flattener *flattener, Datum value)
         if (as_numbers)
             leaves_add_number(writer, is_null ? NAN : flattener->scalar->read_number(element));
         else if (text.bytes != NULL)
-            leaves_add_text(writer, text);
+            add_text(flattener, text);
         count += as_numbers || text.bytes != NULL;
         writer->place = place;
     }
@@ -82,7 +82,7 @@ void add_member(LeafWriter *writer, const char *key, double number)
 {
     const LeafPlace place = writer->place;
 
-    if (leaves_enter_key(writer, (Utf8Text){key, strlen(key)}))
+    if (leaves_enter_key(writer, key, strlen(key)))
         leaves_add_number(writer, number);
     writer->place = place;
 }
@@ -105,15 +105,16 @@ static void add_lexemes(Flattener *flattener, Datum value)
     /* Their order depends on the encoding, so they share one position. */
     leaves_enter_element(writer, 0);
     for (const WordEntry *entry = ARRPTR(vector); entry < ARRPTR(vector) + vector->size; entry++)
-        leaves_add_text(writer, utf8_from_server(STRPTR(vector) + entry->pos, entry->len));
+        add_text(flattener, utf8_from_server(STRPTR(vector) + entry->pos, entry->len));
     writer->place = place;
     if (vector->size == 0)
         leaves_add_empty(writer, true);
 }
 
 /* Returns the bound as a number, in seconds if it is a moment. */
-static double add_bound(LeafWriter *writer, const char *key, Utf8Text text)
+static double add_bound(Flattener *flattener, const char *key, Utf8Text text)
 {
+    LeafWriter *writer = &flattener->writer;
     const LeafPlace place = writer->place;
     double number = NAN;
     Moment moment;
@@ -123,19 +124,19 @@ static double add_bound(LeafWriter *writer, const char *key, Utf8Text text)
             add_member(writer, key, number);
         return number;
     }
-    if (leaves_enter_key(writer, (Utf8Text){key, strlen(key)}))
-        leaves_add_text(writer, text);
+    if (leaves_enter_key(writer, key, strlen(key)))
+        add_text(flattener, text);
     writer->place = place;
     return (double)moment.seconds + moment.microseconds / 1e6;
 }
 
 /* A bound that is infinite has no text. */
-void add_range(LeafWriter *writer, Utf8Text lower, Utf8Text upper)
+void add_range(Flattener *flattener, Utf8Text lower, Utf8Text upper)
 {
-    const double from = add_bound(writer, "lower", lower);
-    const double to = add_bound(writer, "upper", upper);
+    const double from = add_bound(flattener, "lower", lower);
+    const double to = add_bound(flattener, "upper", upper);
 
-    add_member(writer, "length", isnan(to - from) ? INFINITY : to - from);
+    add_member(&flattener->writer, "length", isnan(to - from) ? INFINITY : to - from);
 }
 
 static void add_range_datum(Flattener *flattener, Datum value)
@@ -155,7 +156,7 @@ static void add_range_datum(Flattener *flattener, Datum value)
     for (int i = 0; i < 2; i++)
         if (!bounds[i].infinite)
             texts[i] = flattener->scalar->read_text(bounds[i].val, scratch[i]);
-    add_range(&flattener->writer, texts[0], texts[1]);
+    add_range(flattener, texts[0], texts[1]);
 }
 
 static void add_point(Flattener *flattener, Datum value)
@@ -248,9 +249,25 @@ bool is_integer_array(Oid type)
            (element == INT2OID || element == INT4OID || element == INT8OID);
 }
 
+void add_datum_as(Flattener *flattener, Oid type, Datum value)
+{
+    const ColumnType *scalar = flattener->scalar;
+    void (*flatten)(Flattener *, Datum) = flattener->flatten;
+
+    choose_reading(flattener, type);
+    flattener->flatten(flattener, value);
+    flattener->scalar = scalar;
+    flattener->flatten = flatten;
+}
+
+static void *resize(void *bytes, size_t size)
+{
+    return bytes != NULL ? repalloc(bytes, size) : palloc(size);
+}
+
 void flattener_init(Flattener *flattener, DocumentKind kind, bool blank_padded, Zone zone, Oid type)
 {
-    *flattener = (Flattener){.kind = kind, .blank_padded = blank_padded, .writer.zone = zone};
+    *flattener = (Flattener){kind, blank_padded, zone, .writer.resize = resize};
     choose_reading(flattener, type);
 }
 

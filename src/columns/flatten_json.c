@@ -14,40 +14,69 @@
 
 static void add_value(Flattener *flattener, const JsonbValue *value);
 
+/*
+ * Reads a container's children in order, as jsonb.h lays them out. A JsonbIterator would take
+ * longer than all the rest of a scan.
+ */
+typedef struct Children {
+    const JEntry *entry;
+    char *data;
+    uint32 offset;
+} Children;
+
+static inline JsonbValue next_child(Children *children)
+{
+    const JEntry entry = *children->entry++;
+    const uint32 start = children->offset;
+    char *aligned = children->data + INTALIGN(start);
+
+    JBE_ADVANCE_OFFSET(children->offset, entry);
+    if (JBE_ISSTRING(entry))
+        return (JsonbValue){
+            jbvString, .val.string = {(int)(children->offset - start), children->data + start}};
+    if (JBE_ISNUMERIC(entry))
+        return (JsonbValue){jbvNumeric, .val.numeric = (Numeric)aligned};
+    if (JBE_ISCONTAINER(entry))
+        return (JsonbValue){jbvBinary, .val.binary.data = (JsonbContainer *)aligned};
+    return (JsonbValue){JBE_ISNULL(entry) ? jbvNull : jbvBool,
+                        .val.boolean = JBE_ISBOOL_TRUE(entry)};
+}
+
+static bool enter_key(LeafWriter *writer, JsonbValue key)
+{
+    const Utf8Text text = utf8_from_server(key.val.string.val, key.val.string.len);
+
+    return leaves_enter_key(writer, text.bytes, text.length);
+}
+
 static void add_container(Flattener *flattener, JsonbContainer *container)
 {
     LeafWriter *writer = &flattener->writer;
     const LeafPlace place = writer->place;
     const bool is_array = JsonContainerIsArray(container);
     const int32 count = (int32)JsonContainerSize(container);
-    JsonbIterator *iterator = JsonbIteratorInit(container);
-    JsonbValue item;
+    const int32 key_count = is_array ? 0 : count;
+    char *data = (char *)(container->children + key_count + count);
+    Children keys = {container->children, data, 0};
+    Children values = {container->children + key_count, data, getJsonbOffset(container, key_count)};
 
-    (void)JsonbIteratorNext(&iterator, &item, true);
     if (count == 0)
         leaves_add_empty(writer, is_array);
     writer->is_cut |= count > MAX_CONTAINER_ITEMS;
     for (int32 i = 0; i < Min(count, MAX_CONTAINER_ITEMS) && !writer->is_full; i++) {
-        (void)JsonbIteratorNext(&iterator, &item, true);
+        const JsonbValue value = next_child(&values);
 
-        const bool is_within =
-            is_array ? leaves_enter_element(writer, i)
-                     : leaves_enter_key(writer,
-                                        utf8_from_server(item.val.string.val, item.val.string.len));
-        if (!is_array)
-            (void)JsonbIteratorNext(&iterator, &item, true);
-        if (is_within)
-            add_value(flattener, &item);
+        if (is_array ? leaves_enter_element(writer, i) : enter_key(writer, next_child(&keys)))
+            add_value(flattener, &value);
         writer->place = place;
     }
-    pfree(iterator);
 }
 
 /* The members of a list are texts, whatever JSON makes of them. A vector's elements are floats. */
 static void add_numeric(Flattener *flattener, Datum numeric)
 {
     if (flattener->kind == DOCUMENT_LIST || flattener->kind == DOCUMENT_TEXT)
-        leaves_add_text(&flattener->writer, canonical_numeric_text(numeric));
+        add_text(flattener, canonical_numeric_text(numeric));
     else if (flattener->kind == DOCUMENT_VECTOR)
         leaves_add_number(&flattener->writer, (float)numeric_datum_to_double(numeric));
     else
@@ -61,7 +90,7 @@ static void add_value(Flattener *flattener, const JsonbValue *value)
     if (value->type == jbvBinary)
         add_container(flattener, value->val.binary.data);
     else if (value->type == jbvString)
-        leaves_add_text(writer, utf8_from_server(value->val.string.val, value->val.string.len));
+        add_text(flattener, utf8_from_server(value->val.string.val, value->val.string.len));
     else if (value->type == jbvNumeric)
         add_numeric(flattener, NumericGetDatum(value->val.numeric));
     else if (value->type == jbvBool)

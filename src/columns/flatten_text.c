@@ -12,7 +12,47 @@
 #include "utils/fmgrprotos.h"
 
 #include "columns/flatten.h"
+#include "columns/parse.h"
 #include "common/attempt.h"
+
+/* From 2024-1-1 to a timestamp with nanoseconds and an offset. */
+#define SHORTEST_MOMENT 8
+#define LONGEST_MOMENT 48
+#define DATE_LENGTH 10
+
+static Utf8Text without_blanks(Utf8Text text)
+{
+    while (text.length > 0 && text.bytes[0] == ' ')
+        text = (Utf8Text){text.bytes + 1, text.length - 1};
+    return utf8_without_padding(text);
+}
+
+bool text_moment(Utf8Text text, Moment *moment)
+{
+    char string[LONGEST_MOMENT + 1];
+
+    text = without_blanks(text);
+    if (text.length < SHORTEST_MOMENT || text.length > LONGEST_MOMENT || text.bytes[4] != '-')
+        return false;
+    memcpy(string, text.bytes, text.length);
+    string[text.length] = '\0';
+    return parse_moment(string, moment);
+}
+
+void add_text(Flattener *flattener, Utf8Text text)
+{
+    static const ModelColumn instant = {.kind = COLUMN_TIMESTAMPTZ, .field_count = MOMENT_FIELDS};
+    FieldValue fields[MOMENT_FIELDS];
+    Moment moment;
+
+    if (!text_moment(text, &moment)) {
+        leaves_add_text(&flattener->writer, text.bytes, text.length);
+        return;
+    }
+    moment_to_fields(moment, &instant, &flattener->zone, fields);
+    leaves_add_moment(&flattener->writer, text.bytes, text.length,
+                      without_blanks(text).length > DATE_LENGTH, fields);
+}
 
 static bool is_enclosed(const char *string, const char *openers, const char *closers)
 {
@@ -42,14 +82,9 @@ static void parse_point(void *value)
 static void add_parsed(Flattener *flattener, const char *string, void (*parse)(void *), Oid type)
 {
     Datum value = CStringGetDatum(string);
-    Flattener typed;
 
-    if (!attempt_value(parse, &value))
-        return;
-    flattener_init(&typed, flattener->kind, false, flattener->writer.zone, type);
-    typed.writer = flattener->writer;
-    typed.flatten(&typed, value);
-    flattener->writer = typed.writer;
+    if (attempt_value(parse, &value))
+        add_datum_as(flattener, type, value);
 }
 
 static Utf8Text unquoted(const char *start, const char *end)
@@ -59,14 +94,14 @@ static Utf8Text unquoted(const char *start, const char *end)
     return (Utf8Text){start + is_quoted, end - start - (is_quoted ? 2 : 0)};
 }
 
-static void add_range_text(LeafWriter *writer, const char *string)
+static void add_range_text(Flattener *flattener, const char *string)
 {
     const char *comma = strchr(string, ',');
 
     if (pg_strcasecmp(string, "empty") == 0)
-        add_member(writer, "length", 0);
+        add_member(&flattener->writer, "length", 0);
     else if (comma != NULL && is_enclosed(string, "[(", "])"))
-        add_range(writer, unquoted(string + 1, comma),
+        add_range(flattener, unquoted(string + 1, comma),
                   unquoted(comma + 1, strchr(comma, '\0') - 1));
 }
 
@@ -86,19 +121,17 @@ static void add_sparse_text(LeafWriter *writer, const char *string)
 
 void add_spelled(Flattener *flattener, Utf8Text text)
 {
-    LeafWriter *writer = &flattener->writer;
-
     if (flattener->kind == DOCUMENT_TEXT) {
-        leaves_add_text(writer, flattener->blank_padded ? utf8_without_padding(text) : text);
+        add_text(flattener, flattener->blank_padded ? utf8_without_padding(text) : text);
         return;
     }
 
     const char *string = utf8_string_to_server(pnstrdup(text.bytes, text.length));
     string += strspn(string, " \t\r\n");
     if (flattener->kind == DOCUMENT_RANGE)
-        add_range_text(writer, string);
+        add_range_text(flattener, string);
     else if (flattener->kind == DOCUMENT_SPARSE_VECTOR)
-        add_sparse_text(writer, string);
+        add_sparse_text(&flattener->writer, string);
     else if (flattener->kind == DOCUMENT_POINT)
         add_parsed(flattener, string, parse_point, POINTOID);
     else if (flattener->kind == DOCUMENT_LEXEMES)
@@ -108,5 +141,5 @@ void add_spelled(Flattener *flattener, Utf8Text text)
     else if (!((*string == '{' || *string == '[') &&
                add_json_text(flattener, string, strlen(string))) &&
              flattener->kind == DOCUMENT_JSON)
-        leaves_add_text(writer, text);
+        add_text(flattener, text);
 }

@@ -6,6 +6,7 @@
 #include "model/parts.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "math/portable.h"
 
@@ -78,7 +79,6 @@ void vocabulary_scores(const Vocabulary *vocabulary, TermList terms, FieldValue 
         for (int32_t score = 0; score < count; score++)
             scores[score].number += vocabulary->weights[terms.codes[i] * count + score];
 
-    /* Rounding takes away what the order of the terms has done to the sum. */
     const double norm = term_list_norm(vocabulary->rarities, terms);
     for (int32_t score = 0; score < count; score++)
         scores[score].number = (float)(scores[score].number / norm);
@@ -226,11 +226,19 @@ static bool take_leaf(const ModelColumn *part, PartState *state, const DocumentL
     }
 }
 
+static int by_code(const void *a, const void *b)
+{
+    return *(const uint16_t *)a - *(const uint16_t *)b;
+}
+
 static void write_terms(const ModelColumn *part, const PartState *state, FieldValue *fields)
 {
     const Vocabulary *vocabulary = part->vocabulary;
     FieldValue *tested = fields + (first_term_field(part) - part->first_field);
 
+    /* Scores are sums of floats, and the order of keys and lexemes depends on the encoding. */
+    if (part->kind == COLUMN_SET)
+        qsort(state->codes, (size_t)state->code_count, sizeof *state->codes, by_code);
     fields[0].number = state->items;
     vocabulary_scores(vocabulary, (TermList){state->codes, state->code_count}, fields + 1);
     for (int32_t i = 0; i < vocabulary->tested_count; i++)

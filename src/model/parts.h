@@ -44,8 +44,7 @@ bool visit_leaf_terms(ColumnKind kind, const DocumentLeaf *leaf, TermVisitor vis
 /* Holds scratch space, so each thread needs its own. The model must outlive it. */
 typedef struct PartReader PartReader;
 
-/* The parts are those of one column. `memory` is zeroed, has that size, and is all that it holds.
- */
+/* The parts are those of one column. `memory` is zeroed, and has that size. */
 size_t part_reader_size(const Model *model, const ModelColumn *parts, int32_t count);
 PartReader *part_reader_init(void *memory, const Model *model, const ModelColumn *parts,
                              int32_t count);

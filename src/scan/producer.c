@@ -61,7 +61,7 @@ static void send_texts(Producer *producer)
     producer->text_count = 0;
 }
 
-static void add_text(Producer *producer, int32 field, uint64 key, Utf8Text string)
+static void queue_text(Producer *producer, int32 field, uint64 key, Utf8Text string)
 {
     static const char padding[sizeof(uint64)];
     const CategoryText record = {key, field, (int32)string.length};
@@ -91,15 +91,15 @@ static pg_attribute_always_inline void write_key(Producer *producer, InputWriter
     } else {
         string.length = utf8_prefix_length(string.bytes, string.length, MAX_CATEGORY_TEXT);
     }
-    add_text(producer, field, key, string);
+    queue_text(producer, field, key, string);
 }
 
-static void send_once(void *input_writer, uint64 key, Utf8Text text)
+static void send_once(void *input_writer, uint64_t key, const char *text, size_t length)
 {
     const InputWriter *writer = input_writer;
 
     if (seen_keys_add(&writer->producer->seen, writer->input->first_field, key))
-        add_text(writer->producer, writer->input->first_field, key, text);
+        queue_text(writer->producer, writer->input->first_field, key, (Utf8Text){text, length});
 }
 
 static void write_document(Producer *producer, InputWriter *writer, Datum value, char *row)
@@ -109,7 +109,7 @@ static void write_document(Producer *producer, InputWriter *writer, Datum value,
 
     *(uint64 *)(row + writer->offset) = key;
     if (key != CATEGORY_MISSING)
-        send_once(writer, key, (Utf8Text){document.bytes, document.length});
+        send_once(writer, key, document.bytes, document.length);
 }
 
 static void write_category(Producer *producer, InputWriter *writer, Datum value, char *row)
