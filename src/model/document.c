@@ -1,4 +1,4 @@
-/* Numbers that are held as text. */
+/* Reads leaves, and the numbers that their texts may spell. */
 #include "model/document.h"
 
 #include <math.h>
@@ -6,6 +6,57 @@
 
 #define MAX_NUMBER_TEXT 64
 #define EXACT_DIGITS 15
+
+static inline const char *take_bytes(Document *rest, void *to, size_t size)
+{
+    const char *taken = rest->bytes;
+
+    if (to != NULL)
+        memcpy(to, taken, size);
+    rest->bytes += size;
+    rest->length -= size;
+    return taken;
+}
+
+static inline void take_text(Document *rest, DocumentLeaf *leaf, bool is_short)
+{
+    LeafHeader *head = &leaf->head;
+
+    if (is_short) {
+        head->length = (uint8_t)*take_bytes(rest, NULL, 1);
+        head->key = category_key(rest->bytes, head->length);
+    } else {
+        take_bytes(rest, &head->length, sizeof head->length);
+        take_bytes(rest, &head->key, sizeof head->key);
+    }
+    leaf->text =
+        take_bytes(rest, NULL,
+                   head->length + (head->kind == LEAF_MOMENT ? MOMENT_FIELDS * sizeof(double) : 0));
+}
+
+bool next_leaf(Document *rest, DocumentLeaf *leaf)
+{
+    if (rest->length == 0)
+        return false;
+
+    const int tag = *take_bytes(rest, NULL, 1);
+    float single;
+
+    *leaf = (DocumentLeaf){{.kind = tag & LEAF_KIND_BITS,
+                            .is_in_array = tag & LEAF_IN_ARRAY,
+                            .has_time = tag & LEAF_HAS_TIME},
+                           ""};
+    take_bytes(rest, &leaf->head.path, sizeof leaf->head.path);
+    if (leaf_has_text(leaf)) {
+        take_text(rest, leaf, tag & LEAF_IS_SHORT);
+    } else if (leaf->head.kind == LEAF_NUMBER && tag & LEAF_IS_SHORT) {
+        take_bytes(rest, &single, sizeof single);
+        leaf->head.number = single;
+    } else if (leaf->head.kind == LEAF_NUMBER) {
+        take_bytes(rest, &leaf->head.number, sizeof leaf->head.number);
+    }
+    return true;
+}
 
 typedef struct Speller {
     const char *next;

@@ -6,7 +6,9 @@
  * A path is the keys that lead to a leaf, joined by dots. Arrays add nothing to it: all of their
  * elements share one path. The value itself has the empty path.
  *
- * Leaves travel between programs of one build and are never stored, so they lie as in memory.
+ * Leaves travel between programs of one build and are never stored, so their layout is free to
+ * change. A large table's go through a temporary file, so it is compact: a byte of kind and flags,
+ * the path's key, and then the value.
  */
 #ifndef BONSAI_MODEL_DOCUMENT_H
 #define BONSAI_MODEL_DOCUMENT_H
@@ -14,6 +16,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "model/category.h"
 
 /* What lies past any of these is left out of a document. */
 #define MAX_LEAF_TEXT (32 * 1024)
@@ -43,7 +47,15 @@ typedef struct LeafHeader {
     uint8_t kind;
     bool is_in_array;
     bool has_time; /* a moment that is more than a date */
-} __attribute__((packed)) LeafHeader;
+} LeafHeader;
+
+/* In a leaf's first byte, above its kind. */
+enum {
+    LEAF_KIND_BITS = 7,
+    LEAF_IN_ARRAY = 8,
+    LEAF_HAS_TIME = 16,
+    LEAF_IS_SHORT = 32 /* a number is a float; a text has one byte of length, and no key */
+};
 
 typedef struct DocumentLeaf {
     LeafHeader head;
@@ -55,25 +67,13 @@ typedef struct Document {
     size_t length;
 } Document;
 
-/* Takes the first leaf off the document. */
-static inline bool next_leaf(Document *rest, DocumentLeaf *leaf)
-{
-    if (rest->length == 0)
-        return false;
-    memcpy(&leaf->head, rest->bytes, sizeof leaf->head);
-    leaf->text = rest->bytes + sizeof leaf->head;
-
-    const size_t size = sizeof leaf->head + leaf->head.length +
-                        (leaf->head.kind == LEAF_MOMENT ? MOMENT_FIELDS * sizeof(double) : 0);
-    rest->bytes += size;
-    rest->length -= size;
-    return true;
-}
-
 static inline bool leaf_has_text(const DocumentLeaf *leaf)
 {
     return leaf->head.kind == LEAF_TEXT || leaf->head.kind == LEAF_MOMENT;
 }
+
+/* Takes the first leaf off the document. */
+bool next_leaf(Document *rest, DocumentLeaf *leaf);
 
 /* The longest start of a UTF-8 text that has at most `most` bytes and no part of a character. */
 static inline size_t utf8_prefix_length(const char *text, size_t length, size_t most)

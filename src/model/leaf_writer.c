@@ -5,6 +5,10 @@
 #include "math/hash.h"
 
 #define FIRST_CAPACITY 1024
+#define LEAF_START_BYTES (1 + sizeof(uint64_t))
+
+/* A text of up to this many bytes is hashed again sooner than its key is stored and fetched. */
+#define LONGEST_SHORT_TEXT 64
 
 void leaves_begin(LeafWriter *writer)
 {
@@ -28,7 +32,7 @@ static inline char *extend(LeafWriter *writer, size_t size)
 Document leaves_end(LeafWriter *writer)
 {
     if (writer->is_cut)
-        *(LeafHeader *)extend(writer, sizeof(LeafHeader)) = (LeafHeader){.kind = LEAF_CUT};
+        *(char *)memset(extend(writer, LEAF_START_BYTES), 0, LEAF_START_BYTES) = LEAF_CUT;
     return (Document){writer->bytes, writer->length};
 }
 
@@ -117,68 +121,80 @@ bool leaves_enter_element(LeafWriter *writer, int32_t index)
     return true;
 }
 
-/* Returns where the `more` bytes that follow the header go, or NULL if the document is full. */
-static inline char *add_leaf(LeafWriter *writer, LeafHeader head, size_t more)
+static inline char *put(char *room, const void *bytes, size_t size)
+{
+    return (char *)memcpy(room, bytes, size) + size;
+}
+
+/* Returns where the value's `size` bytes go, or NULL if the document is full. */
+static inline char *add_leaf(LeafWriter *writer, int tag, uint64_t key, size_t size)
 {
     const LeafPlace *place = &writer->place;
-    const bool is_in_array = head.is_in_array || place->is_in_array;
 
-    writer->is_full |= writer->length + more > (size_t)MAX_DOCUMENT_BYTES;
+    writer->is_full |= writer->length + size > (size_t)MAX_DOCUMENT_BYTES;
     if (writer->is_full) {
         refuse(writer);
         return NULL;
     }
+    tag |= place->is_in_array ? LEAF_IN_ARRAY : 0;
+    writer->hash += hash_pair(hash_pair(place->path ^ place->position, key), tag);
 
-    /* Member by member, since reading back a copy that was just pieced together is slow. */
-    LeafHeader *added = (LeafHeader *)extend(writer, sizeof head + more);
-    added->path = place->path;
-    added->key = head.key;
-    added->length = head.length;
-    added->kind = head.kind;
-    added->is_in_array = is_in_array;
-    added->has_time = head.has_time;
-    writer->hash +=
-        hash_pair(hash_pair(place->path ^ place->position, head.key), 2 * head.kind + is_in_array);
-    return (char *)(added + 1);
+    char *room = extend(writer, LEAF_START_BYTES + size);
+    *room = (char)tag;
+    return put(room + 1, &place->path, sizeof place->path);
 }
 
 void leaves_add_number(LeafWriter *writer, double number)
 {
-    add_leaf(writer,
-             (LeafHeader){.kind = LEAF_NUMBER, .number = isnan(number) ? NAN : number + 0.0}, 0);
+    const double exact = isnan(number) ? NAN : number + 0.0;
+    const float single = (float)exact;
+    const bool is_short = single == exact;
+    char *room = add_leaf(writer, LEAF_NUMBER | (is_short ? LEAF_IS_SHORT : 0), double_bits(exact),
+                          is_short ? sizeof single : sizeof exact);
+
+    if (room != NULL && is_short)
+        put(room, &single, sizeof single);
+    else if (room != NULL)
+        put(room, &exact, sizeof exact);
 }
 
 void leaves_add_empty(LeafWriter *writer, bool is_array)
 {
-    add_leaf(writer, (LeafHeader){.kind = LEAF_EMPTY, .is_in_array = is_array}, 0);
+    add_leaf(writer, LEAF_EMPTY | (is_array ? LEAF_IN_ARRAY : 0), 0, 0);
 }
 
 /* Returns where the `more` bytes that follow the text go, or NULL. */
-static inline char *add_text_leaf(LeafWriter *writer, LeafHeader head, const char *text,
-                                  size_t length, size_t more)
+static inline char *add_text_leaf(LeafWriter *writer, int tag, const char *text, size_t length,
+                                  size_t more)
 {
-    const size_t kept = utf8_prefix_length(text, length, (size_t)MAX_LEAF_TEXT);
+    const uint64_t key = category_key(text, length);
+    const uint16_t kept = (uint16_t)utf8_prefix_length(text, length, (size_t)MAX_LEAF_TEXT);
+    const bool is_short = length <= LONGEST_SHORT_TEXT;
+    char *room = add_leaf(writer, tag | (is_short ? LEAF_IS_SHORT : 0), key,
+                          (is_short ? 1 : sizeof kept + sizeof key) + kept + more);
 
-    head.key = category_key(text, length);
-    head.length = (uint16_t)kept;
     writer->is_cut |= kept < length;
-
-    char *room = add_leaf(writer, head, kept + more);
-    return room != NULL ? (char *)memcpy(room, text, kept) + kept : NULL;
+    if (room == NULL)
+        return NULL;
+    if (is_short)
+        *room++ = (char)kept;
+    else
+        room = put(put(room, &kept, sizeof kept), &key, sizeof key);
+    return put(room, text, kept);
 }
 
 void leaves_add_text(LeafWriter *writer, const char *text, size_t length)
 {
-    add_text_leaf(writer, (LeafHeader){.kind = LEAF_TEXT}, text, length, 0);
+    add_text_leaf(writer, LEAF_TEXT, text, length, 0);
 }
 
 void leaves_add_moment(LeafWriter *writer, const char *text, size_t length, bool has_time,
                        const FieldValue fields[MOMENT_FIELDS])
 {
     const size_t size = MOMENT_FIELDS * sizeof *fields;
-    char *room = add_text_leaf(writer, (LeafHeader){.kind = LEAF_MOMENT, .has_time = has_time},
-                               text, length, size);
+    char *room =
+        add_text_leaf(writer, LEAF_MOMENT | (has_time ? LEAF_HAS_TIME : 0), text, length, size);
 
     if (room != NULL)
-        memcpy(room, fields, size);
+        put(room, fields, size);
 }

@@ -210,6 +210,46 @@ RandomJob automatic_job_create(int32_t number, JobSize size)
     return job;
 }
 
+RandomJob worded_job_create(int32_t number, JobSize size)
+{
+    static const Objective objectives[] = {OBJECTIVE_REGRESSION, OBJECTIVE_MULTICLASS,
+                                           OBJECTIVE_BINARY, OBJECTIVE_POISSON};
+    const Objective objective = objectives[number % 4];
+    uint64_t random = hash_pair(3, (uint64_t)number);
+    RandomJob job = {.table = table_create(size.rows, "wsd", "d"),
+                     .header = job_for(objective, size.rounds)};
+
+    job.header.parameters.grower = number % GROWER_COUNT;
+    draw_parameters(&random, &job.header.parameters, size);
+    if (job.header.parameters.hold_out > HOLD_OUT_FRACTION)
+        job.header.parameters.hold_out = HOLD_OUT_FRACTION;
+    for (int32_t row = 0; row < size.rows; row++) {
+        double signal = noise(&random) * 0.2 - 0.3;
+
+        for (int32_t column = 0; column < 2; column++) {
+            const double category = chance(&random, 0.1) ? NAN : below(&random, 1 << 20);
+
+            table_set(job.table, row, column, category);
+            for (int32_t i = 0; i < TERMS_A_ROW && !isnan(category); i++)
+                signal += table_term(category, i) == 3 ? 1.5 : 0.1 * sin(table_term(category, i));
+        }
+        table_set(job.table, row, 2, uniform(&random));
+        table_set(job.table, row, 3, draw_label(&random, objective, signal));
+    }
+    job.reference = table_train(job.table, job.header);
+    return job;
+}
+
+bool tests_terms(const Model *model)
+{
+    for (int32_t i = 0; i < model->column_count; i++)
+        for (int32_t j = 0; j < model->columns[i].part_count; j++)
+            if (has_vocabulary(model->columns[i].parts[j].kind) &&
+                model->columns[i].parts[j].vocabulary->tested_count > 0)
+                return true;
+    return false;
+}
+
 void random_job_destroy(RandomJob *job)
 {
     if (job->earlier)

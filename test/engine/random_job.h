@@ -33,6 +33,12 @@ RandomJob held_out_job_create(int32_t number, JobSize size);
  */
 RandomJob automatic_job_create(int32_t number, JobSize size);
 
+/* A text, a set and a number, whose label rests on single terms and on their sum. */
+RandomJob worded_job_create(int32_t number, JobSize size);
+
+/* Whether a split tests a single word or member. */
+bool tests_terms(const Model *model);
+
 /* Shuffles the rows, trains this way, and says whether the model is the reference. */
 bool random_job_agrees(RandomJob *job, Execution execution);
 

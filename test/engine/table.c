@@ -7,6 +7,7 @@
 
 #include "engine/data/arena.h"
 #include "engine/support/memory.h"
+#include "model/leaf_writer.h"
 #include "model/scorer.h"
 
 #define CHUNK_BYTES (2 * MEGABYTE)
@@ -36,6 +37,8 @@ Table *table_create(int32_t rows, const char *columns, const char *roles)
                                                 : FIELD_KEY;
         table->fields[i].offset = ROUND_UP(table->row_bytes, size);
         table->row_bytes = table->fields[i].offset + size;
+        if (letter == 'w' || letter == 's')
+            table->constraints[i].document = letter == 'w' ? DOCUMENT_TEXT : DOCUMENT_LIST;
     }
     table->row_bytes = ROUND_UP(table->row_bytes, 8);
     table->bytes = memory_allocate(rows, table->row_bytes);
@@ -143,6 +146,7 @@ static Model *template_for(const Table *table)
     Model *model = model_create();
 
     model->label = "label";
+    model->timezone = "UTC";
     model->weight = table->fields[table_role(table, ROLE_WEIGHT)].type ? "weight" : NULL;
     model->offset = table->fields[table_role(table, ROLE_OFFSET)].type ? "offset" : NULL;
     model->column_count = model->field_count = table->columns;
@@ -159,6 +163,28 @@ static Model *template_for(const Table *table)
     return model;
 }
 
+static void send_document(const Table *table, Trainer *trainer, int32_t field, uint64_t key)
+{
+    const bool is_set = table->constraints[field].document == DOCUMENT_LIST;
+    LeafWriter writer = {.resize = realloc};
+    char text[TERMS_A_ROW * 8];
+    int length = 0;
+
+    leaves_begin(&writer);
+    writer.place.is_in_array = is_set;
+    for (int32_t i = 0; i < TERMS_A_ROW; i++) {
+        length += snprintf(text + length, 8, "t%d ", table_term((double)(key & NUMBER_MASK), i));
+        if (is_set || i == TERMS_A_ROW - 1) {
+            leaves_add_text(&writer, text, (size_t)length - 1);
+            length = 0;
+        }
+    }
+
+    const Document document = leaves_end(&writer);
+    trainer_add_text(trainer, field, key, document.bytes, (int32_t)document.length);
+    free(writer.bytes);
+}
+
 static void send_texts(const Table *table, Trainer *trainer, int32_t field)
 {
     for (int32_t row = 0; row < table->rows; row++) {
@@ -166,7 +192,9 @@ static void send_texts(const Table *table, Trainer *trainer, int32_t field)
         const uint32_t number = key & NUMBER_MASK;
         const char text[] = {'c', (char)('0' + number % 64), (char)('0' + number / 64 % 64),
                              (char)('0' + number / 4096 % 64)};
-        if (key != CATEGORY_MISSING)
+        if (key != CATEGORY_MISSING && table->constraints[field].document != DOCUMENT_NONE)
+            send_document(table, trainer, field, key);
+        else if (key != CATEGORY_MISSING)
             trainer_add_text(trainer, field, key, text, sizeof text);
     }
 }
@@ -205,8 +233,8 @@ static void judge_failure(const Failure *failure)
 Model *table_train_from(const Table *table, JobHeader header, const Model *earlier, char **report)
 {
     Progress progress = {0};
-    Job job = {header, table->fields, table->constraints, NULL,
-               earlier ? copy_of(earlier) : template_for(table)};
+    Job job = {header, table->fields, table->constraints,
+               .model = earlier ? copy_of(earlier) : template_for(table)};
 
     job.header.row_bytes = table->row_bytes;
     job.header.field_count = job.header.column_count = table->columns;

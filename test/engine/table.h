@@ -15,7 +15,8 @@ typedef struct Table {
 
 /*
  * A letter for each column, and then for the roles in their order: f for a float, d for a double, i
- * for an integer, k for a category, and - for an absent role.
+ * for an integer, k for a category, and - for an absent role. With w or s, a category stands for a
+ * text or a set, whose terms are those of table_term.
  */
 Table *table_create(int32_t rows, const char *columns, const char *roles);
 void table_destroy(Table *table);
@@ -35,6 +36,14 @@ static inline int32_t table_role(const Table *table, Role role)
 static inline double table_label(const Table *table, int32_t row)
 {
     return table_get(table, row, table_role(table, ROLE_LABEL));
+}
+
+#define TERMS_A_ROW 6
+
+/* Some terms are common and most are rare. */
+static inline int32_t table_term(double category, int32_t index)
+{
+    return (int32_t)pow(600, hash_fraction(hash_pair((uint64_t)category, index)));
 }
 
 void table_fields(const Table *table, int32_t row, FieldValue *fields);

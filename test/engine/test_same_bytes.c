@@ -62,6 +62,20 @@ static bool automatic_jobs_agree(void)
     return agree;
 }
 
+static bool worded_jobs_agree(void)
+{
+    int with_terms = 0;
+    bool agree = true;
+
+    for (int number = 0; number < 6; number++) {
+        RandomJob job = worded_job_create(number, (JobSize){.rows = 2000, .depth = 5, .rounds = 4});
+        with_terms += tests_terms(job.reference);
+        agree &= random_job_agrees(&job, ways[number % WAYS].execution);
+        random_job_destroy(&job);
+    }
+    return agree && with_terms > 3;
+}
+
 /* How many jobs there are of each objective with each grower. */
 static int jobs_of_a_kind(void)
 {
@@ -96,6 +110,7 @@ int main(void)
     for (int way = 0; way < WAYS; way++)
         check(disagreements[way] == 0, ways[way].description);
     check(automatic_jobs_agree(), "with no options, each objective gives the same bytes");
+    check(worded_jobs_agree(), "words and sets give the same bytes");
     check(more_shards_than_rows_agree(), "more shards than rows give the same bytes");
     check(seed_matters(), "another seed gives other bytes");
     return done_testing();

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "../model/random_model.h"
+#include "../model/random_parts.h"
 #include "model/predict.h"
 #include "model/scorer.h"
 #include "model/shap.h"
@@ -21,6 +21,21 @@ static inline void require(bool holds, const char *claim)
     }
 }
 
+static inline void read_documents(const Model *model, FieldValue *fields)
+{
+    for (const ModelColumn *column = model->columns; column < model->columns + model->column_count;
+         column++) {
+        if (column->part_count == 0)
+            continue;
+
+        PartReader *reader = new_part_reader(model, column);
+        const Document document = random_document();
+        require(part_reader_read(reader, document, fields + column->first_field), "parts are read");
+        free((void *)document.bytes);
+        free(reader);
+    }
+}
+
 /* The scorer's layout is checked against the plain walk, and SHAP for its use of memory. */
 static inline void score_rows(const Model *model, Scorer *scorer)
 {
@@ -34,6 +49,7 @@ static inline void score_rows(const Model *model, Scorer *scorer)
     random_state = 0;
     for (int row = 0; row < ROWS_TRIED; row++) {
         random_row(model, fields);
+        read_documents(model, fields);
         scorer_raw_scores(scorer, fields, scores);
         naive_scores(model, fields, expected);
         for (size_t i = 0; i < outputs; i++)

@@ -9,11 +9,11 @@ objects = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
 MODEL = $(call objects,src/model/*.c)
 IMPORT = $(call objects,src/interop/import/*.c)
 
-$(FUZZ)/load: $(FUZZ)/test/fuzz/fuzz_load.o $(MODEL)
-	$(FUZZ_CC) -o $@ $^
+$(FUZZ)/load $(FUZZ)/documents: $(FUZZ)/%: $(FUZZ)/test/fuzz/fuzz_%.o $(MODEL)
+	$(FUZZ_CC) -o $@ $^ -lutf8proc
 
 $(FUZZ)/xgboost $(FUZZ)/ubjson $(FUZZ)/lightgbm: $(FUZZ)/%: $(FUZZ)/read_%.o $(IMPORT) $(MODEL)
-	$(FUZZ_CC) -o $@ $^
+	$(FUZZ_CC) -o $@ $^ -lutf8proc
 
 $(FUZZ)/read_xgboost.o $(FUZZ)/read_lightgbm.o: $(FUZZ)/%.o: test/fuzz/fuzz_import.c
 	@mkdir -p $(@D)

@@ -26,6 +26,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     const int32_t format = 1 + random_below(LATEST_MODEL_FORMAT);
     if (format > 1)
         with_vector_trees(model, 3);
+    if (format > 1 && random_below(2) == 0)
+        with_parts(model);
     if (model_write(model, format, NULL) + sizeof unknown_section <= room) {
         size = model_write(model, format, data);
         if (format > 1 && random_below(2) == 0) {

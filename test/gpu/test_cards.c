@@ -1,7 +1,7 @@
 /*
  * Real GPUs give the CPU's bytes. It takes minutes, so an argument may choose one part: "ways",
- * "automatic", "classes" or "budgets". With "small" it runs a few small jobs of each instead, which
- * suits compute-sanitizer.
+ * "automatic", "classes", "words" or "budgets". With "small" it runs a few small jobs of each
+ * instead, which suits compute-sanitizer.
  */
 #include "ways.h"
 
@@ -42,6 +42,7 @@ static bool is_chosen(const char *choice, const char *part)
 static void check_small_jobs(void)
 {
     check_classes(one_card, 2, 400);
+    check_words(one_card, 2, 3, (JobSize){.rows = 800, .depth = 3, .rounds = 2});
     check_automatic(one_card, 1, 1, (JobSize){.rows = 130, .columns = 2, .rounds = 3});
     check_ways(one_card, 7, true, OBJECTIVE_COUNT, small_size);
     check_budgets(one_card, 20000, 61);
@@ -59,6 +60,8 @@ static void check_one_card(const char *choice)
         check_classes(one_card, 3, 400);
         check_classes(one_card, 3, 300000);
     }
+    if (is_chosen(choice, "words"))
+        check_words(one_card, 5, 12, (JobSize){.rows = 20000, .depth = 7, .rounds = 6});
     if (is_chosen(choice, "budgets"))
         check_budgets(one_card, 200000, 93);
     if (tests_run == 0)

@@ -62,6 +62,21 @@ static inline void check_automatic(const Way *ways, int way_count, int job_count
     check(agree, "with no options, GPUs give the CPU's bytes");
 }
 
+static inline void check_words(const Way *ways, int way_count, int job_count, JobSize size)
+{
+    int with_terms = 0;
+    bool agree = true;
+
+    for (int number = 0; number < job_count; number++) {
+        RandomJob job = worded_job_create(number, size);
+
+        with_terms += tests_terms(job.reference);
+        agree &= random_job_agrees(&job, way_execution(&ways[number % way_count]));
+        random_job_destroy(&job);
+    }
+    check(agree && 2 * with_terms > job_count, "words and sets give the CPU's bytes");
+}
+
 /* Many classes, with a tree for each and with vector leaves of every grower, few and many. */
 static inline void check_classes(const Way *ways, int way_count, int32_t rows)
 {
