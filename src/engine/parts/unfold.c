@@ -11,6 +11,8 @@ struct Unfolding {
     int32_t column_count;
     const ModelColumn *columns; /* the folded model's */
 
+    int32_t *new_fields; /* by the first field of each of those that stays */
+
     Field *fields;
     ColumnConstraint *constraints;
     int32_t expansion_count;
@@ -116,6 +118,7 @@ static void move_fields(Unfolding *unfolding, Dataset *data, Texts *folded_texts
 {
     memcpy(unfolding->fields + to, unfolding->folded.fields + from, count * sizeof(Field));
     memcpy(data->texts + to, folded_texts + from, count * sizeof(Texts));
+    unfolding->new_fields[from] = to;
 }
 
 /* Returns the new size of a row. */
@@ -131,6 +134,7 @@ static int32_t replace_columns(Unfolding *unfolding, Dataset *data, const FoundP
     for (int32_t i = 0; i < unfolding->column_count; i++)
         for (int32_t j = 0; j < found[i].count; j++, columns++)
             fields += found[i].parts[j].field_count;
+    unfolding->new_fields = ALLOCATE(int32_t, model->field_count + 1);
     unfolding->fields = ALLOCATE(Field, fields);
     unfolding->constraints = ALLOCATE(ColumnConstraint, columns);
     unfolding->expansions = ALLOCATE(Expansion, unfolding->column_count);
@@ -160,6 +164,10 @@ static int32_t replace_columns(Unfolding *unfolding, Dataset *data, const FoundP
     move_fields(unfolding, data, folded_texts, folded->header.field_count, model->field_count,
                 ROLE_COUNT);
     memory_release(folded_texts);
+
+    /* A new model already has a feature for each monotone enum. A continued one's fields stay. */
+    for (int32_t i = 0; !data->continues && i < model->feature_count; i++)
+        model->features[i].inputs[0] = unfolding->new_fields[model->features[i].inputs[0]];
     return row_bytes;
 }
 
@@ -213,6 +221,7 @@ void unfolding_destroy(Unfolding *unfolding)
     memory_release(unfolding->expansions);
     memory_release(unfolding->constraints);
     memory_release(unfolding->fields);
+    memory_release(unfolding->new_fields);
     memory_release(unfolding);
 }
 
