@@ -14,6 +14,7 @@
 #include "columns/flatten.h"
 #include "columns/parse.h"
 #include "common/attempt.h"
+#include "common/warn_once.h"
 
 /* From 2024-1-1 to a timestamp with nanoseconds and an offset. */
 #define SHORTEST_MOMENT 8
@@ -87,11 +88,22 @@ static void add_parsed(Flattener *flattener, const char *string, void (*parse)(v
         add_datum_as(flattener, type, value);
 }
 
-static Utf8Text unquoted(const char *start, const char *end)
+/* Unlike a date's, a range's text in to_jsonb follows DateStyle. */
+static Utf8Text bound_text(const char *start, const char *end)
 {
     const bool is_quoted = end - start >= 2 && *start == '"';
+    const Utf8Text text = {start + is_quoted, end - start - (is_quoted ? 2 : 0)};
+    double number;
+    Moment moment;
 
-    return (Utf8Text){start + is_quoted, end - start - (is_quoted ? 2 : 0)};
+    if (strcspn(text.bytes, "0123456789") < text.length &&
+        text_number(text.bytes, text.length, &number) == SPELLS_NO_NUMBER &&
+        !text_moment(text, &moment) && claim_warning(WARN_RANGE_BOUND))
+        ereport(WARNING,
+                (errmsg("range bound \"%.*s\" is not in ISO 8601, and is taken as missing",
+                        (int)text.length, text.bytes),
+                 errhint("Pass the range itself, or make its text with DateStyle set to ISO.")));
+    return text;
 }
 
 static void add_range_text(Flattener *flattener, const char *string)
@@ -101,8 +113,8 @@ static void add_range_text(Flattener *flattener, const char *string)
     if (pg_strcasecmp(string, "empty") == 0)
         add_member(&flattener->writer, "length", 0);
     else if (comma != NULL && is_enclosed(string, "[(", "])"))
-        add_range(flattener, unquoted(string + 1, comma),
-                  unquoted(comma + 1, strchr(comma, '\0') - 1));
+        add_range(flattener, bound_text(string + 1, comma),
+                  bound_text(comma + 1, strchr(comma, '\0') - 1));
 }
 
 /* As in {1:0.5,7:2}/10. */

@@ -6,6 +6,7 @@ typedef enum RowWarning {
     WARN_OPTIONAL_COLUMN,
     WARN_JSON_KEY,
     WARN_TIME_UNIT,
+    WARN_RANGE_BOUND,
     WARN_CACHE_SIZE,
     ROW_WARNING_COUNT
 } RowWarning;

@@ -38,6 +38,29 @@ is( in_latin1(
     "Würze|süß\n1",
     'and is explained, exported and imported there');
 
+# jsonb orders its keys by their length in bytes, which differs between these encodings.
+my $words = q{
+    SET client_encoding = UTF8;
+    CREATE TABLE notes AS
+    SELECT concat_ws(' ', w[1 + i % 7], upper(w[1 + i * i % 5] COLLATE "C"), 'n°' || i % 97, 'É' || i % 11) AS note,
+           jsonb_build_object(w[1 + i % 7], i % 3, 'abcde', w[1 + i % 4], 'éé' || i % 150, 1,
+                              'xyz' || i % 140, 2) AS attrs,
+           (w[1 + i % 3] || ' zoo')::tsvector AS lexemes, w[i % 7 : 5] AS tags,
+           i % 7 + i % 3 + i % 150 / 50 + i % 11 / 3 AS y
+    FROM generate_series(1, 3000) i,
+         CAST('{Straße,çà,zèbre,Ñandú,ÿeux,µm,Istanbul}' AS text[]) w;
+    SELECT md5(m), sum(bonsai_predict(m, n)::numeric), bonsai_describe(m) -> 'feature_kinds'
+    FROM bonsai_train('notes', 'y', '{"n_estimators": 20}') m, notes n GROUP BY m};
+my $in_utf8 = $node->safe_psql('postgres', $words);
+like($in_utf8, qr/\["words", "json", "words", "set"\]/, 'words, paths and sets are learnt');
+is($node->safe_psql('latin', $words), $in_utf8, 'with the same bytes and predictions in LATIN1');
+SKIP: {
+    skip 'there is no Turkish locale', 1 unless `locale -a` =~ /^tr_TR\.utf8$/m;
+    $node->safe_psql('postgres', q{CREATE DATABASE turkish TEMPLATE template0 LOCALE 'tr_TR.utf8'});
+    is($node->safe_psql('turkish', "CREATE EXTENSION bonsai; $words"),
+        $in_utf8, 'and in a locale with its own rules for case and order');
+}
+
 SKIP: {
     skip 'this PostgreSQL was built without lz4', 1
       unless $node->safe_psql('postgres',

@@ -33,4 +33,15 @@ is( $node->safe_psql(
     't|t|t',
     'and the same predictions');
 
+for my $type (qw(halfvec sparsevec)) {
+    is( $node->safe_psql(
+            'postgres', qq{
+            CREATE TABLE ${type}s AS SELECT ARRAY[b, 0, a / 7]::vector::$type AS v, a AS y FROM base;
+            SELECT bool_and(round(bonsai_predict(m, e)) = y),
+                   bool_and(bonsai_predict(m, e) = bonsai_predict(m, to_jsonb(e)))
+            FROM ${type}s e, bonsai_train('${type}s', 'y', '$exact') m}),
+        't|t',
+        "a $type has a number for each element, also as text");
+}
+
 done_testing();
