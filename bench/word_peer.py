@@ -38,9 +38,10 @@ def stacked_rmse(file: Path, table: Table) -> float:
 
     matrix = sparse.hstack([frame.to_numpy(np.float32), score[:, None], terms]).tocsr()
     categorical = [frame.columns.get_loc(name) for name in texts]
-    rows = lightgbm.Dataset(matrix[trains], label[trains], categorical_feature=categorical)
-    held_out = np.arange(trains.sum()) % 5 == 0
     parameters = {"learning_rate": 0.05, "verbose": -1}
+    rows = lightgbm.Dataset(matrix[trains], label[trains], categorical_feature=categorical,
+ params=parameters)
+    held_out = np.arange(trains.sum()) % 5 == 0
     stopped = lightgbm.train(
         parameters,
         rows.subset(np.flatnonzero(~held_out).tolist()),

@@ -49,7 +49,9 @@ my ($stated) = slurp_file('docs/tutorial.md') =~ /AUC is about (\d\.\d+)/;
 cmp_ok(abs($auc - $stated), '<', 0.03, "the AUC of $auc is about $stated");
 like($transcript, qr/column "id" is left out.*objective "binary"/s, 'the notices');
 like($transcript, qr/^0\.8\|.*\n0\.6\|.*\n0\.4\|.*\n0\.2\|/m, 'the cut-offs');
-like($transcript, qr/^(?:(?!region)\w+\|\d+\n){4}region\|\d+$/m, 'region matters least');
+like($transcript, qr/^(?:(?!region)\w+\|\d+\n){7}region\|\d+$/m, 'region matters least');
+like($transcript, qr/^$_\|\d+$/m, "$_ is among the first parts")
+  for 'last_message: "(a )?refund"', 'profile\.app\.version', 'tags: "vip"';
 like($transcript, qr/^promoted\|1\|.*^promoted\|2\|.*^rejected\|3\|the data looks changed.*^2\|t\|100\|/ms,
     'the outcomes of retraining');
 like($transcript, qr/^monthly_fee\|(0\.[3-9]|[1-9]\.)\d+\n\w+\|0\.0/m, 'only the fee has drifted');
