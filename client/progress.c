@@ -19,7 +19,9 @@ enum {
     ROUND,
     ROUNDS_EXPECTED,
     LOSS,
-    SECONDS_LEFT
+    SECONDS_LEFT,
+    TRIAL,
+    TRIALS
 };
 
 static bool drawn;
@@ -63,7 +65,10 @@ static void print_job(FILE *line, const PGresult *job)
 
     const long left = (long)(number_in(job, SECONDS_LEFT) + 0.5);
     print_bar(line, number_in(job, ROUND), number_in(job, ROUNDS_EXPECTED));
-    fprintf(line, " %.0f/%.0f", number_in(job, ROUND), number_in(job, ROUNDS_EXPECTED));
+    if (PQgetisnull(job, 0, TRIALS))
+        fprintf(line, " %.0f/%.0f", number_in(job, ROUND), number_in(job, ROUNDS_EXPECTED));
+    else
+        fprintf(line, " %.0f/%.0f trials", number_in(job, TRIAL), number_in(job, TRIALS));
     if (!PQgetisnull(job, 0, LOSS))
         fprintf(line, "  loss %.5g", number_in(job, LOSS));
     if (!PQgetisnull(job, 0, SECONDS_LEFT))
@@ -97,8 +102,12 @@ static void draw(const PGresult *job)
 
 void progress_draw(PGconn *watcher, const char *schema, int pid)
 {
+    /* By way of JSON, since the view of release 1.0 has no trials. */
     char *sql = format_text("SELECT phase, rows_read, rows_expected, round, rounds_expected, loss, "
-                            "EXTRACT(epoch FROM time_left) FROM %s.bonsai_progress "
+                            "EXTRACT(epoch FROM time_left), "
+                            "pg_catalog.to_jsonb(p) OPERATOR(pg_catalog.->>) 'trial', "
+                            "pg_catalog.to_jsonb(p) OPERATOR(pg_catalog.->>) 'trials' "
+                            "FROM %s.bonsai_progress AS p "
                             "WHERE pid OPERATOR(pg_catalog.=) %d",
                             schema, pid);
     PGresult *job = PQexec(watcher, sql);

@@ -255,6 +255,45 @@ CREATE FUNCTION bonsai_importance_parts(model bytea)
 COMMENT ON FUNCTION bonsai_importance_parts(bytea) IS
     'the gain and number of splits of each path, member and word';
 
+-- Searching
+
+CREATE FUNCTION bonsai_trials(model bytea)
+    RETURNS TABLE (trial integer, options jsonb, score float8, weight float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE ROWS 24;
+COMMENT ON FUNCTION bonsai_trials(bytea) IS
+    'the settings that a search tried, and their shares of the model';
+
+CREATE FUNCTION bonsai_cross_validate(source regclass, label text, options jsonb DEFAULT '{}')
+    RETURNS TABLE (fold integer, rows bigint, metric text, score float8, baseline float8)
+    AS 'MODULE_PATHNAME', 'bonsai_cross_validate' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 5;
+COMMENT ON FUNCTION bonsai_cross_validate(regclass, text, jsonb) IS
+    'the scores of a whole training on folds that it has not seen';
+CREATE FUNCTION bonsai_cross_validate(source regclass, label text, options text)
+    RETURNS TABLE (fold integer, rows bigint, metric text, score float8, baseline float8)
+    AS 'MODULE_PATHNAME', 'bonsai_cross_validate_text' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 5;
+COMMENT ON FUNCTION bonsai_cross_validate(regclass, text, text) IS
+    'the scores of a whole training on folds that it has not seen; options as text';
+CREATE FUNCTION bonsai_cross_validate(source regclass, label text, options json)
+    RETURNS TABLE (fold integer, rows bigint, metric text, score float8, baseline float8)
+    AS 'MODULE_PATHNAME', 'bonsai_cross_validate_text' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 5;
+COMMENT ON FUNCTION bonsai_cross_validate(regclass, text, json) IS
+    'the scores of a whole training on folds that it has not seen; options as json';
+
+CREATE FUNCTION bonsai_progress_trials()
+    RETURNS TABLE (pid integer, started timestamptz, trial integer, trials integer)
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL SAFE ROWS 4;
+COMMENT ON FUNCTION bonsai_progress_trials() IS 'internal: the searches of bonsai_progress';
+GRANT EXECUTE ON FUNCTION bonsai_progress_trials() TO PUBLIC;
+
+CREATE OR REPLACE VIEW @extschema@.bonsai_progress AS
+SELECT p.pid, d.datname, pg_catalog.pg_get_userbyid(p.usesysid) AS usename, p.relid, p.started,
+       p.phase, p.rows_read, p.rows_expected, p.round, p.rounds_expected, p.loss, p.devices,
+       pg_catalog.make_interval(secs => p.seconds_left) AS time_left, s.trial, s.trials
+FROM @extschema@.bonsai_progress_rows() AS p
+LEFT JOIN pg_catalog.pg_database AS d ON d.oid OPERATOR(pg_catalog.=) p.datid
+LEFT JOIN @extschema@.bonsai_progress_trials() AS s
+    ON s.pid OPERATOR(pg_catalog.=) p.pid AND s.started OPERATOR(pg_catalog.=) p.started;
+
 -- Importing
 --
 -- An argument of no type, such as a literal, resolves to text as it did in 1.0. The forms that
@@ -503,6 +542,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     JOIN pg_proc AS p ON d.classid = 'pg_proc'::regclass AND d.objid = p.oid
     WHERE e.extname = 'bonsai' AND d.deptype = 'e' AND p.proname IN (
         'bonsai_continue',
+        'bonsai_cross_validate',
         'bonsai_devices',
         'bonsai_train',
         'bonsai_train_query')

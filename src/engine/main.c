@@ -315,8 +315,14 @@ int main(void)
         trainer_pin(trainer, ring_slot(0), ring->slot_count, RING_SLOT_BYTES);
         read_rows(trainer, &job);
     }
-    trainer_train(trainer);
-    send_model(job.model);
+    if (job.header.search.cross_validates) {
+        const FoldScores scores = trainer_cross_validate(trainer);
+
+        reply(MESSAGE_FOLD_SCORES, &scores, sizeof scores);
+    } else {
+        trainer_train(trainer);
+        send_model(job.model);
+    }
 
     const char *report = trainer_report(trainer);
     reply(MESSAGE_REPORT, report, strlen(report));

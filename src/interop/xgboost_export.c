@@ -366,6 +366,17 @@ static void write_objective(StringInfo out, const Model *model)
     appendStringInfoString(out, "},");
 }
 
+static void refuse_generated_features(const Model *model)
+{
+    for (int32 i = 0; i < model->feature_count; i++)
+        if (feature_is_generated(&model->features[i]))
+            ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                            errmsg("cannot export a model with generated features to XGBoost"),
+                            errdetail("Effort \"best\" made features such as ratios and crosses of "
+                                      "columns, and an XGBoost split tests one column as it is."),
+                            errhint("Train again with {\"generate_features\": false}.")));
+}
+
 Datum bonsai_to_xgboost(PG_FUNCTION_ARGS)
 {
     const Model *model = cached_model(model_cache_get(PG_GETARG_DATUM(0)));
@@ -376,6 +387,7 @@ Datum bonsai_to_xgboost(PG_FUNCTION_ARGS)
                         errmsg("XGBoost has no objective like \"%s\"",
                                objective_table[model->objective].name)));
 
+    refuse_generated_features(model);
     model = without_optional_columns(model);
 
     const SplitTranslator translator = split_translator_create(model);

@@ -66,6 +66,7 @@ JobSize job_size(double rows, double fields, double row_bytes, const Parameters 
 
     return (JobSize){
         .cells = cells,
+        .repeats = 1,
         .device_bytes = rows * row_bytes + BIN_BYTES_PER_CELL * cells,
         .least_device_bytes =
             LEAST_BYTES + fields * LEAST_BYTES_PER_FIELD + rows * LEAST_BYTES_PER_ROW,
@@ -126,12 +127,13 @@ bool wants_gpu(const DeviceRequest *request, const Execution *on_cpu, JobSize si
     const double on_one_thread = tunes ? CPU_TUNING_SECONDS * sqrt(size.cells)
                                        : CPU_CELL_ROUND_SECONDS * size.cells * size.rounds;
     const double on_gpu =
-        CUDA_START_SECONDS + (tunes ? GPU_TUNING_SECONDS : GPU_ROUND_SECONDS * size.rounds);
+        CUDA_START_SECONDS +
+        size.repeats * (tunes ? GPU_TUNING_SECONDS : GPU_ROUND_SECONDS * size.rounds);
 
     if (choice != DEVICE_AUTO)
         return choice == DEVICE_CUDA;
     return settings_for_training()->allowed_gpus != 0 &&
-           on_one_thread / pow(on_cpu->threads, THREAD_EXPONENT) > on_gpu;
+           size.repeats * on_one_thread / pow(on_cpu->threads, THREAD_EXPONENT) > on_gpu;
 }
 
 static void refuse_devices(int code, const char *message, const DeviceList *present)

@@ -21,6 +21,7 @@ typedef struct JobSize {
     double device_bytes;       /* to keep everything on GPUs */
     double least_device_bytes; /* to train there at all */
     int32 rounds;              /* or UNSET */
+    int32 repeats;             /* a search or a cross-validation makes that many times the fits */
 } JobSize;
 
 JobSize job_size(double rows, double fields, double row_bytes, const Parameters *parameters);

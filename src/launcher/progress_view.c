@@ -31,6 +31,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "common/result_set.h"
 #include "launcher/gpu_set.h"
 #include "launcher/progress_view.h"
 
@@ -61,12 +62,20 @@ typedef struct ProgressBoard {
     JobStatus jobs[PROGRESS_SLOTS];
 } ProgressBoard;
 
+/* How far the search in the slot of the same number is. The board's lock guards it too. */
+typedef struct SearchStatus {
+    TimestampTz started; /* of its job, which tells it from an earlier one's */
+    int32 trial;
+    int32 trials;
+} SearchStatus;
+
 static const char *const phase_names[PHASE_COUNT] = {
     [PHASE_STARTING] = "starting", [PHASE_READING] = "reading",     [PHASE_BINNING] = "binning",
     [PHASE_BOOSTING] = "boosting", [PHASE_RETURNING] = "returning",
 };
 
 static ProgressBoard *board;
+static SearchStatus *searches;
 
 static void free_own_slots(int code, Datum argument)
 {
@@ -84,6 +93,9 @@ static void attach_board(void)
     if (board != NULL)
         return;
     LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+    searches = ShmemInitStruct("bonsai searches", PROGRESS_SLOTS * sizeof *searches, &found);
+    if (!found)
+        memset(searches, 0, PROGRESS_SLOTS * sizeof *searches);
     board = ShmemInitStruct("bonsai progress", sizeof(ProgressBoard), &found);
     if (!found) {
         memset(board, 0, sizeof(ProgressBoard));
@@ -260,6 +272,7 @@ void progress_publish(int slot, int caller_pid, const RingHeader *ring)
         job->round = progress->round;
         job->expected_rounds = progress->expected_rounds;
         job->loss = progress->loss;
+        searches[slot] = (SearchStatus){job->started, progress->trial, progress->trials};
     }
     if (job->pid == MyProcPid && ring->gpus_are_free)
         job->gpus = 0;
@@ -292,6 +305,12 @@ static double seconds_left(const JobStatus *job)
     return elapsed * Max(job->expected_rounds - job->round, 0) / job->round;
 }
 
+static bool may_see(const JobStatus *job)
+{
+    return has_privs_of_role(GetUserId(), job->role) ||
+           has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+}
+
 static void show_job(const JobStatus *job, ReturnSetInfo *result)
 {
     const double left = seconds_left(job);
@@ -317,8 +336,7 @@ static void show_job(const JobStatus *job, ReturnSetInfo *result)
         [SHOW_SECONDS_LEFT] = isnan(left),
     };
 
-    if (!has_privs_of_role(GetUserId(), job->role) &&
-        !has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)) {
+    if (!may_see(job)) {
         for (int column = SHOW_SOURCE; column < SHOW_COUNT; column++)
             nulls[column] = column != SHOW_PHASE;
         values[SHOW_PHASE] = CStringGetTextDatum("<insufficient privilege>");
@@ -336,6 +354,30 @@ Datum bonsai_progress_rows(PG_FUNCTION_ARGS)
 
         if (job.pid != 0 && !job.leaving)
             show_job(&job, (ReturnSetInfo *)fcinfo->resultinfo);
+    }
+    return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(bonsai_progress_trials);
+Datum bonsai_progress_trials(PG_FUNCTION_ARGS)
+{
+    ResultSet result;
+
+    result_begin(&result, fcinfo);
+    attach_board();
+    for (int slot = 0; slot < PROGRESS_SLOTS; slot++) {
+        SpinLockAcquire(&board->lock);
+        const JobStatus job = board->jobs[slot];
+        const SearchStatus search = searches[slot];
+        SpinLockRelease(&board->lock);
+
+        if (job.pid == 0 || job.leaving || search.started != job.started || search.trials <= 0 ||
+            !may_see(&job))
+            continue;
+        result_add(&result, Int32GetDatum(job.pid), false);
+        result_add(&result, TimestampTzGetDatum(job.started), false);
+        result_add(&result, Int32GetDatum(search.trial), false);
+        result_add(&result, Int32GetDatum(search.trials), false);
     }
     return (Datum)0;
 }

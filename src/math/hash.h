@@ -32,7 +32,8 @@ typedef enum Draw {
     DRAW_DROP,
     DRAW_FOLDS,
     DRAW_PROBE,
-    DRAW_DIRECTION
+    DRAW_DIRECTION,
+    DRAW_SEARCH
 } Draw;
 
 PORTABLE uint64_t draw_seed(int64_t seed, Draw purpose)

@@ -117,7 +117,7 @@ void row_block_get_row(const RowBlock *block, int32_t row, FieldValue *fields)
 
 static double value_in_row(const RowBlock *block, const ModelFeature *feature, int32_t row)
 {
-    double inputs[MAX_FEATURE_INPUTS] = {0};
+    FieldValue inputs[MAX_FEATURE_INPUTS] = {0};
 
     if (feature_is_coded(feature)) {
         const Dictionary *dictionary = &block->scorer->model->dictionaries[feature->dictionary];
@@ -128,8 +128,8 @@ static double value_in_row(const RowBlock *block, const ModelFeature *feature, i
                    : coded_feature_value(feature, dictionary_code(dictionary, key));
     }
     for (int32_t i = 0; i < feature->input_count; i++)
-        inputs[i] = field_in_row(block, feature->inputs[i], row).number;
-    return feature_value_of_inputs(feature, inputs);
+        inputs[i] = field_in_row(block, feature->inputs[i], row);
+    return computed_feature_value(block->scorer->model, feature, inputs);
 }
 
 /* The feature is a copy, so that storing a value does not make the compiler read it again. */
@@ -168,6 +168,12 @@ static void compute_coded_values(RowBlock *block, const ModelFeature *feature, i
             block->codes[row] < 0 ? NAN : coded_feature_value(feature, block->codes[row]);
 }
 
+static void compute_keyed_values(RowBlock *block, const ModelFeature *feature, int32_t count)
+{
+    for (int32_t row = 0; row < count; row++)
+        block->computed[row] = value_in_row(block, feature, row);
+}
+
 /* For whole runs of rows. */
 static const void *lane_values(RowBlock *block, const Lane *lane, int32_t row_count)
 {
@@ -179,6 +185,8 @@ static const void *lane_values(RowBlock *block, const Lane *lane, int32_t row_co
         return column_of(block, feature_sole_field(feature));
     if (source == SOURCE_CODED)
         compute_coded_values(block, feature, count);
+    else if (feature_is_keyed(feature))
+        compute_keyed_values(block, feature, count);
     else
         compute_numeric_values(block, *feature, count);
     return block->computed;

@@ -6,26 +6,47 @@ const FeatureOperator feature_operators[FEATURE_KIND_COUNT] = {
     [FEATURE_CATEGORY] = {"category", .input_count = 1, .is_coded = true, .tests_set = true},
     [FEATURE_STATISTIC] = {"statistic", .input_count = 1, .is_coded = true, .has_statistics = true},
     [FEATURE_SENTINEL] = {"sentinel", .input_count = 1},
+    [FEATURE_SUM] = {"sum", .input_count = 2, .is_generated = true},
+    [FEATURE_DIFFERENCE] = {"difference", .input_count = 2, .is_generated = true},
+    [FEATURE_PRODUCT] = {"product", .input_count = 2, .is_generated = true},
+    [FEATURE_RATIO] = {"ratio", .input_count = 2, .is_generated = true},
+    [FEATURE_CROSS] = {"cross", .is_keyed = true, .is_generated = true, .has_statistics = true},
+    [FEATURE_DEVIATION] = {"deviation", .input_count = 2, .is_keyed = true, .is_generated = true,
+                           .has_statistics = true},
 };
 
-static double value_from_numbers(const Model *model, const ModelFeature *feature,
-                                 const FieldValue *fields)
+double computed_feature_value(const Model *model, const ModelFeature *feature,
+                              const FieldValue *inputs)
 {
-    double inputs[MAX_FEATURE_INPUTS] = {0};
+    if (!feature_is_keyed(feature))
+        return feature_value_of_inputs(feature,
+                                       (const double[]){inputs[0].number, inputs[1].number});
+
+    const int32_t code =
+        dictionary_code(&model->dictionaries[feature->dictionary], combined_key(feature, inputs));
+    return keyed_feature_value(feature->kind, feature->statistics[code], inputs);
+}
+
+static double value_from_fields(const Model *model, const ModelFeature *feature,
+                                const FieldValue *fields)
+{
+    FieldValue inputs[MAX_FEATURE_INPUTS] = {0};
 
     for (int32_t i = 0; i < feature->input_count; i++) {
         const int32_t field = feature->inputs[i];
-        const ModelColumn *column = &model->columns[model_column_of_field(model, field)];
 
-        inputs[i] = column->single_precision ? (float)fields[field].number : fields[field].number;
+        inputs[i] = fields[field];
+        if (!(feature->key_inputs >> i & 1) &&
+            model->columns[model_column_of_field(model, field)].single_precision)
+            inputs[i].number = (float)inputs[i].number;
     }
-    return feature_value_of_inputs(feature, inputs);
+    return computed_feature_value(model, feature, inputs);
 }
 
 double feature_value(const Model *model, const ModelFeature *feature, const FieldValue *fields)
 {
     if (!feature_is_coded(feature))
-        return value_from_numbers(model, feature, fields);
+        return value_from_fields(model, feature, fields);
 
     const uint64_t key = fields[feature_sole_field(feature)].key;
     if (key == CATEGORY_MISSING)
@@ -45,6 +66,22 @@ bool feature_reads_field(const ModelFeature *feature, int32_t field)
 int32_t feature_column(const Model *model, const ModelFeature *feature)
 {
     return model_column_of_field(model, feature->inputs[0]);
+}
+
+int32_t feature_columns(const Model *model, const ModelFeature *feature,
+                        int32_t columns[MAX_FEATURE_INPUTS])
+{
+    int32_t count = 0;
+
+    for (int32_t i = 0; i < feature->input_count; i++) {
+        int32_t found = 0;
+
+        columns[count] = model_column_of_field(model, feature->inputs[i]);
+        while (columns[found] != columns[count])
+            found++;
+        count += found == count;
+    }
+    return count;
 }
 
 void mark_tested_features(const Model *model, bool *is_tested)

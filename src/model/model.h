@@ -133,6 +133,14 @@ typedef enum FeatureKind {
     FEATURE_CATEGORY = 1,  /* tested for membership of a set */
     FEATURE_STATISTIC = 2, /* a number looked up by category */
     FEATURE_SENTINEL = 3,  /* a number, of which one value stands for missing */
+
+    /* These are *generated*: a search makes them, and their inputs may lie in several columns. */
+    FEATURE_SUM = 4,
+    FEATURE_DIFFERENCE = 5,
+    FEATURE_PRODUCT = 6,
+    FEATURE_RATIO = 7,
+    FEATURE_CROSS = 8,     /* a number looked up by the combination of its inputs' values */
+    FEATURE_DEVIATION = 9, /* the second input, less a number looked up by the first */
     FEATURE_KIND_COUNT
 } FeatureKind;
 
@@ -145,9 +153,10 @@ typedef struct ModelFeature {
     int32_t input_count;
     int32_t inputs[MAX_FEATURE_INPUTS]; /* fields */
     int32_t dictionary;                 /* -1 for a number */
-    double *statistics;                 /* FEATURE_STATISTIC: one for each code, so count + 1 */
+    double *statistics;                 /* one for each code, so count + 1; or NULL */
     bool zero_is_missing; /* FEATURE_NUMBER: so is any value within NEAR_ZERO of zero */
     double sentinel;      /* FEATURE_SENTINEL: as XGBoost's parameter `missing` */
+    uint8_t key_inputs;   /* of a keyed feature: a bit for each input that is a category */
 } ModelFeature;
 
 #define NODE_LEAF (-1)
@@ -216,6 +225,13 @@ typedef struct Diagnosis {
     Finding *findings;
 } Diagnosis;
 
+/* One setting that a search tried. */
+typedef struct TrialRecord {
+    const char *options; /* a JSON object */
+    double score;        /* validation.metric on the search's folds */
+    double weight;       /* its share of the model */
+} TrialRecord;
+
 typedef struct Model {
     ModelArena *arena;
     int32_t stored_format; /* of the bytes that it was loaded from, if any; storing chooses anew */
@@ -263,6 +279,8 @@ typedef struct Model {
     double *validation_history;
     Validation validation;
     Diagnosis diagnosis;
+    int32_t trial_count; /* 0 unless a search made it */
+    TrialRecord *trials;
 } Model;
 
 /* An empty model, or NULL without memory. */

@@ -26,6 +26,12 @@ const ModelSection model_sections[] = {
      .check = check_origins},
     {.tag = VECTOR_TREES_TAG, .is_present = has_vector_trees},
     {.tag = 11, .is_present = has_documents, .put = put_documents, .take = take_documents},
+    {.tag = 12,
+     .is_optional = true,
+     .is_present = has_trials,
+     .put = put_trials,
+     .take = take_trials,
+     .check = check_trials},
 };
 
 const int32_t model_section_count = sizeof model_sections / sizeof *model_sections;

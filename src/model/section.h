@@ -96,4 +96,9 @@ void put_documents(Writer *writer, const Model *model);
 void take_documents(Reader *reader, Model *model);
 bool documents_hold(const Model *model);
 
+bool has_trials(const Model *model);
+void put_trials(Writer *writer, const Model *model);
+void take_trials(Reader *reader, Model *model);
+ModelStatus check_trials(const Model *model);
+
 #endif

@@ -172,12 +172,21 @@ ModelStatus check_dictionaries(const Model *model)
     return MODEL_OK;
 }
 
+static bool has_dictionary(const ModelFeature *feature)
+{
+    return feature_is_coded(feature) || feature_is_keyed(feature);
+}
+
 static void put_feature(Writer *writer, const Model *model, const ModelFeature *feature)
 {
     put_id(writer, feature->kind, FORMAT_1_OPERATORS);
+    if (feature_operators[feature->kind].input_count == 0)
+        put_varint(writer, feature->input_count);
     for (int32_t i = 0; i < feature->input_count; i++)
         put_varint(writer, feature->inputs[i]);
-    put_varint(writer, feature_is_coded(feature) ? feature->dictionary : feature->zero_is_missing);
+    if (feature_is_keyed(feature))
+        put_varint(writer, feature->key_inputs);
+    put_varint(writer, has_dictionary(feature) ? feature->dictionary : feature->zero_is_missing);
     if (feature->kind == FEATURE_SENTINEL)
         put_numbers(writer, &feature->sentinel, 1);
     if (feature_operators[feature->kind].has_statistics)
@@ -196,9 +205,13 @@ static void take_feature(Reader *reader, const Model *model, ModelFeature *featu
 {
     feature->kind = take_id(reader, FORMAT_1_OPERATORS, FEATURE_KIND_COUNT, MODEL_LATER_OPERATOR);
     feature->input_count = feature_operators[feature->kind].input_count;
+    if (feature->input_count == 0)
+        feature->input_count = take_below(reader, MAX_FEATURE_INPUTS + 1);
     for (int32_t i = 0; i < feature->input_count; i++)
         feature->inputs[i] = take_below(reader, model->field_count);
-    if (!feature_is_coded(feature)) {
+    if (feature_is_keyed(feature))
+        feature->key_inputs = (uint8_t)take_below(reader, 1 << keyed_input_count(feature));
+    if (!has_dictionary(feature)) {
         feature->dictionary = -1;
         feature->zero_is_missing = take_flag(reader);
         if (feature->kind == FEATURE_SENTINEL)
@@ -220,21 +233,24 @@ void take_features(Reader *reader, Model *model)
 
 static bool inputs_hold(const Model *model, const ModelFeature *feature)
 {
-    if (feature->input_count != feature_operators[feature->kind].input_count)
+    const int32_t fixed_count = feature_operators[feature->kind].input_count;
+
+    if (fixed_count > 0 ? feature->input_count != fixed_count
+                        : !in_range(feature->input_count - 1, MAX_FEATURE_INPUTS))
         return false;
     for (int32_t i = 0; i < feature->input_count; i++)
         if (!in_range(feature->inputs[i], model->field_count) ||
-            model_column_of_field(model, feature->inputs[i]) != feature_column(model, feature))
+            (model_part_of_field(model, feature->inputs[i])->kind == COLUMN_CATEGORY) !=
+                (feature_is_coded(feature) || feature->key_inputs >> i & 1))
             return false;
-    return feature_is_coded(feature) ==
-           (model_part_of_field(model, feature->inputs[0])->kind == COLUMN_CATEGORY);
+    return true;
 }
 
 static bool feature_holds(const Model *model, const ModelFeature *feature)
 {
     if (!inputs_hold(model, feature))
         return false;
-    if (feature_is_coded(feature) && !in_range(feature->dictionary, model->dictionary_count))
+    if (has_dictionary(feature) && !in_range(feature->dictionary, model->dictionary_count))
         return false;
     if (feature_operators[feature->kind].has_statistics)
         for (int32_t code = 0; code <= model->dictionaries[feature->dictionary].count; code++)

@@ -19,6 +19,8 @@
  *
  * In a vector tree, the sums that come up would be vectors. It is cheaper to apply the formula at
  * each leaf: all but `value` is the same for every output, so one walk serves them all.
+ *
+ * A feature that reads several columns is one more player, and they share its value equally.
  */
 #include "model/shap.h"
 
@@ -62,7 +64,9 @@ struct Explainer {
     const Model *model;
     Model *memory; /* an empty model, for its allocator */
     double *biases;
-    int32_t *column_of_feature;
+    int32_t player_count; /* the columns, and then the features that read several */
+    int32_t *player_of_feature;
+    double *credits; /* output by output, one for each player */
     uint8_t *rule_of_tree;
     Points *rules[RULE_COUNT];
     double *values; /* of each feature, in the row */
@@ -70,7 +74,7 @@ struct Explainer {
 
     /* Only if there are vector trees. */
     int32_t *path;          /* the distinct columns that are tested above a node */
-    double *vector_credits; /* column by column, one for each output */
+    double *vector_credits; /* player by player, one for each output */
 };
 
 typedef struct Walk {
@@ -114,7 +118,7 @@ static void visit_split(const Walk *walk, const ModelNode *split, const Lanes *p
 {
     const Explainer *explainer = walk->explainer;
     const Points *points = &walk->points;
-    const int32_t column = explainer->column_of_feature[split->feature];
+    const int32_t column = explainer->player_of_feature[split->feature];
     Player *player = &explainer->players[column];
 
     if (player->row_left_path) {
@@ -189,7 +193,7 @@ static void visit_vector_node(const Walk *walk, const ModelNode *node, const Lan
     }
 
     const Explainer *explainer = walk->explainer;
-    const int32_t column = explainer->column_of_feature[node->feature];
+    const int32_t column = explainer->player_of_feature[node->feature];
     Player *player = &explainer->players[column];
     const Player before = *player;
     const int32_t taken = split_child(explainer->model, node, explainer->values[node->feature]);
@@ -223,24 +227,41 @@ static int32_t walks_of_rule(int rule)
     return rule < 4 ? rule + 1 : 1 << (rule - 1);
 }
 
+static void credit_columns(const Explainer *explainer, int32_t output, double *contributions)
+{
+    const Model *model = explainer->model;
+    const double *credits = explainer->credits + (size_t)output * explainer->player_count;
+
+    memcpy(contributions, credits, model->column_count * sizeof *credits);
+    contributions[model->column_count] = explainer->biases[output];
+    if (explainer->player_count == model->column_count)
+        return;
+    for (int32_t i = 0; i < model->feature_count; i++) {
+        const int32_t player = explainer->player_of_feature[i];
+        int32_t columns[MAX_FEATURE_INPUTS];
+        const int32_t count =
+            player < model->column_count ? 0 : feature_columns(model, &model->features[i], columns);
+
+        for (int32_t j = 0; j < count; j++)
+            contributions[columns[j]] += credits[player] / count;
+    }
+}
+
 void explainer_explain(Explainer *explainer, const FieldValue *fields, double *contributions,
                        void (*poll)(void))
 {
     const Model *model = explainer->model;
-    const size_t stride = (size_t)model->column_count + 1;
+    const size_t stride = explainer->player_count;
     const Lanes ones = {1, 1, 1, 1};
 
-    memset(contributions, 0, model->output_count * stride * sizeof *contributions);
-    for (int32_t i = 0; i < model->output_count; i++)
-        contributions[i * stride + model->column_count] = explainer->biases[i];
+    memset(explainer->credits, 0, model->output_count * stride * sizeof(double));
     for (int32_t i = 0; i < model->feature_count; i++)
         explainer->values[i] = feature_value(model, &model->features[i], fields);
     /* A poll that did not return has left the last row's state. */
-    for (int32_t i = 0; i < model->column_count; i++)
+    for (int32_t i = 0; i < explainer->player_count; i++)
         explainer->players[i] = (Player){.share = 1, .inverse = {1, 1, 1, 1}};
     if (explainer->vector_credits != NULL)
-        memset(explainer->vector_credits, 0,
-               sizeof(double) * model->column_count * model->output_count);
+        memset(explainer->vector_credits, 0, sizeof(double) * stride * model->output_count);
 
     for (int32_t t = 0; t < model->tree_count; t++) {
         const ModelTree *tree = &model->trees[t];
@@ -248,7 +269,7 @@ void explainer_explain(Explainer *explainer, const FieldValue *fields, double *c
 
         for (int32_t i = 0; i < walks_of_rule(rule); i++) {
             const Walk walk = {explainer, tree->nodes, explainer->rules[rule][i],
-                               contributions + tree_first_output(tree) * stride, poll};
+                               explainer->credits + tree_first_output(tree) * stride, poll};
             Lanes sum;
 
             if (poll != NULL)
@@ -261,9 +282,12 @@ void explainer_explain(Explainer *explainer, const FieldValue *fields, double *c
     }
 
     const double *credit = explainer->vector_credits;
-    for (int32_t i = 0; credit != NULL && i < model->column_count; i++)
+    for (int32_t i = 0; credit != NULL && i < explainer->player_count; i++)
         for (int32_t output = 0; output < model->output_count; output++)
-            contributions[output * stride + i] += *credit++;
+            explainer->credits[output * stride + i] += *credit++;
+    for (int32_t output = 0; output < model->output_count; output++)
+        credit_columns(explainer, output,
+                       contributions + (size_t)output * (model->column_count + 1));
 }
 
 /* The Legendre polynomial of a degree at x, by its recurrence, and its slope. */
@@ -316,7 +340,7 @@ static double subtree_mean(Explainer *explainer, const ModelTree *tree, const Mo
     }
 
     const ModelNode *nodes = tree->nodes;
-    bool *is_on_path = &explainer->players[explainer->column_of_feature[node->feature]].is_on_path;
+    bool *is_on_path = &explainer->players[explainer->player_of_feature[node->feature]].is_on_path;
     const bool was_on_path = *is_on_path;
     const double share = left_share(nodes, node);
 
@@ -355,31 +379,50 @@ static bool prepare_tree(Explainer *explainer, int32_t index)
     return true;
 }
 
+static bool number_players(Explainer *explainer)
+{
+    const Model *model = explainer->model;
+    int32_t *players = model_allocate(explainer->memory, model->feature_count, sizeof *players);
+
+    explainer->player_of_feature = players;
+    explainer->player_count = model->column_count;
+    for (int32_t i = 0; players != NULL && i < model->feature_count; i++) {
+        int32_t columns[MAX_FEATURE_INPUTS] = {0};
+
+        players[i] = feature_columns(model, &model->features[i], columns) > 1
+                         ? explainer->player_count++
+                         : columns[0];
+    }
+    return players != NULL;
+}
+
 static bool prepare(Explainer *explainer, const Model *model)
 {
     Model *memory = explainer->memory;
 
     explainer->model = model;
+    if (!number_players(explainer))
+        return false;
+
+    const int32_t players = explainer->player_count;
     explainer->biases = model_allocate(memory, model->output_count, sizeof(double));
-    explainer->column_of_feature = model_allocate(memory, model->feature_count, sizeof(int32_t));
+    explainer->credits = model_allocate(memory, players, model->output_count * sizeof(double));
     explainer->rule_of_tree = model_allocate(memory, model->tree_count, sizeof(uint8_t));
     explainer->values = model_allocate(memory, model->feature_count, sizeof(double));
-    explainer->players = model_allocate(memory, model->column_count, sizeof(Player));
-    if (!explainer->biases || !explainer->column_of_feature || !explainer->rule_of_tree ||
+    explainer->players = model_allocate(memory, players, sizeof(Player));
+    if (!explainer->biases || !explainer->credits || !explainer->rule_of_tree ||
         !explainer->values || !explainer->players)
         return false;
     if (has_vector_trees(model)) {
-        explainer->path = model_allocate(memory, model->column_count, sizeof(int32_t));
+        explainer->path = model_allocate(memory, players, sizeof(int32_t));
         explainer->vector_credits =
-            model_allocate(memory, model->column_count, model->output_count * sizeof(double));
+            model_allocate(memory, players, model->output_count * sizeof(double));
         if (!explainer->path || !explainer->vector_credits)
             return false;
     }
 
     for (int32_t i = 0; i < model->output_count; i++)
         explainer->biases[i] = model->base_scores[i];
-    for (int32_t i = 0; i < model->feature_count; i++)
-        explainer->column_of_feature[i] = feature_column(model, &model->features[i]);
     for (int32_t i = 0; i < model->tree_count; i++)
         if (!prepare_tree(explainer, i))
             return false;

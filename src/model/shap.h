@@ -1,4 +1,7 @@
-/* Exact TreeSHAP, in which a source column is one player however many features it gives. */
+/*
+ * Exact TreeSHAP, in which a source column is one player however many features it gives. A feature
+ * that reads several columns is another, whose value they share equally.
+ */
 #ifndef BONSAI_MODEL_SHAP_H
 #define BONSAI_MODEL_SHAP_H
 

@@ -58,6 +58,16 @@ static List *own_settings(Jsonb *json, const SourceColumn *label)
     return settings;
 }
 
+/* Trees are added to a model that a search made without searching again, unless that is asked. */
+static bool is_inherited(const Setting *setting)
+{
+    const char *word = value_text(setting->value);
+
+    return setting->option != NULL && !(setting->option->flags & (NOT_INHERITED | UNRECORDED)) &&
+           !(setting->option == option_named("effort") && word != NULL &&
+             strcmp(word, "best") == 0);
+}
+
 static List *add_inherited_settings(List *settings, const char *given_options)
 {
     ListCell *cell;
@@ -66,8 +76,7 @@ static List *add_inherited_settings(List *settings, const char *given_options)
         Setting *setting = lfirst(cell);
         setting->option = option_named(setting->name);
         setting->inherited = true;
-        if (setting->option != NULL && !(setting->option->flags & (NOT_INHERITED | UNRECORDED)) &&
-            find_setting(settings, setting->option) == NULL)
+        if (is_inherited(setting) && find_setting(settings, setting->option) == NULL)
             settings = lappend(settings, setting);
     }
     return settings;
@@ -139,6 +148,14 @@ bool option_was_named(const Options *options, const char *name)
 {
     const Setting *setting = find_setting(options->settings, option_named(name));
     return setting != NULL && !setting->inherited;
+}
+
+void options_set_trials(Options *options, int32 trials)
+{
+    Setting *setting = palloc(sizeof *setting);
+
+    *setting = (Setting){.option = option_named("trials"), .canonical = psprintf("%d", trials)};
+    options->settings = lappend(options->settings, setting);
 }
 
 char *options_canonical(const Options *options)

@@ -25,6 +25,12 @@ PathRule *options_add_path_rule(Options *options, int column, PathAction action,
 /* Whether the caller named the option, under any spelling and even as null. */
 bool option_was_named(const Options *options, const char *name);
 
+/* Refuses the options of a search where there is none. */
+void options_check_search(const Options *options);
+
+/* Makes it as if the caller had given option "trials". */
+void options_set_trials(Options *options, int32 trials);
+
 /* For the model: what was given, spelt one way and without what cannot change a model. UTF-8. */
 char *options_canonical(const Options *options);
 

@@ -90,6 +90,20 @@ static void translate_num_leaves(List **settings, Setting *setting)
         imply(settings, setting, "grower", value_of_text("leafwise"));
 }
 
+/* Searched, it means what it does when given. */
+static void translate_search(List **settings, Setting *setting)
+{
+    if (!value_is_object(setting->value))
+        return;
+
+    List *axes = settings_of(setting->value, "");
+    const ListCell *cell;
+    foreach (cell, axes)
+        if (word_in_list(((const Setting *)lfirst(cell))->key, "num_leaves num_leaf") &&
+            find_given(axes, "grower") == NULL)
+            translate_num_leaves(settings, setting);
+}
+
 static void translate_bagging_frequency(List **settings, Setting *setting)
 {
     Setting *fraction = find_given(*settings, "subsample");
@@ -286,6 +300,7 @@ static const struct {
     {"quantile_alpha", translate_quantiles},
     {"tweedie_variance_power", translate_tweedie_power},
     {"num_leaves num_leaf", translate_num_leaves},
+    {"search", translate_search},
     {"bagging_freq subsample_freq", translate_bagging_frequency},
     {"is_unbalance unbalance unbalanced_sets", translate_unbalance},
     {"max_depth max_delta_step max_tree_output max_leaf_output early_stopping_round "

@@ -12,6 +12,9 @@ OptionReader read_integer, read_real, read_seed, read_choice, read_objective, re
 OptionReader read_label, read_column, read_columns, read_feature_list, read_monotone,
     read_interactions, read_validation, read_split;
 
+/* search.c */
+OptionReader read_search, read_generate_features;
+
 /* classes.c */
 OptionReader read_positive_class, read_class_weight, read_classes;
 

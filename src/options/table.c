@@ -42,6 +42,7 @@ static const Choice multi_strategies[] = {
 static const Choice efforts[] = {
     [EFFORT_FAST] = {"fast", ""},
     [EFFORT_NORMAL] = {"normal", ""},
+    [EFFORT_BEST] = {"best", ""},
     {0},
 };
 static const Choice reductions[] = {
@@ -88,6 +89,14 @@ static const Option option_table[] = {
     {"sampling", "sampling_method data_sample_strategy", read_choice, PARAMETER(sampling),
      .choices = samplings},
     {"seed", "random_state random_seed", .read = read_seed},
+
+    /* Searching */
+    {"search", "", read_search, .flags = NOT_INHERITED},
+    {"trials", "", read_integer, AT(search.trials), 1, MAX_TRIALS, NOT_INHERITED},
+    {"folds", "nfold", read_integer, AT(search.folds), 2, MAX_FOLDS, NOT_INHERITED},
+    {"time_limit", "", read_real, AT(search.time_limit), 0, LARGEST_OPTION,
+     UNRECORDED | ABOVE_MINIMUM},
+    {"generate_features", "", read_generate_features, .flags = NOT_INHERITED},
 
     /* Constraints */
     {"monotone", "monotone_constraints monotone_constraint monotonic_cst mc", read_monotone,

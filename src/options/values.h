@@ -12,6 +12,7 @@ typedef struct Options {
     List *settings; /* of Setting */
 
     Parameters parameters;
+    SearchPlan search;
     int32 roles[ROLE_COUNT];
     const char *timezone;
 

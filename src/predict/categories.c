@@ -13,7 +13,8 @@ KnownCategories *known_categories(const Model *model)
     for (int32 i = 0; i < model->feature_count; i++) {
         const ModelFeature *feature = &model->features[i];
 
-        if (model->columns[feature_column(model, feature)].kind == COLUMN_CATEGORY &&
+        if (feature_is_coded(feature) &&
+            model->columns[feature_column(model, feature)].kind == COLUMN_CATEGORY &&
             model->dictionaries[feature->dictionary].count > 0) {
             KnownCategories *known = &columns[feature_column(model, feature)];
 

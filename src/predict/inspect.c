@@ -1,4 +1,4 @@
-/* bonsai_importance, bonsai_history and bonsai_trees. */
+/* bonsai_importance, bonsai_history, bonsai_trials and bonsai_trees. */
 #include "postgres.h"
 
 #include <math.h>
@@ -18,6 +18,7 @@
 
 PG_FUNCTION_INFO_V1(bonsai_importance);
 PG_FUNCTION_INFO_V1(bonsai_history);
+PG_FUNCTION_INFO_V1(bonsai_trials);
 PG_FUNCTION_INFO_V1(bonsai_trees);
 
 static int by_falling_gain(const void *left, const void *right)
@@ -39,11 +40,16 @@ ColumnImportance *model_importance(const Model *model)
         for (int32 i = 0; i < model->trees[t].node_count; i++) {
             const ModelNode *node = &model->trees[t].nodes[i];
 
-            if (node->feature != NODE_LEAF) {
-                const int32 column = feature_column(model, &model->features[node->feature]);
+            if (node->feature == NODE_LEAF)
+                continue;
 
-                columns[column].gain += node->gain;
-                columns[column].splits += tree_output_count(model, &model->trees[t]);
+            const ModelFeature *feature = &model->features[node->feature];
+            for (int32 j = 0; j < feature->input_count; j++) {
+                ColumnImportance *column =
+                    &columns[model_column_of_field(model, feature->inputs[j])];
+
+                column->gain += node->gain / feature->input_count;
+                column->splits += tree_output_count(model, &model->trees[t]);
             }
         }
     }
@@ -79,6 +85,23 @@ Datum bonsai_history(PG_FUNCTION_ARGS)
         result_add_double(&result, model->validation_history[i]);
         result_add_text(&result, metric_table[objective_table[model->objective].metric].name);
         result_add_text(&result, is_validated ? metric_table[model->validation.metric].name : NULL);
+    }
+    return (Datum)0;
+}
+
+Datum bonsai_trials(PG_FUNCTION_ARGS)
+{
+    const Model *model = cached_model(model_cache_get_outline(PG_GETARG_DATUM(0)));
+    ResultSet result;
+
+    result_begin(&result, fcinfo);
+    for (int32 i = 0; i < model->trial_count; i++) {
+        const char *options = utf8_string_to_server(model->trials[i].options);
+
+        result_add(&result, Int32GetDatum(i + 1), false);
+        result_add(&result, DirectFunctionCall1(jsonb_in, CStringGetDatum(options)), false);
+        result_add_double(&result, model->trials[i].score);
+        result_add_double(&result, model->trials[i].weight);
     }
     return (Datum)0;
 }
@@ -128,6 +151,21 @@ static const char *part_with_origin(const ModelColumn *column, const char *part)
                     column->origin > 0 ? "minus" : "plus", fabs(column->origin));
 }
 
+/* As in "ratio(water, cement)". */
+static const char *generated_name(const Model *model, const ModelFeature *feature)
+{
+    const char *name = feature_operators[feature->kind].name;
+
+    for (int32 i = 0; i < feature->input_count; i++) {
+        const ModelColumn *part = model_part_of_field(model, feature->inputs[i]);
+        const char *field = field_part_name(model, part, feature->inputs[i]);
+
+        name = psprintf("%s%s%s%s%s", name, i > 0 ? ", " : "(", part->name,
+                        field != NULL ? ": " : "", field != NULL ? field : "");
+    }
+    return psprintf("%s)", name);
+}
+
 /* In a column with parts, the name starts with the path. */
 static const char *tested_part(const Model *model, const ModelColumn *column,
                                const ModelFeature *feature)
@@ -135,6 +173,8 @@ static const char *tested_part(const Model *model, const ModelColumn *column,
     const int32 field = feature->inputs[0];
     const ModelColumn *part = model_part_of_field(model, field);
 
+    if (feature_is_generated(feature))
+        return generated_name(model, feature);
     if (part->vocabulary != NULL && field >= first_term_field(part))
         return term_name(model, part, part->vocabulary->tested[field - first_term_field(part)]);
 

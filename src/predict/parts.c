@@ -67,10 +67,13 @@ static PartImportance *field_importance(const Model *model)
 
     for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
         for (const ModelNode *node = tree->nodes; node < tree->nodes + tree->node_count; node++) {
-            if (node->feature != NODE_LEAF) {
-                fields[model->features[node->feature].inputs[0]].gain += node->gain;
-                fields[model->features[node->feature].inputs[0]].splits +=
-                    tree_output_count(model, tree);
+            if (node->feature == NODE_LEAF)
+                continue;
+
+            const ModelFeature *feature = &model->features[node->feature];
+            for (int32 i = 0; i < feature->input_count; i++) {
+                fields[feature->inputs[i]].gain += node->gain / feature->input_count;
+                fields[feature->inputs[i]].splits += tree_output_count(model, tree);
             }
         }
     }

@@ -180,8 +180,8 @@ ScoredModel *challenger_train_stand_in(const Request *request, const Incumbent *
     foreach (cell, request->members) {
         const Option *option = option_named(((const JsonMember *)lfirst(cell))->key);
 
-        /* What a model does not record says where it is trained, or chooses its columns. */
-        if (option != NULL && !word_in_list(option->name, "features exclude") &&
+        /* What a model does not record says where it is trained, or chooses columns or trials. */
+        if (option != NULL && !word_in_list(option->name, "features exclude time_limit") &&
             ((option->flags & UNRECORDED) || is_task_option(option->name, live)))
             stand_in.members = lappend(stand_in.members, lfirst(cell));
     }

@@ -1,4 +1,4 @@
-/* bonsai_train, bonsai_train_query and bonsai_continue. */
+/* bonsai_train, bonsai_train_query, bonsai_continue and bonsai_cross_validate. */
 #include "postgres.h"
 
 #include "fmgr.h"
@@ -8,12 +8,13 @@
 #include "utils/memutils.h"
 
 #include "common/json_value.h"
+#include "common/result_set.h"
 #include "predict/model_cache.h"
 #include "train/last_run.h"
 #include "train/run.h"
 #include "train/selection.h"
 
-/* All three functions have the options third. */
+/* All of the functions have the options third. */
 #define OPTIONS_ARGUMENT 2
 
 typedef bytea *Trainer(FunctionCallInfo fcinfo, Jsonb *json, instr_time began);
@@ -27,24 +28,33 @@ static Datum required_argument(FunctionCallInfo fcinfo, int index, const char *n
     return PG_GETARG_DATUM(index);
 }
 
-static bytea *train_on(const Source *source, FunctionCallInfo fcinfo, Jsonb *json, instr_time began)
+static Options *options_for(const Source *source, FunctionCallInfo fcinfo, Jsonb *json)
 {
     const char *name = TextDatumGetCString(required_argument(fcinfo, 1, "label"));
     const int label = select_label(source, name, "argument \"label\"");
 
-    return run_training(options_read(json, source, label, NULL), NULL, began);
+    return options_read(json, source, label, NULL);
 }
 
 static bytea *train_relation(FunctionCallInfo fcinfo, Jsonb *json, instr_time began)
 {
     const Oid relation = DatumGetObjectId(required_argument(fcinfo, 0, "source"));
-    return train_on(source_from_relation(relation), fcinfo, json, began);
+    return run_training(options_for(source_from_relation(relation), fcinfo, json), NULL, began);
+}
+
+static bytea *score_folds(FunctionCallInfo fcinfo, Jsonb *json, instr_time began)
+{
+    const Oid relation = DatumGetObjectId(required_argument(fcinfo, 0, "source"));
+    Options *options = options_for(source_from_relation(relation), fcinfo, json);
+
+    options->search.cross_validates = true;
+    return run_training(options, NULL, began);
 }
 
 static bytea *train_query(FunctionCallInfo fcinfo, Jsonb *json, instr_time began)
 {
     const char *query = TextDatumGetCString(required_argument(fcinfo, 0, "query"));
-    return train_on(source_from_query(query), fcinfo, json, began);
+    return run_training(options_for(source_from_query(query), fcinfo, json), NULL, began);
 }
 
 static int continued_label(const Source *source, const Model *base, Jsonb *json)
@@ -110,3 +120,34 @@ TRAINING_FUNCTION(bonsai_train_query, train_query, false)
 TRAINING_FUNCTION(bonsai_train_query_text, train_query, true)
 TRAINING_FUNCTION(bonsai_continue, continue_model, false)
 TRAINING_FUNCTION(bonsai_continue_text, continue_model, true)
+
+static Datum cross_validate(FunctionCallInfo fcinfo, bool text_options)
+{
+    FoldScores scores = {0};
+    ResultSet result;
+
+    result_begin(&result, fcinfo);
+
+    const bytea *reply = DatumGetByteaP(call(score_folds, fcinfo, text_options));
+    memcpy(&scores, VARDATA(reply), Min(VARSIZE(reply) - VARHDRSZ, sizeof scores));
+    for (int32 i = 0; i < Min(scores.count, MAX_FOLDS); i++) {
+        result_add(&result, Int32GetDatum(i + 1), false);
+        result_add(&result, Int64GetDatum(scores.folds[i].rows), false);
+        result_add_text(&result, metric_table[(uint32)scores.metric % METRIC_COUNT].name);
+        result_add_double(&result, scores.folds[i].score);
+        result_add_double(&result, scores.folds[i].baseline);
+    }
+    return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(bonsai_cross_validate);
+Datum bonsai_cross_validate(PG_FUNCTION_ARGS)
+{
+    return cross_validate(fcinfo, false);
+}
+
+PG_FUNCTION_INFO_V1(bonsai_cross_validate_text);
+Datum bonsai_cross_validate_text(PG_FUNCTION_ARGS)
+{
+    return cross_validate(fcinfo, true);
+}

@@ -54,6 +54,7 @@ static Model make_template(const JobRequest *job)
     template.offset = role_name(layout, ROLE_OFFSET);
     template.group = role_name(layout, ROLE_GROUP);
     template.diagnosis = (Diagnosis){0};
+    template.trial_count = 0;
     template.timezone = layout->timezone;
     template.given_options = options_canonical(job->options);
     return template;
@@ -118,6 +119,7 @@ static JobHeader make_header(const JobRequest *job, const Model *template,
 
     JobHeader header = {
         .parameters = options->parameters,
+        .search = options->search,
         .execution = job->execution,
         .row_bytes = layout->row_bytes,
         .field_count = layout->field_count,

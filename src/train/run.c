@@ -33,6 +33,7 @@
 #include "launcher/gpu_set.h"
 #include "launcher/progress_view.h"
 #include "launcher/queue.h"
+#include "predict/model_support.h"
 #include "train/last_run.h"
 #include "train/run.h"
 #include "train/selection.h"
@@ -85,9 +86,20 @@ static void watch_client(void)
     enable_timeout_after(CLIENT_CONNECTION_CHECK_TIMEOUT, CLIENT_CHECK_MS);
 }
 
+/* About how many ordinary trainings' worth of fits the job makes. */
+static int32 count_tunings(const Options *options)
+{
+    const SearchPlan *plan = &options->search;
+    const int32 trials = plan->trials > 0 ? plan->trials : USUAL_TRIALS;
+
+    return (plans_search(plan, &options->parameters) ? trials + 1 : 1) *
+           (plan->cross_validates ? Max(plan->folds, USUAL_FOLDS) : 1);
+}
+
 static void start_engine(Run *run)
 {
-    const bool tunes = run->job.options->parameters.n_estimators == UNSET;
+    const Options *options = run->job.options;
+    const bool tunes = options->parameters.n_estimators == UNSET || count_tunings(options) > 1;
 
     if (!run->engine.open)
         engine_start(&run->engine, scan_ring_slots(&run->plan), run->progress_slot,
@@ -223,9 +235,10 @@ static void hand_over_job(Run *run)
 {
     const Options *options = run->job.options;
     const Execution *execution = &run->job.execution;
-    const JobSize size = job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
-                                  layout_expected_row_bytes(run->job.layout), &options->parameters);
+    JobSize size = job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
+                            layout_expected_row_bytes(run->job.layout), &options->parameters);
 
+    size.repeats = count_tunings(options);
     run->lock.job_limit = settings_for_training()->max_jobs;
     if (wants_gpu(&options->devices, execution, size)) {
         run->job.is_early = may_read_early(run);
@@ -249,12 +262,46 @@ static void hand_over_job(Run *run)
     report_omissions(&run->job, run->figures.skipped_rows);
 }
 
+/*
+ * The engine settles how many trials there are, perhaps by the clock. The model records that number
+ * as if it had been given, so that giving it gives the same bytes.
+ */
+static bytea *with_trials_recorded(const bytea *stored, Options *options)
+{
+    bytea *volatile again = NULL;
+    Model *model;
+    const ModelStatus status =
+        model_load((const uint8_t *)VARDATA(stored), VARSIZE(stored) - VARHDRSZ, &model);
+
+    if (status != MODEL_OK)
+        report_model_status(status);
+    PG_TRY();
+    {
+        if (model->trial_count > 0)
+            options_set_trials(options, model->trial_count);
+        model->given_options = options_canonical(options);
+
+        const size_t size = VARHDRSZ + model_stored_size(model);
+        again = palloc(size);
+        SET_VARSIZE(again, size);
+        model_store(model, (uint8_t *)VARDATA(again));
+    }
+    PG_FINALLY();
+    {
+        model_destroy(model);
+    }
+    PG_END_TRY();
+    return again;
+}
+
 bytea *run_training(Options *options, const Model *base, instr_time began)
 {
+    const SearchPlan *plan = &options->search;
     const int cores = usable_cores();
     const int settings_level = NewGUCNestLevel();
     Run *run = palloc0(sizeof(Run));
 
+    options_check_search(options);
     watch_client();
     run->job = (JobRequest){.options = options,
                             .layout = select_inputs(options, base),
@@ -267,7 +314,8 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
     PG_TRY();
     {
         hand_over_job(run);
-        run->model = engine_receive(&run->engine, MESSAGE_MODEL);
+        run->model = engine_receive(&run->engine,
+                                    plan->cross_validates ? MESSAGE_FOLD_SCORES : MESSAGE_MODEL);
         run->report = engine_receive(&run->engine, MESSAGE_REPORT);
         if (run->job.execution.on_gpu)
             engine_let_go(&run->engine);
@@ -284,5 +332,7 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
     run->figures.total_seconds = seconds_since(began);
     last_run_record(engine_text(VARDATA(run->report), VARSIZE(run->report) - VARHDRSZ),
                     &run->figures);
+    if (plans_search(plan, &options->parameters) && plan->trials == 0 && !plan->cross_validates)
+        return with_trials_recorded(run->model, options);
     return run->model;
 }

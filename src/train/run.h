@@ -6,7 +6,10 @@
 
 #include "options/options.h"
 
-/* `base` is the model that is being continued, or NULL. `began` is when the SQL call did. */
+/*
+ * `base` is the model that is being continued, or NULL. `began` is when the SQL call did. Returns
+ * the model, or FoldScores if the options ask for a cross-validation.
+ */
 bytea *run_training(Options *options, const Model *base, instr_time began);
 
 #endif

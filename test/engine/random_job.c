@@ -210,6 +210,27 @@ RandomJob automatic_job_create(int32_t number, JobSize size)
     return job;
 }
 
+RandomJob searched_job_create(int32_t number, JobSize size)
+{
+    uint64_t random = hash_pair(2, (uint64_t)number);
+    const Objective objective = (Objective)(number % OBJECTIVE_COUNT);
+    RandomJob job = {.header = job_for(objective, size.rounds > 0 ? size.rounds : UNSET)};
+
+    job.header.parameters.effort = EFFORT_BEST;
+    job.header.parameters.max_depth = size.depth > 0 ? size.depth : UNSET;
+    job.header.parameters.learning_rate = 0.4;
+    job.header.search = (SearchPlan){.trials = 2 + number % 3 * 2, .folds = 2};
+    while ((job.table = draw_table(&random, objective, size, false))->columns < size.columns)
+        table_destroy(job.table);
+    job.reference = table_train(job.table, job.header);
+    return job;
+}
+
+bool has_generated_features(const Model *model)
+{
+    return feature_is_generated(&model->features[model->feature_count - 1]);
+}
+
 RandomJob worded_job_create(int32_t number, JobSize size)
 {
     static const Objective objectives[] = {OBJECTIVE_REGRESSION, OBJECTIVE_MULTICLASS,

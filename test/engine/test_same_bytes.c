@@ -62,6 +62,21 @@ static bool automatic_jobs_agree(void)
     return agree;
 }
 
+static bool searched_jobs_agree(void)
+{
+    int generating = 0;
+    bool agree = true;
+
+    for (int number = 0; number < OBJECTIVE_COUNT; number++) {
+        RandomJob job = searched_job_create(
+            number, (JobSize){.rows = 900, .columns = 6, .rounds = number % 4 * 6});
+        generating += has_generated_features(job.reference);
+        agree &= random_job_agrees(&job, ways[number % WAYS].execution);
+        random_job_destroy(&job);
+    }
+    return agree && 2 * generating >= OBJECTIVE_COUNT;
+}
+
 static bool worded_jobs_agree(void)
 {
     int with_terms = 0;
@@ -110,6 +125,7 @@ int main(void)
     for (int way = 0; way < WAYS; way++)
         check(disagreements[way] == 0, ways[way].description);
     check(automatic_jobs_agree(), "with no options, each objective gives the same bytes");
+    check(searched_jobs_agree(), "with effort \"best\", each objective gives the same bytes");
     check(worded_jobs_agree(), "words and sets give the same bytes");
     check(more_shards_than_rows_agree(), "more shards than rows give the same bytes");
     check(seed_matters(), "another seed gives other bytes");

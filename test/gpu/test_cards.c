@@ -62,6 +62,8 @@ static void check_one_card(const char *choice)
     }
     if (is_chosen(choice, "words"))
         check_words(one_card, 5, 12, (JobSize){.rows = 20000, .depth = 7, .rounds = 6});
+    if (is_chosen(choice, "searches"))
+        check_searches(one_card, 5, 2 * OBJECTIVE_COUNT, (JobSize){.rows = 4000, .columns = 10});
     if (is_chosen(choice, "budgets"))
         check_budgets(one_card, 200000, 93);
     if (tests_run == 0)

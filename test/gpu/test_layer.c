@@ -224,6 +224,7 @@ int main(void)
         (JobSize){.rows = emulated ? 130 : 2000, .columns = 2, .rounds = emulated ? 3 : 0});
     check_classes(ways, 2, 400);
     check_words(ways, 2, 3, (JobSize){.rows = 800, .depth = 3, .rounds = 2});
+    check_searches(ways, 2, 2, (JobSize){.rows = 400, .columns = 6, .depth = 2, .rounds = 2});
     check_uneven_cards();
     check_unified_memory();
     check_empty_shards();

@@ -62,6 +62,21 @@ static inline void check_automatic(const Way *ways, int way_count, int job_count
     check(agree, "with no options, GPUs give the CPU's bytes");
 }
 
+static inline void check_searches(const Way *ways, int way_count, int job_count, JobSize size)
+{
+    int generating = 0;
+    bool agree = true;
+
+    for (int number = 0; number < job_count; number++) {
+        RandomJob job = searched_job_create(number, size);
+
+        generating += has_generated_features(job.reference);
+        agree &= random_job_agrees(&job, way_execution(&ways[number % way_count]));
+        random_job_destroy(&job);
+    }
+    check(agree && 2 * generating >= job_count, "effort \"best\" gives the CPU's bytes");
+}
+
 static inline void check_words(const Way *ways, int way_count, int job_count, JobSize size)
 {
     int with_terms = 0;

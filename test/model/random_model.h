@@ -123,6 +123,7 @@ static inline void add_column(Model *model)
                                -1,
                                NULL,
                                model->rows % 2 == 0 && random_below(4) == 0,
+                               0,
                                0};
     }
 }

@@ -1,5 +1,6 @@
 #include "engine/boost/assemble.h"
 
+#include "engine/boost/assemble_generated.h"
 #include "engine/boost/assemble_terms.h"
 #include "engine/data/arena.h"
 #include "engine/support/memory.h"
@@ -8,10 +9,18 @@
 /* The rows that a common category has, on average. */
 #define COMMON_ROWS 20
 
-static ModelNode convert_split(const Dataset *data, const Fit *fit, const BagFeatures *bags,
-                               const GrownNode *grown)
+/* One fit of an ensemble, and what its binned features have become in the model. */
+typedef struct Member {
+    const Fit *fit;
+    double weight;
+    const BagFeatures *bags;
+    const SlotFeatures *slots;
+} Member;
+
+static ModelNode convert_split(const Dataset *data, const Member *member, const GrownNode *grown)
 {
     Model *model = data->model;
+    const Fit *fit = member->fit;
     const Split *split = &grown->split;
     const BinMeaning *meaning = &data->meanings[split->feature];
     ModelNode node = {.feature = meaning->model_feature,
@@ -20,8 +29,10 @@ static ModelNode convert_split(const Dataset *data, const Fit *fit, const BagFea
                       .gain = split->gain,
                       .cover = grown->rows};
 
+    if (split->feature >= data->feature_count)
+        node.feature = member->slots->of_slot[split->feature - data->feature_count];
     if (meaning->bag) {
-        convert_bag_split(data, fit, bags, split, &node);
+        convert_bag_split(data, fit, member->bags, split, &node);
         return node;
     }
     if (!data->features[split->feature].is_set) {
@@ -42,36 +53,43 @@ static ModelNode convert_split(const Dataset *data, const Fit *fit, const BagFea
     return node;
 }
 
-static ModelNode convert_leaf(Model *model, const GrownTree *tree, const GrownNode *grown)
+/* A blend's leaves are rounded to floats, as a single fit's are, so that they are stored as such.
+ */
+static ModelNode convert_leaf(Model *model, const Member *member, const GrownTree *tree,
+                              const GrownNode *grown)
 {
     ModelNode node = {.feature = NODE_LEAF, .cover = grown->rows};
 
-    if (tree->vectors)
-        node.values =
-            keep_longer(model, tree->vectors + (int64_t)grown->split.feature * model->output_count,
-                        model->output_count, 0, sizeof(float));
-    else
+    if (!tree->vectors) {
         node.value = grown->value * tree->weight;
+        node.value = member->weight == 1.0 ? node.value : (float)(node.value * member->weight);
+        return node;
+    }
+    node.values = KEEP(model, float, model->output_count);
+    for (int32_t i = 0; i < model->output_count; i++)
+        node.values[i] =
+            (float)(member->weight *
+                    tree->vectors[(int64_t)grown->split.feature * model->output_count + i]);
     return node;
 }
 
-static ModelTree convert_tree(const Dataset *data, const Fit *fit, const BagFeatures *bags,
-                              const GrownTree *grown)
+static ModelTree convert_tree(const Dataset *data, const Member *member, const GrownTree *grown)
 {
     const ModelTree tree = {grown->output, grown->node_count,
                             KEEP(data->model, ModelNode, grown->node_count)};
 
     for (int32_t i = 0; i < tree.node_count; i++) {
         const GrownNode *node = &grown->nodes[i];
-        tree.nodes[i] = node->left != 0 ? convert_split(data, fit, bags, node)
-                                        : convert_leaf(data->model, grown, node);
+        tree.nodes[i] = node->left != 0 ? convert_split(data, member, node)
+                                        : convert_leaf(data->model, member, grown, node);
     }
     return tree;
 }
 
+/* Fits on the same rows learn the same ones. */
 static void add_statistics(Dataset *data, const Fit *fit)
 {
-    for (int32_t i = 0; i < fit->statistic_count; i++) {
+    for (int32_t i = 0; i < data->feature_count - data->shared_feature_count; i++) {
         const BinMeaning *meaning = &data->meanings[data->shared_feature_count + i];
 
         if (fit->statistics[i].values)
@@ -81,20 +99,25 @@ static void add_statistics(Dataset *data, const Fit *fit)
     }
 }
 
-static void add_trees(Dataset *data, const Fit *fit)
+static void add_trees(Dataset *data, const Ensemble *ensemble)
 {
     Model *model = data->model;
-    const int32_t trees = fit->best_rounds * fit_trees_a_round(data, fit);
-    BagFeatures *bags = add_vocabularies(data, fit);
+    SlotFeatures *slots = add_generated_features(data, ensemble);
+    BagFeatures *bags = add_vocabularies(data, ensemble);
 
-    if (!data->continues) {
-        model->base_scores = KEEP(model, double, model->output_count);
-        memcpy(model->base_scores, fit->start.scores, (size_t)model->output_count * sizeof(double));
+    if (!data->continues)
+        model->base_scores = keep_longer(model, ensemble->fits[0]->start.scores,
+                                         model->output_count, 0, sizeof(double));
+    for (int32_t i = 0; i < ensemble->count; i++) {
+        const Member member = {ensemble->fits[i], ensemble->weights[i], bags, &slots[i]};
+        const int32_t trees = fit_model_trees(data, member.fit);
+
+        LENGTHEN(model, model->trees, model->tree_count, trees);
+        for (int32_t t = 0; t < trees; t++)
+            model->trees[model->tree_count++] = convert_tree(data, &member, &member.fit->trees[t]);
     }
-    LENGTHEN(model, model->trees, model->tree_count, trees);
-    for (int32_t i = 0; i < trees; i++)
-        model->trees[model->tree_count++] = convert_tree(data, fit, bags, &fit->trees[i]);
     bag_features_release(data, bags);
+    memory_release(slots);
 }
 
 /* Whether a split sends any category another way than the rare ones. It may test only for NULL. */
@@ -129,6 +152,9 @@ static void empty_unused_dictionaries(const Dataset *data)
         is_used[i] = i < data->first_dictionary || i >= model->dictionary_count - data->bag_count ||
                      (count <= FEW_CATEGORIES && count * COMMON_ROWS <= data->training_rows);
     }
+    for (int32_t i = 0; i < model->feature_count; i++)
+        if (feature_is_keyed(&model->features[i]))
+            is_used[model->features[i].dictionary] = true;
     FOR_CODED_SPLITS (node, model) {
         const int32_t dictionary = model->features[node->feature].dictionary;
         is_used[dictionary] = is_used[dictionary] || parts_categories(model, node);
@@ -161,24 +187,31 @@ static double *extend_history(Model *model, const double *earlier, const double 
     return history;
 }
 
+static void add_history(Model *model, const double *training, const double *validation,
+                        int32_t count)
+{
+    model->training_history = extend_history(model, model->training_history, training, count);
+    model->validation_history = extend_history(model, model->validation_history, validation, count);
+    model->round_count += count;
+}
+
 void assemble_model(Dataset *data, const TuningResult *tuned)
 {
     Model *model = data->model;
-    const bool same_metric = model->validation.metric == tuned->validation.metric &&
-                             model->validation.ndcg_at == tuned->validation.ndcg_at;
+    const Fit *first = tuned->ensemble.fits[0];
 
-    add_statistics(data, tuned->fit);
-    add_trees(data, tuned->fit);
+    add_statistics(data, first);
+    add_trees(data, &tuned->ensemble);
     empty_unused_dictionaries(data);
-    model->training_history =
-        extend_history(model, model->training_history, tuned->fit->history[SIDE_TRAINING],
-                       tuned->fit->best_rounds);
-    model->validation_history =
-        extend_history(model, same_metric ? model->validation_history : NULL,
-                       tuned->validation_history, tuned->fit->best_rounds);
-    model->round_count += tuned->fit->best_rounds;
+    if (model->validation.metric != tuned->validation.metric ||
+        model->validation.ndcg_at != tuned->validation.ndcg_at)
+        model->validation_history = NULL;
+    add_history(model, first->history[SIDE_TRAINING], tuned->validation_history,
+                first->best_rounds);
+    if (is_blend(&tuned->ensemble))
+        add_history(model, &tuned->training_loss, &tuned->validation.score, 1);
     model->validation = tuned->validation;
-    model->rows = tuned->fit->start.rows[SIDE_TRAINING];
+    model->rows = first->start.rows[SIDE_TRAINING];
 }
 
 void check_assembled_model(const Model *model)

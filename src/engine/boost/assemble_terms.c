@@ -20,7 +20,7 @@ static bool mark_tested(const Dataset *data, const Fit *fit, const Bag *bag, int
 {
     bool tests_score = false;
 
-    for (int32_t t = 0; t < fit->best_rounds * fit_trees_a_round(data, fit); t++) {
+    for (int32_t t = 0; t < fit_model_trees(data, fit); t++) {
         for (int32_t i = 0; i < fit->trees[t].node_count; i++) {
             const GrownNode *node = &fit->trees[t].nodes[i];
 
@@ -35,12 +35,18 @@ static bool mark_tested(const Dataset *data, const Fit *fit, const Bag *bag, int
     return tests_score;
 }
 
-static Vocabulary *keep_vocabulary(Dataset *data, const Fit *fit, const Bag *bag,
+static Vocabulary *keep_vocabulary(Dataset *data, const Ensemble *ensemble, const Bag *bag,
                                    int32_t *is_tested)
 {
     Model *model = data->model;
-    const int32_t scores = mark_tested(data, fit, bag, is_tested) ? bag->score_count : 0;
-    const Statistic *learnt = scores > 0 ? statistic_of(data, fit, bag->first_feature) : NULL;
+    int32_t scores = 0;
+
+    for (int32_t i = 0; i < ensemble->count; i++)
+        if (mark_tested(data, ensemble->fits[i], bag, is_tested))
+            scores = bag->score_count;
+
+    const Statistic *learnt =
+        scores > 0 ? statistic_of(data, ensemble->fits[0], bag->first_feature) : NULL;
     Vocabulary *vocabulary = KEEP(model, Vocabulary, 1);
     Dictionary *kept = &model->dictionaries[model->dictionary_count];
 
@@ -81,13 +87,13 @@ static void resize_column(Model *model, int32_t index, int32_t field_count)
     model->field_count += growth;
 }
 
-static BagFeatures add_vocabulary(Dataset *data, const Fit *fit, const Bag *bag)
+static BagFeatures add_vocabulary(Dataset *data, const Ensemble *ensemble, const Bag *bag)
 {
     Model *model = data->model;
     ModelColumn *column = &model->columns[bag->column];
     const BagFeatures features = {model->feature_count, ALLOCATE(int32_t, bag->terms.count)};
 
-    column->vocabulary = keep_vocabulary(data, fit, bag, features.of_code);
+    column->vocabulary = keep_vocabulary(data, ensemble, bag, features.of_code);
     resize_column(model, bag->column,
                   1 + column->vocabulary->score_count + column->vocabulary->tested_count);
     LENGTHEN(model, model->features, model->feature_count, column->field_count);
@@ -99,14 +105,14 @@ static BagFeatures add_vocabulary(Dataset *data, const Fit *fit, const Bag *bag)
     return features;
 }
 
-BagFeatures *add_vocabularies(Dataset *data, const Fit *fit)
+BagFeatures *add_vocabularies(Dataset *data, const Ensemble *ensemble)
 {
     BagFeatures *features = ALLOCATE(BagFeatures, data->bag_count);
 
     LENGTHEN(data->model, data->model->dictionaries, data->model->dictionary_count,
              data->bag_count);
     for (int32_t i = 0; i < data->bag_count; i++)
-        features[i] = add_vocabulary(data, fit, &data->bags[i]);
+        features[i] = add_vocabulary(data, ensemble, &data->bags[i]);
     if (data->model->field_count > MAX_FIELDS)
         fail(FAILURE_LIMIT, "Leave some columns out with option \"exclude\".",
              "with the words and members that it tests, the model has more than %d features",

@@ -14,7 +14,7 @@ typedef struct BagFeatures {
  * Gives each bag's column its vocabulary and its final fields, and the model their features. Later
  * columns' fields move. Returns an item for each bag.
  */
-BagFeatures *add_vocabularies(Dataset *data, const Fit *fit);
+BagFeatures *add_vocabularies(Dataset *data, const Ensemble *ensemble);
 void bag_features_release(const Dataset *data, BagFeatures *features);
 
 /* Fills in the feature and the threshold of a split on one of a bag's binned features. */

@@ -125,7 +125,8 @@ static void learn_start(Cohort *cohort, int32_t index)
     fit->statistic_count = data->feature_count - data->shared_feature_count;
     fit->statistics = ALLOCATE(Statistic, fit->statistic_count);
     fit_bins_learn(cohort->bins, index, fit->mask,
-                   draw_seed(fit->parameters.seed, DRAW_STATISTIC_ORDER), fit->statistics);
+                   draw_seed(fit->parameters.seed, DRAW_STATISTIC_ORDER), fit->recipes,
+                   fit->statistics);
     cohort->controls[index] = fit_control(data, fit);
 }
 
@@ -241,7 +242,7 @@ static void update_fit(Cohort *cohort, int32_t index)
             fit->history[side][round] = control->history[round % MOST_SPELL_ROUNDS][side];
     }
     fit->rounds = control->rounds;
-    fit->best_rounds = control->best_rounds;
+    fit->best_rounds = fit->runs_to_limit ? control->rounds : control->best_rounds;
     fit->first_score = control->starting_score;
 
     if (fit->keeps_model || uses_dart(&fit->parameters)) {
@@ -255,14 +256,44 @@ static void update_fit(Cohort *cohort, int32_t index)
         weigh_dart_trees(cohort, fit);
 }
 
-static void end_fit(const Cohort *cohort, Fit *fit)
+static void fetch_scores(const Cohort *cohort, int32_t index)
 {
-    const int32_t best_trees = fit->best_rounds * fit_trees_a_round(cohort->data, fit);
+    const Dataset *data = cohort->data;
+    DeviceGroup *group = data->group;
+    Fit *fit = cohort->fits[index];
+    double *all = ALLOCATE(double, data->rows);
+
+    fit->scores = ALLOCATE(double, fit->scored_count * data->model->output_count);
+    for (int64_t output = 0; output < data->model->output_count; output++) {
+        for (int32_t rank = 0; rank < group->count; rank++) {
+            const DeviceShard *shard = &group->shards[rank];
+            const ShardView view = lane_view(&cohort->lanes[rank], index, 0);
+
+            if (shard->data.rows > 0)
+                group->backend->copy(shard->device, all + shard->first_row,
+                                     view.fit.scores + output_start(&view, output),
+                                     shard->data.rows * (int64_t)sizeof(double));
+        }
+        group_wait(group);
+        for (int64_t i = 0; i < fit->scored_count; i++)
+            fit->scores[output * fit->scored_count + i] =
+                all[fit->scored_rows ? fit->scored_rows[i] : i];
+    }
+    memory_release(all);
+}
+
+static Fit *end_fit(const Cohort *cohort, int32_t index)
+{
+    Fit *fit = cohort->fits[index];
+    const int32_t best_trees = fit_model_trees(cohort->data, fit);
 
     for (int32_t tree = 0; cohort->best_weights && tree < best_trees; tree++)
         fit->trees[tree].weight = cohort->best_weights[tree];
+    if (fit->scored_count > 0)
+        fetch_scores(cohort, index);
     if (!fit->keeps_model)
         fit_discard_model(fit);
+    return fit;
 }
 
 int32_t cohort_collect(Cohort *cohort, Progress *progress, Fit **ended)
@@ -282,7 +313,7 @@ int32_t cohort_collect(Cohort *cohort, Progress *progress, Fit **ended)
         const double held_out = fit->history[SIDE_HELD_OUT][fit->rounds - 1];
         progress->loss = isnan(held_out) ? fit->history[SIDE_TRAINING][fit->rounds - 1] : held_out;
         if (cohort->controls[index].has_stopped || fit->rounds >= fit->round_limit)
-            end_fit(cohort, ended[ended_count++] = fit);
+            ended[ended_count++] = end_fit(cohort, index);
         else
             lanes->fits[running++] = (uint8_t)index;
     }

@@ -91,10 +91,10 @@ static const ShapeRow class_shapes[] = {
 
 static int32_t usual_leaf_rows(const Dataset *data)
 {
-    return (int32_t)clamp((double)data->rows / 10, 1, 20);
+    return (int32_t)clamp((double)tuned_rows(data) / 10, 1, 20);
 }
 
-static bool may_choose(const Dataset *data, MultiStrategy strategy)
+bool may_choose(const Dataset *data, MultiStrategy strategy)
 {
     const Parameters *given = &data->job->header.parameters;
     const bool vectors_work = data->model->output_count > 1 && given->dart_drop_rate <= 0.0 &&
@@ -108,7 +108,7 @@ static bool may_choose(const Dataset *data, MultiStrategy strategy)
            (data->model->output_count <= MOST_SEPARATE_CLASSES && !is_hurried(data));
 }
 
-static bool is_small_enough(const Dataset *data, const TreeShape *shape)
+bool is_small_enough(const Dataset *data, const TreeShape *shape)
 {
     const int64_t leaves = shape->max_leaves > 0 ? shape->max_leaves : 1 << shape->max_depth;
 
@@ -125,7 +125,7 @@ int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES])
 
     for (const ShapeRow *row = may_choose(data, VECTOR) ? class_shapes : usual_shapes;
          is_free && row->most_rows > 0; row++)
-        if (data->rows >= row->least_rows && data->rows < row->most_rows &&
+        if (tuned_rows(data) >= row->least_rows && tuned_rows(data) < row->most_rows &&
             (given->grower == UNSET || given->grower == (int32_t)row->shape.grower) &&
             may_choose(data, row->shape.multi_strategy) && is_small_enough(data, &row->shape))
             shapes[count++] = row->shape;
@@ -179,7 +179,7 @@ double find_hessian_unit(const Dataset *data)
 }
 
 /* To three digits, which is as much as a default means, and is easier to read. */
-static double penalty(const Dataset *data, double rows)
+double penalty(const Dataset *data, double rows)
 {
     char digits[32];
 
@@ -209,9 +209,13 @@ static void apply_shape(const Dataset *data, const TreeShape *shape, Parameters 
 
 Parameters default_parameters(const Dataset *data, const TreeShape *shape)
 {
+    return completed_parameters(data, data->job->header.parameters, shape);
+}
+
+Parameters completed_parameters(const Dataset *data, Parameters given, const TreeShape *shape)
+{
     const ObjectiveInfo *objective = &objective_table[data->model->objective];
-    Parameters parameters = data->job->header.parameters;
-    Parameters *p = &parameters;
+    Parameters *p = &given;
 
     if (shape)
         apply_shape(data, shape, p);
@@ -230,7 +234,7 @@ Parameters default_parameters(const Dataset *data, const TreeShape *shape)
     DEFAULT(p->effort, EFFORT_NORMAL);
     DEFAULT(p->sampling, SAMPLING_UNIFORM);
     DEFAULT(p->metric, (int32_t)objective->metric);
-    return with_usual_numbers(parameters);
+    return with_usual_numbers(given);
 }
 
 double objective_parameter(const Dataset *data)

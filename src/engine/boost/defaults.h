@@ -24,7 +24,7 @@ static inline bool is_hurried(const Dataset *data)
 /* Whether one fit, stopped early, is to be the model. */
 static inline bool fits_once(const Dataset *data)
 {
-    return data->rows >= LARGE_TABLE_ROWS || is_hurried(data);
+    return tuned_rows(data) >= LARGE_TABLE_ROWS || is_hurried(data);
 }
 
 typedef struct TreeShape {
@@ -47,6 +47,18 @@ int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES]);
 
 /* The caller's parameters, completed by the shape if there is one. n_estimators may stay unset. */
 Parameters default_parameters(const Dataset *data, const TreeShape *shape);
+
+/* The same, from other parameters than the caller's. */
+Parameters completed_parameters(const Dataset *data, Parameters given, const TreeShape *shape);
+
+/* A penalty that weighs as much as this many rows. */
+double penalty(const Dataset *data, double rows);
+
+/* Whether the caller's options and the number of classes allow it. */
+bool may_choose(const Dataset *data, MultiStrategy strategy);
+
+/* Whether a model of many such trees could be stored. */
+bool is_small_enough(const Dataset *data, const TreeShape *shape);
 
 /* The value of the objective's ObjectiveParameter, or 0 if it has none. */
 double objective_parameter(const Dataset *data);

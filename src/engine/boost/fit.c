@@ -33,6 +33,7 @@ void fit_discard_model(Fit *fit)
 void fit_destroy(Fit *fit)
 {
     fit_discard_model(fit);
+    memory_release(fit->scores);
     memory_release(fit->history[SIDE_TRAINING]);
     memory_release(fit->history[SIDE_HELD_OUT]);
     memory_release(fit);
@@ -115,7 +116,7 @@ FitControl fit_control(const Dataset *data, Fit *fit)
         .tree = tree_params_of(data, parameters),
         .min_child_weight = parameters->min_child_weight,
         .draws_features = features_a_tree(data, parameters) < draw_count(data),
-        .patience = parameters->early_stopping_rounds,
+        .patience = fit->runs_to_limit ? 0 : parameters->early_stopping_rounds,
         .least_progress = fit->least_progress,
         .merit_sign = metric_table[parameters->metric].higher_is_better ? 1.0 : -1.0,
     };

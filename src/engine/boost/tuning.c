@@ -23,8 +23,6 @@
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
 
-/* With fewer rows, or queries, a hold-out says nothing. */
-#define LEAST_TO_VALIDATE 30
 #define UNVALIDATED_ROUNDS 100
 
 #define TRIAL_RATE 0.15
@@ -45,9 +43,6 @@
 #define MOST_RATE 0.1
 #define MOST_ROUNDS 2000
 #define PATIENCE 50
-
-/* Rounds that bring less than this share of the first loss do not count as progress. */
-#define LEAST_PROGRESS 3e-5
 
 static const char *const hold_out_names[] = {
     [HOLD_OUT_FRACTION] = "fraction",
@@ -96,8 +91,7 @@ static void judge_shapes(void *context)
             return;
 
         const double score = trial_score(trial, trial_rounds(trial));
-        const bool rises = metric_table[search->parameters->metric].higher_is_better;
-        const double loss = rises ? 1.0 - score : score;
+        const double loss = score_as_loss((Metric)search->parameters->metric, score);
         if (search->judged == 0 || loss < search->best_loss * (1.0 - SHAPE_MARGIN)) {
             search->winner = search->judged;
             search->best_loss = loss;
@@ -109,9 +103,9 @@ static void judge_shapes(void *context)
 static Parameters choose_shape(const Tuner *tuner, const TreeShape *shapes, int32_t shape_count)
 {
     const Parameters *given = &tuner->data->job->header.parameters;
-    FoldMasks masks = draw_fold_masks(&tuner->folds, given->seed, 1);
+    FoldMasks masks = draw_fold_masks(&tuner->folds, given->seed, STAGE_SHAPES);
     ShapeSearch search = {.count = shape_count};
-    Fit *fits[MAX_SHAPES * MOST_FOLDS];
+    Fit *fits[MAX_SHAPES * USUAL_FOLDS];
     int32_t count = 0;
 
     for (int32_t i = 0; i < shape_count; i++) {
@@ -128,7 +122,7 @@ static Parameters choose_shape(const Tuner *tuner, const TreeShape *shapes, int3
         for (int32_t fold = 0; fold < masks.count; fold++)
             fits[count++] = search.trials[i].fits[fold];
     }
-    tuner->progress->expected_rounds = count * TRIAL_ROUNDS / 2 + (masks.count + 1) * TARGET_ROUNDS;
+    expect_rounds(tuner->progress, count * TRIAL_ROUNDS / 2 + (masks.count + 1) * TARGET_ROUNDS);
     scheduler_run(tuner->scheduler, fits, count, (FitWatcher){judge_shapes, &search});
 
     const double rate = TRIAL_RATE * trial_rounds(&search.trials[search.winner]) / TARGET_ROUNDS;
@@ -140,24 +134,6 @@ static Parameters choose_shape(const Tuner *tuner, const TreeShape *shapes, int3
         trial_destroy(&search.trials[i]);
     release_fold_masks(&tuner->folds, &masks);
     return best;
-}
-
-/* A continued model starts from its earlier trees, so a constant needs fits of its own. */
-static double constant_score(const Dataset *data, const FoldMasks *masks, Parameters parameters)
-{
-    Dataset afresh = *data;
-
-    afresh.continues = false;
-    afresh.base_margin = data->offsets;
-    parameters.n_estimators = 1;
-
-    Trial trial = trial_create(masks, &parameters, 0.0);
-    for (int32_t fold = 0; fold < trial.count; fold++)
-        fit_run_alone(&afresh, trial.fits[fold]);
-
-    const double score = trial_score(&trial, 0);
-    trial_destroy(&trial);
-    return score;
 }
 
 /* Stages 2 and 3. */
@@ -213,7 +189,7 @@ static void run_final_fits(FinalFits *final)
 {
     const Tuner *tuner = final->tuner;
     const bool refits_early = final->refit && !uses_dart(&final->refit->parameters);
-    Fit *fits[MOST_FOLDS + 1];
+    Fit *fits[MAX_FOLDS + 1];
 
     memcpy(fits, final->trial.fits, sizeof final->trial.fits);
     fits[final->trial.count] = final->refit;
@@ -227,14 +203,26 @@ static void run_final_fits(FinalFits *final)
     }
 }
 
+const char *validation_method(const Dataset *data, int32_t fold_count)
+{
+    if (data->validation)
+        return hold_out_names[data->job->header.parameters.hold_out];
+    return fold_count > 1 ? "cross-validation" : "internal";
+}
+
+void count_judged_rows(const Dataset *data, const Fit *fit, TuningResult *tuned)
+{
+    tuned->validation.rows += fit->start.rows[SIDE_HELD_OUT];
+    for (int64_t row = 0; data->model->objective == OBJECTIVE_BINARY && row < data->rows; row++)
+        tuned->class_rows[data->labels[row] > 0.0] += fit->mask[row] == SIDE_HELD_OUT;
+}
+
 static void record_validation(TuningResult *tuned, const FinalFits *final)
 {
     const Dataset *data = final->tuner->data;
     const Trial *trial = &final->trial;
-    const int32_t rounds = tuned->fit->best_rounds;
-    const char *method = data->validation ? hold_out_names[data->job->header.parameters.hold_out]
-                         : final->tuner->folds.count > 1 ? "cross-validation"
-                                                         : "internal";
+    const int32_t rounds = tuned->ensemble.fits[0]->best_rounds;
+    const char *method = validation_method(data, final->tuner->folds.count);
     Validation *validation = &tuned->validation;
 
     tuned->validation_history = ALLOCATE(double, rounds);
@@ -247,13 +235,32 @@ static void record_validation(TuningResult *tuned, const FinalFits *final)
                                .score = trial_score(trial, final->judged_rounds)};
     validation->method = isnan(validation->score) ? NULL : method;
     tuned->baseline = final->baseline;
-    for (int32_t fold = 0; fold < trial->count; fold++) {
-        const Fit *fit = trial->fits[fold];
+    for (int32_t fold = 0; fold < trial->count; fold++)
+        count_judged_rows(data, trial->fits[fold], tuned);
+}
 
-        validation->rows += fit->start.rows[SIDE_HELD_OUT];
-        for (int64_t row = 0; data->model->objective == OBJECTIVE_BINARY && row < data->rows; row++)
-            tuned->class_rows[data->labels[row] > 0.0] += fit->mask[row] == SIDE_HELD_OUT;
+/* A model that is one fold's fit has not measured the outer rows, so it is fitted once more. */
+static void judge_on_outer_rows(const Tuner *tuner, TuningResult *tuned)
+{
+    const Dataset *data = tuner->data;
+    const Fit *model = tuned->ensemble.fits[0];
+    if (model->mask == data->outer) {
+        tuned->validation.score = model->history[SIDE_HELD_OUT][model->best_rounds - 1];
+        return;
     }
+
+    uint8_t *mask = ALLOCATE(uint8_t, data->rows);
+    for (int64_t row = 0; row < data->rows; row++)
+        mask[row] =
+            trains(data->outer, row) && !trains(model->mask, row) ? SIDE_UNUSED : data->outer[row];
+
+    Fit *again = fit_create(&model->parameters, mask);
+    again->runs_to_limit = true;
+    again->round_limit = model->best_rounds;
+    scheduler_run(tuner->scheduler, &again, 1, (FitWatcher){0});
+    tuned->validation.score = again->history[SIDE_HELD_OUT][model->best_rounds - 1];
+    fit_destroy(again);
+    memory_release(mask);
 }
 
 /* Without folds, or with none that has rows on both sides, nothing is judged. */
@@ -261,28 +268,32 @@ static TuningResult fit_and_judge(const Tuner *tuner, Parameters parameters, boo
 {
     const Dataset *data = tuner->data;
     const int32_t expected = is_automatic(data) ? 2 * TARGET_ROUNDS : parameters.n_estimators;
-    FoldMasks masks = draw_fold_masks(&tuner->folds, parameters.seed, 2);
+    FoldMasks masks = draw_fold_masks(&tuner->folds, parameters.seed, STAGE_ROUNDS);
     FinalFits final = {
         .tuner = tuner,
         .trial = trial_create(&masks, &parameters, is_automatic(data) ? LEAST_PROGRESS : 0.0),
-        .baseline = data->continues ? constant_score(data, &masks, parameters) : NAN};
+        .baseline = data->continues ? constant_score(data, &masks) : NAN};
 
     if (is_automatic(data))
         parameters.n_estimators =
             masks.count == 0 ? UNVALIDATED_ROUNDS
                              : (int32_t)(parameters.n_estimators / tuner->folds.trained_share);
-    if (refits || masks.count == 0)
-        final.refit = fit_create(&parameters, NULL);
+    if (refits || masks.count == 0) {
+        final.refit = fit_create(&parameters, data->outer);
+        final.refit->runs_to_limit = true;
+    }
 
-    TuningResult tuned = {.parameters = parameters,
-                          .fit = final.refit ? final.refit : final.trial.fits[0]};
-    tuned.fit->keeps_model = true;
-    tuner->progress->expected_rounds =
-        tuner->progress->round + (masks.count + (final.refit != NULL)) * expected;
+    TuningResult tuned = {
+        .parameters = parameters,
+        .ensemble = {1, {final.refit ? final.refit : final.trial.fits[0]}, {1.0}}};
+    tuned.ensemble.fits[0]->keeps_model = true;
+    expect_rounds(tuner->progress, (int64_t)(masks.count + (final.refit != NULL)) * expected);
     run_final_fits(&final);
     if (final.refit)
         tuned.parameters.n_estimators = final.refit->best_rounds;
     record_validation(&tuned, &final);
+    if (data->outer)
+        judge_on_outer_rows(tuner, &tuned);
 
     INVARIANT(final.refit || masks.count == 1);
     if (final.refit)
@@ -309,10 +320,19 @@ static TuningResult fit_automatically(const Tuner *tuner)
                          !data->validation && (!fits_once(data) || data->split.times));
 }
 
+int64_t tuned_units(const Dataset *data)
+{
+    const Queries *queries = &data->queries;
+    int64_t count = 0;
+
+    for (int32_t query = 0; query < queries->count; query++)
+        count += trains(data->outer, queries->rows[queries->starts[query]]);
+    return queries->count > 0 ? count : tuned_rows(data);
+}
+
 TuningResult tuning_create(const Dataset *data, Progress *progress)
 {
-    const int64_t units = data->queries.count > 0 ? data->queries.count : data->rows;
-    const bool can_judge = data->validation || units >= LEAST_TO_VALIDATE;
+    const bool can_judge = data->validation || tuned_units(data) >= LEAST_TO_VALIDATE;
 
     /* Whoever gives the rounds is in a hurry, and gets a score only by asking for one. */
     const bool is_asked = is_automatic(data) || data->validation ||
@@ -330,6 +350,7 @@ TuningResult tuning_create(const Dataset *data, Progress *progress)
 
 void tuning_destroy(TuningResult *tuned)
 {
-    fit_destroy(tuned->fit);
+    for (int32_t i = 0; i < tuned->ensemble.count; i++)
+        fit_destroy(tuned->ensemble.fits[i]);
     memory_release(tuned->validation_history);
 }

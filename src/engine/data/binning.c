@@ -206,7 +206,8 @@ void upload_narrow_arrays(Dataset *data)
 
     FOR_SHARDS (shard, group) {
         shard->data.features = group_upload(group, &data->on_shards, shard, data->features,
-                                            data->feature_count * (int64_t)sizeof(BinnedFeature));
+                                            (data->feature_count + data->spare_slots) *
+                                                (int64_t)sizeof(BinnedFeature));
         shard->data.labels =
             group_upload_rows(group, &data->on_shards, shard, data->labels, sizeof(double));
         shard->data.weights =
@@ -270,6 +271,19 @@ void transpose_shared_bins(Dataset *data)
         if (view.data.bins.row_features > 0)
             data->group->backend->transpose_bins(shard->device, &view, &view.data.bins);
     }
+}
+
+void lay_out_again(Dataset *data)
+{
+    if (data->group->shards->data.feature_count == data->feature_count)
+        return;
+    FOR_SHARDS (shard, data->group) {
+        group_release(data->group, &shard->shared_bins.rows);
+        shard->data.bins.rows = NULL;
+        shard->data.bins.rows_on_host = false;
+        lay_out_shard(data, shard, shard->data.cell_words);
+    }
+    transpose_shared_bins(data);
 }
 
 void dataset_release(Dataset *data)

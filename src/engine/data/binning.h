@@ -13,6 +13,9 @@ void bin_rows(Dataset *data, const Parameters *parameters);
 /* Starts making the copy of the shared bins by row. Nothing that fits share changes after it. */
 void transpose_shared_bins(Dataset *data);
 
+/* Suits the shards to a copy of the dataset that uses another number of slots. No fit may run. */
+void lay_out_again(Dataset *data);
+
 /* Gives each shard the features' descriptions, and its rows' labels and weights. */
 void upload_narrow_arrays(Dataset *data);
 

@@ -78,6 +78,9 @@ typedef struct Dataset {
     uint8_t *validation;
     int64_t training_rows; /* the others */
 
+    /* Unless NULL, folds are drawn within this mask's training rows, which are `training_rows`. */
+    const uint8_t *outer;
+
     /* The training rows with the smallest identities: all of them, in a small table. */
     int32_t sample_count;
     int32_t *sample;    /* ascending */
@@ -89,6 +92,8 @@ typedef struct Dataset {
 
     int32_t feature_count;
     int32_t shared_feature_count; /* each fit has its own bins for the rest */
+    int32_t slot_count;           /* the last ones, which each fit fills; see generated.h */
+    int32_t spare_slots;          /* more of those, which are described but not in use */
     BinnedFeature *features;
     BinMeaning *meanings;
     BinRule *rules; /* of the numeric features, which come first */
@@ -104,6 +109,12 @@ typedef struct Dataset {
 static inline double row_weight(const Dataset *data, int64_t row)
 {
     return data->weights ? data->weights[row] : 1.0;
+}
+
+/* The size of the table, for the rules that depend on it. */
+static inline int64_t tuned_rows(const Dataset *data)
+{
+    return data->outer ? data->training_rows : data->rows;
 }
 
 /* A mask has each row's Side in a byte. With NULL, every row trains. */

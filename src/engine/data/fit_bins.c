@@ -81,12 +81,15 @@ static void upload_column(FitBins *own, int32_t fit, int32_t feature, const uint
 }
 
 void fit_bins_learn(FitBins *own, int32_t fit, const uint8_t *mask, uint64_t seed,
-                    Statistic *statistics)
+                    const Recipe *const *recipes, Statistic *statistics)
 {
     const Dataset *data = own->data;
     if (data->shared_feature_count == data->feature_count)
         return;
 
+    /* The fits of an ensemble must learn the same terms, since the model has one vocabulary. */
+    const uint64_t bag_seed = draw_seed(data->job->header.parameters.seed, DRAW_STATISTIC_ORDER);
+    const int32_t first_slot = data->feature_count - data->slot_count;
     StatisticLearner *learner = statistic_learner_create(data, mask, seed);
     for (int32_t feature = data->shared_feature_count; feature < data->feature_count;) {
         const BinMeaning *meaning = &data->meanings[feature];
@@ -95,8 +98,10 @@ void fit_bins_learn(FitBins *own, int32_t fit, const uint8_t *mask, uint64_t see
         Statistic *statistic = &statistics[feature - data->shared_feature_count];
         uint8_t *columns;
 
-        if (meaning->bag)
-            columns = learn_bag(data, meaning->bag, mask, seed, statistic);
+        if (feature >= first_slot)
+            columns = learn_recipe(learner, recipes[feature - first_slot], statistic);
+        else if (meaning->bag)
+            columns = learn_bag(data, meaning->bag, mask, bag_seed, statistic);
         else if (data->features[feature].is_set || meaning->rule)
             columns = bins_by_code(data, &data->categories[meaning->categories],
                                    data->categories[meaning->categories].set_bins);

@@ -5,7 +5,7 @@
 #ifndef BONSAI_ENGINE_DATA_FIT_BINS_H
 #define BONSAI_ENGINE_DATA_FIT_BINS_H
 
-#include "engine/data/statistics.h"
+#include "engine/data/generated.h"
 
 typedef struct FitBins FitBins;
 
@@ -18,10 +18,10 @@ void fit_bins_destroy(FitBins *bins);
 
 /*
  * Finds one fit's; threads may do so for several at once. `statistics` has room for each feature
- * that is not shared, and the caller releases them.
+ * that is not shared, and the caller releases them. There is a recipe for each slot.
  */
 void fit_bins_learn(FitBins *own, int32_t fit, const uint8_t *mask, uint64_t seed,
-                    Statistic *statistics);
+                    const Recipe *const *recipes, Statistic *statistics);
 
 /* Once every fit's have been found. */
 void fit_bins_transpose(FitBins *own);

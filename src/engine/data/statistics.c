@@ -20,33 +20,8 @@
 #include "engine/support/threads.h"
 
 /* Fewer blocks for large dictionaries keep the table of sums small. */
-#define MOST_BLOCKS 32
 #define LEAST_BLOCKS 8
 #define TABLE_CELLS (1 << 20)
-
-typedef struct Total {
-    int64_t target;
-    int64_t weight;
-} Total;
-
-struct StatisticLearner {
-    const Dataset *data;
-    const uint8_t *mask;
-    uint8_t *blocks; /* [row]; MOST_BLOCKS if it is held out */
-    double weight_scale;
-    double target_scale;
-    double mean_weight;
-
-    /* Of the column that was last asked for. Both are [code]. */
-    const Categories *categories;
-    int64_t *counts;
-    int32_t *pooled; /* the code itself, or that of the rare values */
-};
-
-static double target_of(const Dataset *data, int32_t output, int64_t row)
-{
-    return data->model->output_count > 1 ? data->labels[row] == output : data->labels[row];
-}
 
 static double training_weight(const void *context, int64_t row)
 {
@@ -107,6 +82,7 @@ void statistic_learner_destroy(StatisticLearner *learner)
     memory_release(learner->pooled);
     memory_release(learner->counts);
     memory_release(learner->blocks);
+    memory_release(learner->rows_by_block);
     memory_release(learner);
 }
 
@@ -138,11 +114,8 @@ static Total *sum_cells(const StatisticLearner *learner, Table table, int32_t ou
         for (int part = 0; part < parts; part++) {
             const int64_t end = part_start(data->rows, part + 1, parts);
             for (int64_t row = part_start(data->rows, part, parts); row < end; row++) {
-                const double weight = training_weight(learner, row);
-                Total *total = &totals[part * table.cells + cell_of(table, row)];
-                total->weight += (int64_t)(weight * learner->weight_scale);
-                total->target +=
-                    (int64_t)(weight * target_of(data, output, row) * learner->target_scale);
+                add_to_total(learner, output, row,
+                             &totals[part * table.cells + cell_of(table, row)]);
             }
         }
 #pragma omp for

@@ -22,8 +22,44 @@ void statistic_release(Statistic *statistic);
 /* [row]: rows with equal values share their label too, so none may learn from another. */
 const uint64_t *statistic_units(const Dataset *data);
 
+#define MOST_BLOCKS 32
+
 /* What the statistics of one fit share. */
-typedef struct StatisticLearner StatisticLearner;
+typedef struct StatisticLearner {
+    const Dataset *data;
+    const uint8_t *mask;
+    uint8_t *blocks; /* [row]; MOST_BLOCKS if it is held out */
+    double weight_scale;
+    double target_scale;
+    double mean_weight;
+
+    /* For recipes; NULL until one needs it. */
+    int32_t *rows_by_block;
+    int32_t block_starts[MOST_BLOCKS + 2];
+
+    /* Of the column that was last asked for. Both are [code]. */
+    const Categories *categories;
+    int64_t *counts;
+    int32_t *pooled; /* the code itself, or that of the rare values */
+} StatisticLearner;
+
+/* Sums over rows, in the learner's scales. */
+typedef struct Total {
+    int64_t target;
+    int64_t weight;
+} Total;
+
+static inline void add_to_total(const StatisticLearner *learner, int32_t output, int64_t row,
+                                Total *total)
+{
+    const Dataset *data = learner->data;
+    const double weight = trains(learner->mask, row) ? row_weight(data, row) : 0.0;
+    const double target =
+        data->model->output_count > 1 ? data->labels[row] == output : data->labels[row];
+
+    total->weight += (int64_t)(weight * learner->weight_scale);
+    total->target += (int64_t)(weight * target * learner->target_scale);
+}
 
 StatisticLearner *statistic_learner_create(const Dataset *data, const uint8_t *mask, uint64_t seed);
 void statistic_learner_destroy(StatisticLearner *learner);

@@ -263,7 +263,11 @@ static void report(const Diagnoser *diagnoser, const char *kind, const char *col
                                    "{\"fraction\": 0.2, \"%s\": %s}. " KEEP_RANDOM,
                                    rows, key, json));
     } else {
-        const bool tunes = !data->validation && data->job->header.parameters.n_estimators == UNSET;
+        const JobHeader *header = &data->job->header;
+        const bool tunes =
+            !data->validation &&
+            (header->parameters.n_estimators == UNSET || header->search.cross_validates ||
+             plans_search(&header->search, &header->parameters));
 
         /* With no score to show what a lost column costs, the caller had better look. */
         const bool loses_column = !tunes && set_aside[0] && strcmp(key, "by") == 0;

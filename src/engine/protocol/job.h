@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "engine/protocol/parameters.h"
+#include "engine/protocol/search_plan.h"
 #include "model/document.h"
 #include "model/model.h"
 
@@ -132,6 +132,7 @@ typedef struct ClassWeight {
  */
 typedef struct JobHeader {
     Parameters parameters;
+    SearchPlan search;
     Execution execution;
     int32_t row_bytes; /* a multiple of 4, and of 8 if any field has 8 bytes */
     int32_t field_count;

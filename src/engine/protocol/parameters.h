@@ -40,7 +40,8 @@ typedef enum MultiStrategy {
 
 typedef enum Effort {
     EFFORT_FAST,
-    EFFORT_NORMAL
+    EFFORT_NORMAL,
+    EFFORT_BEST
 } Effort;
 
 typedef enum HoldOut {

@@ -40,7 +40,7 @@
 #include "engine/protocol/progress.h"
 
 /* Changes with any structure of this file or of those it includes. */
-#define WIRE_VERSION 3
+#define WIRE_VERSION 4
 
 /* The descriptors that the engine starts with. */
 #define ENGINE_FD_RING 3
@@ -81,7 +81,8 @@ typedef enum MessageType {
     MESSAGE_MODEL,        /* the stored model */
     MESSAGE_REPORT,       /* a JSON object for bonsai_last_run */
     MESSAGE_EARLY_JOB,    /* a job for one shard on the CPU, until MESSAGE_EXECUTION */
-    MESSAGE_EXECUTION     /* Execution: the same, or one shard on a GPU */
+    MESSAGE_EXECUTION,    /* Execution: the same, or one shard on a GPU */
+    MESSAGE_FOLD_SCORES   /* FoldScores, in place of MESSAGE_MODEL */
 } MessageType;
 
 typedef struct MessageHeader {

@@ -26,13 +26,11 @@ static void append_choice(Text *json, const char *name, double value)
     text_append_number(json, value, false);
 }
 
-static void record_choices(Model *model, const TuningResult *tuned)
+/* Leaves the JSON object open. */
+static Text describe_parameters(Parameters p)
 {
-    const char *own_parameter = objective_table[model->objective].parameter.name;
-    Parameters p = tuned->parameters;
     Text json = {0};
 
-    p.n_estimators = tuned->fit->best_rounds;
     text_append(&json, "{\"grower\":\"%s\"", grower_names[p.grower]);
     if (has_vector_leaves(&p))
         text_append(&json, ",\"multi_strategy\":\"multi_output_tree\"");
@@ -41,11 +39,54 @@ static void record_choices(Model *model, const TuningResult *tuned)
         append_choice(&json, #name, p.name);
     NUMERIC_PARAMETERS(APPEND)
 #undef APPEND
+    return json;
+}
+
+static const char *keep_object(Model *model, Text json)
+{
+    text_append(&json, "}");
+
+    const char *kept = keep_text(model, json.chars);
+    memory_release(json.chars);
+    return kept;
+}
+
+/* A search's own choices are in its trials. Given back as options, they would narrow it. */
+static void record_choices(Model *model, const TuningResult *tuned, const Search *search)
+{
+    const char *own_parameter = objective_table[model->objective].parameter.name;
+    Parameters p = tuned->parameters;
+    Text json = {0};
+
+    p.n_estimators = tuned->ensemble.fits[0]->best_rounds;
+    if (search->count > 0)
+        text_append(&json, "{\"trials\":%d", search->count);
+    else
+        json = describe_parameters(p);
     if (own_parameter)
         append_choice(&json, own_parameter, model->objective_parameter);
-    text_append(&json, "}");
-    model->chosen_options = keep_text(model, json.chars);
-    memory_release(json.chars);
+    model->chosen_options = keep_object(model, json);
+}
+
+static void record_trials(const Dataset *data, const Search *search)
+{
+    static const char *const set_names[SET_COUNT] = {
+        [SET_MIXED] = "mixed", [SET_NUMBERS] = "numbers", [SET_CROSSES] = "crosses"};
+    Model *model = data->model;
+
+    model->trial_count = search->count;
+    model->trials = KEEP(model, TrialRecord, search->count);
+    for (int32_t i = 0; i < search->count; i++) {
+        const SearchTrial *trial = &search->trials[i];
+        Parameters p = trial->setting.parameters;
+
+        p.n_estimators = rounds_for(trial, data->training_rows);
+
+        Text json = describe_parameters(p);
+        if (trial->setting.features != SET_NONE)
+            text_append(&json, ",\"generated\":\"%s\"", set_names[trial->setting.features]);
+        model->trials[i] = (TrialRecord){keep_object(model, json), trial->score, trial->weight};
+    }
 }
 
 static void describe_device(Text *text, const Execution *execution)
@@ -59,10 +100,51 @@ static void describe_device(Text *text, const Execution *execution)
         text_append(text, "%s%d", i > 0 ? ", " : "", execution->device_ids[i]);
 }
 
-static void announce(const Dataset *data, const TuningResult *tuned, const Findings *findings)
+/* The findings that do not ask for anything end the notice, and the first one's remedy is its hint.
+ */
+static void send_notice(Text text, const Findings *findings, const char *last_hint)
+{
+    const char *hint = NULL;
+
+    for (int32_t i = 0; i < findings->count; i++)
+        if (!findings->asks_to_act[i]) {
+            text_append(&text, "; %s", findings->items[i].message);
+            hint = hint ? hint : findings->items[i].remedy;
+        }
+    log_message(LOG_LEVEL_NOTICE, text.chars, hint ? hint : last_hint);
+    memory_release(text.chars);
+
+    for (int32_t i = 0; i < findings->count; i++)
+        if (findings->asks_to_act[i])
+            log_message(LOG_LEVEL_WARNING, findings->items[i].message, findings->items[i].remedy);
+}
+
+static void describe_search(Text *text, const Model *model, const Search *search)
+{
+    int32_t chosen = 0;
+    int32_t last = 0;
+    int32_t generated = 0;
+
+    for (int32_t i = 0; i < search->count; i++) {
+        chosen += search->trials[i].weight > 0.0;
+        last = search->trials[i].weight > 0.0 ? i + 1 : last;
+    }
+    for (int32_t i = 0; i < model->feature_count; i++)
+        generated += feature_is_generated(&model->features[i]);
+    if (chosen > 1)
+        text_append(text, "; blended %d of %d trials", chosen, search->count);
+    else
+        text_append(text, "; chose trial %d of %d", last, search->count);
+    if (generated > 0)
+        text_append(text, ", with %d generated feature%s", generated, generated == 1 ? "" : "s");
+}
+
+static void announce(const Dataset *data, const TuningResult *tuned, const Search *search,
+                     const Findings *findings)
 {
     const Model *model = data->model;
     const Parameters *p = &tuned->parameters;
+    const int32_t rounds = tuned->ensemble.fits[0]->best_rounds;
     const Validation *validation = &model->validation;
     Text text = {0};
 
@@ -76,12 +158,14 @@ static void announce(const Dataset *data, const TuningResult *tuned, const Findi
                 model->column_count == 1 ? "" : "s");
     describe_device(&text, &data->job->header.execution);
 
-    if (is_automatic(data))
-        text_append(&text, "; chose %d rounds of %s trees%s at learning rate %g",
-                    tuned->fit->best_rounds, grower_names[p->grower],
-                    has_vector_leaves(p) ? " with vector leaves" : "", p->learning_rate);
-    else if (tuned->fit->best_rounds != p->n_estimators)
-        text_append(&text, "; ended at round %d", tuned->fit->best_rounds);
+    if (search->count > 0)
+        describe_search(&text, model, search);
+    else if (is_automatic(data))
+        text_append(&text, "; chose %d rounds of %s trees%s at learning rate %g", rounds,
+                    grower_names[p->grower], has_vector_leaves(p) ? " with vector leaves" : "",
+                    p->learning_rate);
+    else if (rounds != p->n_estimators)
+        text_append(&text, "; ended at round %d", rounds);
     if (validation->method)
         text_append(&text, "; %s %.4g (a constant gets %.4g)",
                     metric_table[validation->metric].name, validation->score, tuned->baseline);
@@ -89,19 +173,7 @@ static void announce(const Dataset *data, const TuningResult *tuned, const Findi
         text_append(&text, " on %" PRId64 " held-out rows", validation->rows);
     else if (validation->method)
         text_append(&text, " in validation, before the final fit");
-
-    const char *hint = NULL;
-    for (int32_t i = 0; i < findings->count; i++)
-        if (!findings->asks_to_act[i]) {
-            text_append(&text, "; %s", findings->items[i].message);
-            hint = hint ? hint : findings->items[i].remedy;
-        }
-    log_message(LOG_LEVEL_NOTICE, text.chars, hint);
-    memory_release(text.chars);
-
-    for (int32_t i = 0; i < findings->count; i++)
-        if (findings->asks_to_act[i])
-            log_message(LOG_LEVEL_WARNING, findings->items[i].message, findings->items[i].remedy);
+    send_notice(text, findings, NULL);
 }
 
 static bool has_skill(const Validation *validation, const TuningResult *tuned)
@@ -167,10 +239,26 @@ static void record_diagnosis(const Dataset *data, const TuningResult *tuned,
     };
 }
 
-void summarise(Dataset *data, const TuningResult *tuned, Findings *findings)
+void summarise(Dataset *data, const TuningResult *tuned, const Search *search, Findings *findings)
 {
-    record_choices(data->model, tuned);
+    record_choices(data->model, tuned, search);
+    record_trials(data, search);
     judge_score(data, tuned, findings);
     record_diagnosis(data, tuned, findings);
-    announce(data, tuned, findings);
+    announce(data, tuned, search, findings);
+}
+
+void summarise_folds(const Dataset *data, const FoldScores *scores, const Findings *findings)
+{
+    const int32_t asked = data->job->header.search.folds;
+    Text text = {0};
+
+    text_append(&text, "cross-validated objective \"%s\" on %" PRId64 " rows in %d fold%s",
+                objective_table[data->model->objective].name, data->rows, scores->count,
+                scores->count == 1 ? "" : "s");
+    if (scores->count < (asked > 0 ? asked : USUAL_FOLDS))
+        text_append(&text, ", since the split gives no more");
+    text_append(&text, ", using ");
+    describe_device(&text, &data->job->header.execution);
+    send_notice(text, findings, NULL);
 }

@@ -4,7 +4,11 @@
 
 #include "engine/boost/tuning.h"
 #include "engine/diagnose/findings.h"
+#include "engine/search/trials.h"
 
-void summarise(Dataset *data, const TuningResult *tuned, Findings *findings);
+/* The search has no trials if there was none. */
+void summarise(Dataset *data, const TuningResult *tuned, const Search *search, Findings *findings);
+
+void summarise_folds(const Dataset *data, const FoldScores *scores, const Findings *findings);
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * A job goes through the phases of progress.h in order. While reading, rows only pile up on the
  * shards. Binning then reads the label, gives each row its identity, finds out how hold-outs are to
- * be drawn, and replaces the raw rows with bins. Boosting runs the fits that tuning.c asks for, and
- * the last of them becomes the model.
+ * be drawn, and replaces the raw rows with bins. Boosting runs the fits that the tuning or a search
+ * asks for, and the last of them become the model.
  *
  * Nothing up to the bins depends on the device. So a small job may get that far on the CPU while
  * CUDA starts, and then move its raw rows to a GPU.
@@ -24,6 +24,8 @@
 #include "engine/objective/queries.h"
 #include "engine/objective/target.h"
 #include "engine/parts/unfold.h"
+#include "engine/search/cross_validation.h"
+#include "engine/search/search.h"
 #include "engine/support/clock.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
@@ -75,6 +77,8 @@ Trainer *trainer_create(const Job *job, Progress *progress)
 
     check_parameters(&job->header.parameters);
     memory_set_limit(execution->host_memory_limit);
+    if (job->header.search.axis_count > 0)
+        check_search_space(&job->header);
     omp_set_num_threads(execution->threads);
 
     Trainer *trainer = ALLOCATE(Trainer, 1);
@@ -244,37 +248,62 @@ void trainer_move(Trainer *trainer, const Execution *execution)
     group_destroy(on_cpu);
 }
 
-static void make_bins(Dataset *data)
+/* Returns what features may be generated from, which is nothing unless a search will. */
+static Sources start_boosting(Trainer *trainer)
 {
-    const Parameters usual = default_parameters(data, NULL);
+    Dataset *data = &trainer->data;
+    Sources sources = {0};
 
+    if (!trainer->is_prepared)
+        trainer_prepare(trainer);
+    if (generates_features(data)) {
+        sources = sources_create(data);
+        add_spare_slots(data);
+    }
+
+    const Parameters usual = default_parameters(data, NULL);
     bin_rows(data, &usual);
     if (data->queries.count > 0)
         upload_queries(data, usual.ndcg_at);
     group_wait(data->group);
+
+    enter_phase(trainer, PHASE_BOOSTING);
+    transpose_shared_bins(data);
+    return sources;
 }
 
 void trainer_train(Trainer *trainer)
 {
     Dataset *data = &trainer->data;
-
-    if (!trainer->is_prepared)
-        trainer_prepare(trainer);
-    make_bins(data);
-
-    enter_phase(trainer, PHASE_BOOSTING);
-    transpose_shared_bins(data);
-    TuningResult tuned = tuning_create(data, trainer->progress);
+    Sources sources = start_boosting(trainer);
+    Searcher searcher = {.sources = &sources, .pace = &(Pace){.searches = 1}};
+    TuningResult tuned = searcher_run(&searcher, data, trainer->progress);
 
     enter_phase(trainer, PHASE_RETURNING);
     assemble_model(data, &tuned);
     if (trainer->unfolding)
         fold_model(trainer->unfolding, data->model, data->training_rows);
     check_assembled_model(data->model);
-    summarise(data, &tuned, &trainer->findings);
+    summarise(data, &tuned, &searcher.search, &trainer->findings);
     tuning_destroy(&tuned);
+    searcher_release(&searcher);
+    sources_destroy(data, &sources);
     findings_release(&trainer->findings);
     enter_phase(trainer, PHASE_RETURNING);
+}
+
+FoldScores trainer_cross_validate(Trainer *trainer)
+{
+    Dataset *data = &trainer->data;
+    Sources sources = start_boosting(trainer);
+    const FoldScores scores = cross_validate(data, &sources, trainer->progress);
+
+    enter_phase(trainer, PHASE_RETURNING);
+    summarise_folds(data, &scores, &trainer->findings);
+    sources_destroy(data, &sources);
+    findings_release(&trainer->findings);
+    enter_phase(trainer, PHASE_RETURNING);
+    return scores;
 }
 
 uint64_t trainer_gpus(const Trainer *trainer)

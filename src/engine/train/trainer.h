@@ -32,6 +32,9 @@ void trainer_move(Trainer *trainer, const Execution *execution);
 /* Prepares the rows if that has not been done, and fills in the job's model. */
 void trainer_train(Trainer *trainer);
 
+/* In place of trainer_train, for a job that asks for it. */
+FoldScores trainer_cross_validate(Trainer *trainer);
+
 /* A bit for each GPU that the job runs on. */
 uint64_t trainer_gpus(const Trainer *trainer);
 
