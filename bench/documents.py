@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import time
 from pathlib import Path
 from statistics import median
 
@@ -50,9 +49,7 @@ def words(folder: Path) -> str:
         table = tables.load(folder, name)
         best = min(float(anchor[key]) for key in anchor if key not in ("label", "objective"))
         ours, seconds = hold_out_loss(table, ", ".join(map(identifier, features(table))))
-        started = time.process_time()
-        theirs = word_peer.stacked_rmse(folder / f"{name}.csv.gz", table)
-        peer_seconds = time.process_time() - started
+        theirs, peer_seconds = word_peer.run(folder / f"{name}.csv.gz", table)
         losses = [figure(each, 4) for each in (ours, best, ours / best, theirs)]
         rows.append([name, *losses, figure(seconds), figure(peer_seconds)])
     header = ["table", "bonsai", "best anchor", "ratio", "peer", "bonsai CPU s", "peer CPU s"]
