@@ -11,7 +11,13 @@
 /* A label further from the mean, in standard deviations, counts as this far. */
 #define MOST_DEVIATIONS 6.0
 
-/* Rows with few terms leave much room in each bundle. */
+#define LEAST_BUNDLES 8
+#define ROWS_A_BUNDLE 1024
+
+/*
+ * Rows with few terms leave much room in each bundle. Few rows can tell little of single terms, and
+ * there a tree's time goes by its features.
+ */
 static int32_t count_bundles(const Dataset *data, const Bag *bag)
 {
     int64_t terms = 0;
@@ -20,7 +26,10 @@ static int32_t count_bundles(const Dataset *data, const Bag *bag)
         return bag->terms.count;
     for (int32_t i = 0; i < data->sample_count; i++)
         terms += row_terms(bag, data->sample[i]).count;
-    return (int32_t)LESSER(16 + 4 * terms / data->sample_count, MAX_BUNDLES);
+
+    const int64_t useful =
+        LESSER(4 * terms / data->sample_count, data->sample_count / ROWS_A_BUNDLE);
+    return (int32_t)LESSER(LEAST_BUNDLES + useful, MAX_BUNDLES);
 }
 
 static void add_features(Dataset *data, Bag *bag, int32_t count_feature)

@@ -7,16 +7,19 @@
  * first ones thus get a bundle each, and a term that fits nowhere is left to the scores.
  *
  * A held-out row may have two terms of one bundle. It then shows only the more telling one, so the
- * validation score can differ slightly from that of the model on the same rows. Keeping shared
- * bundles nearly empty makes that rare.
+ * validation score can differ slightly from that of the model on the same rows. That is rare,
+ * since a bundle stays nearly empty unless its terms exclude each other by more than chance.
  */
 #include "engine/data/bags.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
 
-/* A bundle that more than this share of the rows use takes no further term. */
+/* A bundle that more than this share of the rows use takes no term that may fit only by chance. */
 #define MOST_FILL 0.03
+
+/* It is no chance, if independent terms would have met in this many rows. */
+#define TELLING_MEETINGS 3.0
 
 #define NO_RANK (-1)
 
@@ -114,14 +117,21 @@ VECTORISED static Ranks *find_conflicts(const BagLearner *learner, const int16_t
     return conflicts;
 }
 
+static bool has_room(const BagLearner *learner, const Bundle *bundle, int32_t term_rows)
+{
+    const double fill = (double)bundle->rows / learner->count;
+
+    return fill <= MOST_FILL || fill * term_rows >= TELLING_MEETINGS;
+}
+
 /* Its index, or -1. */
-static int32_t emptiest_bundle(const BagLearner *learner, const Bundle *bundles, int32_t room,
-                               const Ranks *conflicts)
+static int32_t emptiest_bundle(const BagLearner *learner, const Bundle *bundles, int32_t most_terms,
+                               int32_t term_rows, const Ranks *conflicts)
 {
     int32_t best = -1;
 
     for (int32_t i = 0; i < learner->bag->bundle_count; i++)
-        if (bundles[i].term_count < room && (double)bundles[i].rows <= MOST_FILL * learner->count &&
+        if (bundles[i].term_count < most_terms && has_room(learner, &bundles[i], term_rows) &&
             (best < 0 || bundles[i].rows < bundles[best].rows) &&
             !ranks_meet(&bundles[i].ranks, conflicts))
             best = i;
@@ -171,7 +181,8 @@ void learn_bundles(const BagLearner *learner, Statistic *statistics, uint8_t *bi
 
     Ranks *conflicts = find_conflicts(learner, rank_of_code);
     for (int32_t rank = 0; rank < count; rank++) {
-        const int32_t i = emptiest_bundle(learner, bundles, room, &conflicts[rank]);
+        const int32_t i = emptiest_bundle(learner, bundles, room, learner->term_rows[codes[rank]],
+                                          &conflicts[rank]);
         if (i < 0)
             continue;
 
