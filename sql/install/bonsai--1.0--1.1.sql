@@ -279,6 +279,47 @@ CREATE FUNCTION bonsai_cross_validate(source regclass, label text, options json)
 COMMENT ON FUNCTION bonsai_cross_validate(regclass, text, json) IS
     'the scores of a whole training on folds that it has not seen; options as json';
 
+CREATE FUNCTION bonsai_forecast(source regclass, time_column text, value_column text,
+                                horizon integer, options jsonb DEFAULT '{}')
+    RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8)
+    AS 'MODULE_PATHNAME', 'bonsai_forecast' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_forecast(regclass, text, text, integer, jsonb) IS
+    'the next values of one series or many, with intervals';
+CREATE FUNCTION bonsai_forecast(source regclass, time_column text, value_column text,
+                                horizon integer, options text)
+    RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8)
+    AS 'MODULE_PATHNAME', 'bonsai_forecast_text' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_forecast(regclass, text, text, integer, text) IS
+    'the next values of one series or many, with intervals; options as text';
+CREATE FUNCTION bonsai_forecast(source regclass, time_column text, value_column text,
+                                horizon integer, options json)
+    RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8)
+    AS 'MODULE_PATHNAME', 'bonsai_forecast_text' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_forecast(regclass, text, text, integer, json) IS
+    'the next values of one series or many, with intervals; options as json';
+
+CREATE FUNCTION bonsai_backtest(source regclass, time_column text, value_column text,
+                                horizon integer, options jsonb DEFAULT '{}')
+    RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8,
+                   origin timestamp, actual float8, naive float8, anomaly boolean)
+    AS 'MODULE_PATHNAME', 'bonsai_backtest' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_backtest(regclass, text, text, integer, jsonb) IS
+    'forecasts of past horizons, beside what happened';
+CREATE FUNCTION bonsai_backtest(source regclass, time_column text, value_column text,
+                                horizon integer, options text)
+    RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8,
+                   origin timestamp, actual float8, naive float8, anomaly boolean)
+    AS 'MODULE_PATHNAME', 'bonsai_backtest_text' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_backtest(regclass, text, text, integer, text) IS
+    'forecasts of past horizons, beside what happened; options as text';
+CREATE FUNCTION bonsai_backtest(source regclass, time_column text, value_column text,
+                                horizon integer, options json)
+    RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8,
+                   origin timestamp, actual float8, naive float8, anomaly boolean)
+    AS 'MODULE_PATHNAME', 'bonsai_backtest_text' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_backtest(regclass, text, text, integer, json) IS
+    'forecasts of past horizons, beside what happened; options as json';
+
 CREATE FUNCTION bonsai_progress_trials()
     RETURNS TABLE (pid integer, started timestamptz, trial integer, trials integer)
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL SAFE ROWS 4;
@@ -541,9 +582,11 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     JOIN pg_depend AS d ON d.refclassid = 'pg_extension'::regclass AND d.refobjid = e.oid
     JOIN pg_proc AS p ON d.classid = 'pg_proc'::regclass AND d.objid = p.oid
     WHERE e.extname = 'bonsai' AND d.deptype = 'e' AND p.proname IN (
+        'bonsai_backtest',
         'bonsai_continue',
         'bonsai_cross_validate',
         'bonsai_devices',
+        'bonsai_forecast',
         'bonsai_train',
         'bonsai_train_query')
 $$;

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/forecast/forecaster.h"
 #include "engine/protocol/wire.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
@@ -166,7 +167,21 @@ static Job receive_job(void)
     return job;
 }
 
-static void take_texts(Trainer *trainer, const Job *job, const uint8_t *slot, int32_t count)
+/* Who gets the rows. One of the two is NULL. */
+typedef struct Taker {
+    Trainer *trainer;
+    Intake *intake;
+} Taker;
+
+static void take_rows(Taker taker, uint8_t *rows, int32_t count)
+{
+    if (taker.trainer)
+        trainer_add_rows(taker.trainer, rows, count);
+    else
+        intake_add_rows(taker.intake, rows, count);
+}
+
+static void take_texts(Taker taker, const Job *job, const uint8_t *slot, int32_t count)
 {
     for (int64_t at = 0; count > 0; count--) {
         const CategoryText *text = (const CategoryText *)(slot + at);
@@ -175,7 +190,12 @@ static void take_texts(Trainer *trainer, const Job *job, const uint8_t *slot, in
         at += (int64_t)sizeof *text + ROUND_UP((int64_t)text->length, 8);
         expect(text->length >= 0 && at <= RING_SLOT_BYTES && text->field >= 0 &&
                text->field < job->header.field_count + ROLE_COUNT);
-        trainer_add_text(trainer, text->field, text->key, (const char *)(text + 1), text->length);
+
+        const char *chars = (const char *)(text + 1);
+        if (taker.trainer)
+            trainer_add_text(taker.trainer, text->field, text->key, chars, text->length);
+        else
+            intake_add_text(taker.intake, text->field, text->key, chars, text->length);
     }
 }
 
@@ -185,7 +205,7 @@ static bool request_waits(void)
 }
 
 /* Slots are copied out in small batches, so that copies to different GPUs run side by side. */
-static void read_rows(Trainer *trainer, const Job *job)
+static void read_rows(Taker taker, const Job *job)
 {
     const int32_t batch = job->header.execution.shard_count + 1;
     int32_t taken[MAX_RING_SLOTS];
@@ -195,7 +215,8 @@ static void read_rows(Trainer *trainer, const Job *job)
         taken[count] = count;
     for (;;) {
         if (count >= batch || (count > 0 && !request_waits())) {
-            trainer_drain(trainer);
+            if (taker.trainer)
+                trainer_drain(taker.trainer);
             transfer(ENGINE_FD_FREE_SLOTS, taken, (size_t)count * sizeof *taken, true);
             count = 0;
         }
@@ -209,10 +230,10 @@ static void read_rows(Trainer *trainer, const Job *job)
         expect(message.slot >= 0 && message.slot < ring->slot_count && message.count >= 0);
 
         if (header.type == MESSAGE_TEXTS) {
-            take_texts(trainer, job, ring_slot(message.slot), message.count);
+            take_texts(taker, job, ring_slot(message.slot), message.count);
         } else {
             expect((int64_t)message.count * job->header.row_bytes <= RING_SLOT_BYTES);
-            trainer_add_rows(trainer, ring_slot(message.slot), message.count);
+            take_rows(taker, ring_slot(message.slot), message.count);
         }
         taken[count++] = message.slot;
     }
@@ -246,7 +267,7 @@ static void read_and_prepare_early(Trainer *trainer, const Job *job)
     sem_init(&choice.rows_ended, 0, 0);
     const pthread_t chooser = start_thread(receive_execution, &choice);
 
-    read_rows(trainer, job);
+    read_rows((Taker){.trainer = trainer}, job);
     sem_post(&choice.rows_ended);
     trainer_prepare(trainer);
     pthread_join(chooser, NULL);
@@ -294,6 +315,27 @@ static void keep_freed_memory(void)
     mallopt(M_TRIM_THRESHOLD, 16 * MEGABYTE);
 }
 
+static void send_forecasts(const void *bytes, int64_t length)
+{
+    reply(MESSAGE_FORECASTS, bytes, (size_t)length);
+}
+
+static _Noreturn void forecast(void)
+{
+    static ForecastPlan plan;
+
+    receive(&plan, sizeof plan);
+    expect(receive_header().type == MESSAGE_JOB);
+
+    const Job job = receive_job();
+    Intake *intake = intake_create(&job, &plan, &ring->progress);
+    read_rows((Taker){.intake = intake}, &job);
+
+    const char *report = forecast_series(intake, send_forecasts);
+    reply(MESSAGE_REPORT, report, strlen(report));
+    _exit(EXIT_SUCCESS);
+}
+
 int main(void)
 {
     if (!map_ring()) {
@@ -305,6 +347,8 @@ int main(void)
     reply(MESSAGE_HELLO, &(Hello){WIRE_VERSION, cuda_backend() != NULL}, sizeof(Hello));
 
     const MessageHeader header = answer_device_requests(true);
+    if (header.type == MESSAGE_FORECAST_PLAN)
+        forecast();
     expect(header.type == MESSAGE_JOB || header.type == MESSAGE_EARLY_JOB);
 
     const Job job = receive_job();
@@ -313,7 +357,7 @@ int main(void)
         read_and_prepare_early(trainer, &job);
     } else {
         trainer_pin(trainer, ring_slot(0), ring->slot_count, RING_SLOT_BYTES);
-        read_rows(trainer, &job);
+        read_rows((Taker){.trainer = trainer}, &job);
     }
     if (job.header.search.cross_validates) {
         const FoldScores scores = trainer_cross_validate(trainer);

@@ -10,6 +10,7 @@
 #include "common/json_value.h"
 #include "common/result_set.h"
 #include "predict/model_cache.h"
+#include "train/arguments.h"
 #include "train/last_run.h"
 #include "train/run.h"
 #include "train/selection.h"
@@ -18,15 +19,6 @@
 #define OPTIONS_ARGUMENT 2
 
 typedef bytea *Trainer(FunctionCallInfo fcinfo, Jsonb *json, instr_time began);
-
-/* They are not STRICT, since a NULL model that is then saved would hide the mistake. */
-static Datum required_argument(FunctionCallInfo fcinfo, int index, const char *name)
-{
-    if (PG_ARGISNULL(index))
-        ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-                        errmsg("argument \"%s\" must not be NULL", name)));
-    return PG_GETARG_DATUM(index);
-}
 
 static Options *options_for(const Source *source, FunctionCallInfo fcinfo, Jsonb *json)
 {
@@ -87,20 +79,14 @@ static Datum call(Trainer *trainer, FunctionCallInfo fcinfo, bool text_options)
         AllocSetContextCreate(CurrentMemoryContext, "bonsai training", ALLOCSET_DEFAULT_SIZES);
     MemoryContext outer = MemoryContextSwitchTo(context);
     instr_time began;
-    Jsonb *json;
 
     /* A wrapper that is wrongly marked PARALLEL SAFE could bring the call into a worker. */
     PreventCommandIfParallelMode("training");
     INSTR_TIME_SET_CURRENT(began);
     last_run_forget();
-    if (PG_ARGISNULL(OPTIONS_ARGUMENT))
-        json = options_from_text("");
-    else if (text_options)
-        json = options_from_text(text_to_cstring(PG_GETARG_TEXT_PP(OPTIONS_ARGUMENT)));
-    else
-        json = PG_GETARG_JSONB_P(OPTIONS_ARGUMENT);
 
-    const bytea *model = trainer(fcinfo, json, began);
+    const bytea *model =
+        trainer(fcinfo, options_argument(fcinfo, OPTIONS_ARGUMENT, text_options), began);
     MemoryContextSwitchTo(outer);
     const Datum result = datumCopy(PointerGetDatum(model), false, -1);
     MemoryContextDelete(context);

@@ -160,6 +160,8 @@ void job_send(const JobRequest *job, EngineLink *engine)
 
     enlargeStringInfo(&message, (int)header.model_bytes);
     model_store(&template, (uint8_t *)message.data + message.len);
+    if (job->forecast != NULL)
+        engine_send(engine, MESSAGE_FORECAST_PLAN, job->forecast, sizeof(ForecastPlan));
     engine_send(engine, job->is_early ? MESSAGE_EARLY_JOB : MESSAGE_JOB, message.data,
                 message.len + header.model_bytes);
     pfree(message.data);

@@ -9,7 +9,8 @@
 typedef struct JobRequest {
     const Options *options;
     RowLayout *layout;
-    const Model *base; /* the model that is being continued, or NULL */
+    const Model *base;            /* the model that is being continued, or NULL */
+    const ForecastPlan *forecast; /* NULL for a training */
     Execution execution;
     bool is_early; /* its rows are sent before its device is chosen; see wire.h */
 } JobRequest;

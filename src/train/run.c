@@ -41,6 +41,11 @@
 
 #define CLIENT_CHECK_MS 250
 
+/* Roughly what a forecast's fits are given. It steers only the choice of a device. */
+#define LAG_ROWS_PER_ROW 4
+#define LAG_FIELDS 40
+#define LAG_ROUNDS 300
+
 /* The host takes about as long to read and prepare this much as CUDA takes to start. */
 #define MOST_EARLY_BYTES (128 << 20)
 
@@ -61,7 +66,6 @@ typedef struct Run {
     int progress_slot;
 
     RunFigures figures;
-    bytea *model;
     const bytea *report;
 } Run;
 
@@ -99,7 +103,8 @@ static int32 count_tunings(const Options *options)
 static void start_engine(Run *run)
 {
     const Options *options = run->job.options;
-    const bool tunes = options->parameters.n_estimators == UNSET || count_tunings(options) > 1;
+    const bool tunes = run->job.forecast == NULL &&
+                       (options->parameters.n_estimators == UNSET || count_tunings(options) > 1);
 
     if (!run->engine.open)
         engine_start(&run->engine, scan_ring_slots(&run->plan), run->progress_slot,
@@ -224,10 +229,29 @@ static bool may_read_early(const Run *run)
 {
     const int64 memory_limit = run->job.execution.host_memory_limit;
 
-    return run->plan.is_disposable && run->lock.job_limit == 0 &&
+    return run->job.forecast == NULL && run->plan.is_disposable && run->lock.job_limit == 0 &&
            list_length(run->job.options->devices.device_ids) <= 1 &&
            (memory_limit == 0 || memory_limit >= LEAST_EARLY_MEMORY) &&
            run->plan.expected_rows * layout_expected_row_bytes(run->job.layout) <= MOST_EARLY_BYTES;
+}
+
+static JobSize expected_size(const Run *run)
+{
+    const Options *options = run->job.options;
+    Parameters parameters = options->parameters;
+    JobSize size;
+
+    if (run->job.forecast != NULL) {
+        parameters.n_estimators = LAG_ROUNDS;
+        size = job_size(Min(run->plan.expected_rows * LAG_ROWS_PER_ROW, MOST_LAG_ROWS), LAG_FIELDS,
+                        LAG_FIELDS * sizeof(float), &parameters);
+        size.repeats = 2 * Max(run->job.forecast->windows, 1);
+    } else {
+        size = job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
+                        layout_expected_row_bytes(run->job.layout), &parameters);
+        size.repeats = count_tunings(options);
+    }
+    return size;
 }
 
 /* Ends with the devices locked, and an engine that has all it needs. */
@@ -235,10 +259,8 @@ static void hand_over_job(Run *run)
 {
     const Options *options = run->job.options;
     const Execution *execution = &run->job.execution;
-    JobSize size = job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),
-                            layout_expected_row_bytes(run->job.layout), &options->parameters);
+    const JobSize size = expected_size(run);
 
-    size.repeats = count_tunings(options);
     run->lock.job_limit = settings_for_training()->max_jobs;
     if (wants_gpu(&options->devices, execution, size)) {
         run->job.is_early = may_read_early(run);
@@ -294,19 +316,16 @@ static bytea *with_trials_recorded(const bytea *stored, Options *options)
     return again;
 }
 
-bytea *run_training(Options *options, const Model *base, instr_time began)
+void run_job(JobRequest job, ReplyReader *read_reply, void *context, instr_time began)
 {
-    const SearchPlan *plan = &options->search;
+    const Options *options = job.options;
     const int cores = usable_cores();
     const int settings_level = NewGUCNestLevel();
     Run *run = palloc0(sizeof(Run));
 
-    options_check_search(options);
     watch_client();
-    run->job = (JobRequest){.options = options,
-                            .layout = select_inputs(options, base),
-                            .base = base,
-                            .execution = execution_on_cpu(&options->devices, cores)};
+    run->job = job;
+    run->job.execution = execution_on_cpu(&options->devices, cores);
     run->plan = scan_plan(options->source, run->job.layout, options->scan_workers, cores);
     run->progress_slot = progress_begin(options->source->relation, run->plan.expected_rows);
 
@@ -314,8 +333,7 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
     PG_TRY();
     {
         hand_over_job(run);
-        run->model = engine_receive(&run->engine,
-                                    plan->cross_validates ? MESSAGE_FOLD_SCORES : MESSAGE_MODEL);
+        read_reply(&run->engine, context);
         run->report = engine_receive(&run->engine, MESSAGE_REPORT);
         if (run->job.execution.on_gpu)
             engine_let_go(&run->engine);
@@ -332,7 +350,27 @@ bytea *run_training(Options *options, const Model *base, instr_time began)
     run->figures.total_seconds = seconds_since(began);
     last_run_record(engine_text(VARDATA(run->report), VARSIZE(run->report) - VARHDRSZ),
                     &run->figures);
+}
+
+static void read_model(EngineLink *engine, void *model)
+{
+    *(bytea **)model = engine_receive(engine, MESSAGE_MODEL);
+}
+
+static void read_fold_scores(EngineLink *engine, void *scores)
+{
+    *(bytea **)scores = engine_receive(engine, MESSAGE_FOLD_SCORES);
+}
+
+bytea *run_training(Options *options, const Model *base, instr_time began)
+{
+    const SearchPlan *plan = &options->search;
+    bytea *reply = NULL;
+
+    options_check_search(options);
+    run_job((JobRequest){.options = options, .layout = select_inputs(options, base), .base = base},
+            plan->cross_validates ? read_fold_scores : read_model, &reply, began);
     if (plans_search(plan, &options->parameters) && plan->trials == 0 && !plan->cross_validates)
-        return with_trials_recorded(run->model, options);
-    return run->model;
+        return with_trials_recorded(reply, options);
+    return reply;
 }

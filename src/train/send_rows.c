@@ -108,7 +108,11 @@ void report_omissions(const JobRequest *job, int64 skipped_rows)
         if (layout->inputs[i].field_count == 0)
             ereport(NOTICE, (errmsg("column \"%s\" is left out: its arrays have no elements",
                                     columns[layout->inputs[i].column].name)));
-    if (skipped_rows > 0)
+    if (skipped_rows > 0 && job->forecast != NULL)
+        ereport(NOTICE, (errmsg_plural("skipped %lld row in which time \"%s\" is NULL",
+                                       "skipped %lld rows in which time \"%s\" is NULL",
+                                       skipped_rows, (long long)skipped_rows, label)));
+    else if (skipped_rows > 0)
         ereport(NOTICE, (errmsg_plural("skipped %lld row in which label \"%s\" is NULL",
                                        "skipped %lld rows in which label \"%s\" is NULL",
                                        skipped_rows, (long long)skipped_rows, label)));

@@ -23,6 +23,8 @@
  *     caller:  LIST_DEVICES        engine:  DEVICES      (any number of times)
  *     caller:  EXECUTION           engine:  NOTICE or WARNING ..., MODEL, REPORT, and exits
  *
+ * A forecast has FORECAST_PLAN just before JOB, and gets FORECASTS in place of MODEL.
+ *
  * An engine that has used a GPU lingers for a moment before it exits; see linger in main.c.
  *
  * An engine that cannot go on fills in the header's failure and exits; it also exits when the
@@ -36,11 +38,12 @@
 
 #include "engine/protocol/device_info.h"
 #include "engine/protocol/failure.h"
+#include "engine/protocol/forecast_plan.h"
 #include "engine/protocol/job.h"
 #include "engine/protocol/progress.h"
 
 /* Changes with any structure of this file or of those it includes. */
-#define WIRE_VERSION 4
+#define WIRE_VERSION 5
 
 /* The descriptors that the engine starts with. */
 #define ENGINE_FD_RING 3
@@ -69,20 +72,22 @@ typedef struct RingHeader {
 _Static_assert(sizeof(RingHeader) <= RING_HEADER_BYTES, "the ring's header must fit its page");
 
 typedef enum MessageType {
-    MESSAGE_HELLO = 1,    /* Hello */
-    MESSAGE_LIST_DEVICES, /* uint64: a bit for each GPU to try; see cuda_list_devices */
-    MESSAGE_DEVICES,      /* DeviceList */
-    MESSAGE_JOB,          /* see JobHeader */
-    MESSAGE_ROWS,         /* SlotMessage: `count` rows from the start of the slot */
-    MESSAGE_TEXTS,        /* SlotMessage: `count` CategoryText records */
-    MESSAGE_END_OF_ROWS,  /* empty */
-    MESSAGE_NOTICE,       /* UTF-8 text, a zero byte, and a hint that may be empty */
-    MESSAGE_WARNING,      /* the same */
-    MESSAGE_MODEL,        /* the stored model */
-    MESSAGE_REPORT,       /* a JSON object for bonsai_last_run */
-    MESSAGE_EARLY_JOB,    /* a job for one shard on the CPU, until MESSAGE_EXECUTION */
-    MESSAGE_EXECUTION,    /* Execution: the same, or one shard on a GPU */
-    MESSAGE_FOLD_SCORES   /* FoldScores, in place of MESSAGE_MODEL */
+    MESSAGE_HELLO = 1,     /* Hello */
+    MESSAGE_LIST_DEVICES,  /* uint64: a bit for each GPU to try; see cuda_list_devices */
+    MESSAGE_DEVICES,       /* DeviceList */
+    MESSAGE_JOB,           /* see JobHeader */
+    MESSAGE_ROWS,          /* SlotMessage: `count` rows from the start of the slot */
+    MESSAGE_TEXTS,         /* SlotMessage: `count` CategoryText records */
+    MESSAGE_END_OF_ROWS,   /* empty */
+    MESSAGE_NOTICE,        /* UTF-8 text, a zero byte, and a hint that may be empty */
+    MESSAGE_WARNING,       /* the same */
+    MESSAGE_MODEL,         /* the stored model */
+    MESSAGE_REPORT,        /* a JSON object for bonsai_last_run */
+    MESSAGE_EARLY_JOB,     /* a job for one shard on the CPU, until MESSAGE_EXECUTION */
+    MESSAGE_EXECUTION,     /* Execution: the same, or one shard on a GPU */
+    MESSAGE_FOLD_SCORES,   /* FoldScores, in place of MESSAGE_MODEL */
+    MESSAGE_FORECAST_PLAN, /* ForecastPlan */
+    MESSAGE_FORECASTS      /* some series, each with a SeriesHeader; an empty one is the last */
 } MessageType;
 
 typedef struct MessageHeader {

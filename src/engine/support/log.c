@@ -18,6 +18,12 @@ static void print_failure(const Failure *failure)
 }
 
 static LogSink current = {print_message, print_failure};
+static bool is_muted;
+
+void log_set_muted(bool muted)
+{
+    is_muted = muted;
+}
 
 void log_set_sink(LogSink sink)
 {
@@ -38,7 +44,8 @@ static void format_text(char *text, size_t size, const char *format, va_list arg
 
 void log_message(LogLevel kind, const char *text, const char *hint)
 {
-    current.log_message(kind, text, hint);
+    if (!is_muted)
+        current.log_message(kind, text, hint);
 }
 
 void fail(FailureKind kind, const char *hint, const char *format, ...)

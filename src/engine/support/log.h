@@ -2,6 +2,8 @@
 #ifndef BONSAI_ENGINE_SUPPORT_LOG_H
 #define BONSAI_ENGINE_SUPPORT_LOG_H
 
+#include <stdbool.h>
+
 #include "engine/protocol/failure.h"
 
 typedef enum LogLevel {
@@ -17,6 +19,9 @@ typedef struct LogSink {
 
 /* Until this is called, everything goes to the standard error stream. */
 void log_set_sink(LogSink sink);
+
+/* Drops messages, though not failures, while a job trains a model that its caller never sees. */
+void log_set_muted(bool muted);
 
 /* The hint, in full sentences, may be NULL. */
 void log_message(LogLevel kind, const char *text, const char *hint);

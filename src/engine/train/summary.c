@@ -89,7 +89,7 @@ static void record_trials(const Dataset *data, const Search *search)
     }
 }
 
-static void describe_device(Text *text, const Execution *execution)
+void describe_device(Text *text, const Execution *execution)
 {
     if (!execution->on_gpu) {
         text_append(text, "the CPU");
