@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean
 
-from bench import database, identity, peers, tables
+from bench import arena, database, identity, peers, tables
 from bench.common import (
     CORES,
     GROWERS,
@@ -62,6 +62,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--live", type=list_of(PEERS_IN_CSV), default=[], help="peers to run now, and time")
     add("--threads", type=int, default=CORES, help="for the peers")
     add("--json", type=Path, help="a file for the results")
+    add("--efforts", type=list_of(arena.EFFORTS), default=arena.EFFORTS, help="for an arena")
+    add("--chart", type=Path, default="bench/results/arena.svg", help="for an arena")
     add("--identical", action="store_true", help="compare models' bytes, not losses")
     add("--variant", type=parse_options, action="append", help="one for --identical; repeat it")
     add("--growers", type=list_of(GROWERS), default=[None], help="for --identical")
@@ -210,7 +212,9 @@ def compare_bytes(arguments: argparse.Namespace) -> bool:
 
 def main() -> None:
     arguments = parse_arguments()
-    compare = compare_bytes if arguments.identical else compare_losses
+    compare = arena.compare_efforts if arena.anchors_in(arguments.data) else compare_losses
+    if arguments.identical:
+        compare = compare_bytes
     sys.exit(0 if compare(arguments) else 1)
 
 

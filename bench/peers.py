@@ -306,8 +306,14 @@ def fit(task: Task, data: Matrix, validation: Matrix | None = None) -> Fit:
     return trainers[task.dialect](task, data, validation)
 
 
-def hold_out_loss(task: Task, model: Fit, test: Matrix) -> float:
+def hold_out_predictions(objective: str, model: Fit, test: Matrix) -> Array:
+    """As losses.py takes them."""
     predicted = np.asarray(model.predict(test.x))
-    if task.objective == "multiclass":
+    if objective == "multiclass":
         predicted = predicted[np.arange(len(test.y)), test.y.astype(np.int64)]
+    return predicted
+
+
+def hold_out_loss(task: Task, model: Fit, test: Matrix) -> float:
+    predicted = hold_out_predictions(task.objective, model, test)
     return loss(task.objective, test.y, predicted, task.options, test.weight, test.group)

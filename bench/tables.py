@@ -80,7 +80,9 @@ def infer_objective(name: str, label: str, kind: str) -> str:
     return "regression" if kind in NUMBER_TYPES else "multiclass"
 
 
-def load(folder: Path, name: str, test_from: str | None = None) -> Table:
+def load(
+    folder: Path, name: str, test_from: str | None = None, objective: str | None = None
+) -> Table:
     """With `test_from`, the test rows are those from that time on, and not those of is_test."""
     unzip = literal(f"gzip -dc {shlex.quote(str(folder / f'{name}.csv.gz'))}")
     columns = database.run(f"""
@@ -94,7 +96,9 @@ def load(folder: Path, name: str, test_from: str | None = None) -> Table:
     del types["is_test"]
     *features, label = types
     recorded = next(iter(recorded_rows(folder, name).values()), None)
-    objective = recorded["objective"] if recorded else infer_objective(name, label, types[label])
+    objective = objective or (
+        recorded["objective"] if recorded else infer_objective(name, label, types[label])
+    )
     is_rate = objective in ("poisson", "tweedie") and "exposure" in types
     group = features[0] if objective == "lambdarank" else None
     table = Table(name, types, label, objective, "exposure" if is_rate else None, group)

@@ -9,7 +9,7 @@ pytest.importorskip("sklearn")
 import numpy as np
 from sklearn import metrics
 
-from bench import database, loading, matrix
+from bench import arena, database, loading, matrix
 from bench.losses import loss
 
 ROWS = 200
@@ -31,6 +31,14 @@ def test_losses_match_scikit_learn() -> None:
         expected = reference(label, prediction, sample_weight=weight, **arguments)
         found = loss(objective, label, prediction, {"quantile_alpha": 0.9}, weight)
         assert found == pytest.approx(expected), objective
+
+
+def test_the_arenas_error_matches_scikit_learn() -> None:
+    label, noise = np.random.default_rng(3).integers(0, 2, (2, ROWS))
+    tied = label + 2 * noise + np.arange(ROWS) % 3
+    assert arena.error("binary", label, tied) == pytest.approx(
+        1 - metrics.roc_auc_score(label, tied)
+    )
 
 
 def test_ndcg_with_tied_scores_matches_scikit_learn() -> None:
