@@ -168,10 +168,34 @@ static void compute_coded_values(RowBlock *block, const ModelFeature *feature, i
             block->codes[row] < 0 ? NAN : coded_feature_value(feature, block->codes[row]);
 }
 
-static void compute_keyed_values(RowBlock *block, const ModelFeature *feature, int32_t count)
+/* dictionary_code, with all the searches taking each step together, so that their reads overlap. */
+static void find_codes(const Dictionary *dictionary, const uint64_t *keys, int32_t count,
+                       int32_t *codes)
 {
+    memset(codes, 0, count * sizeof *codes);
+    for (int32_t left = dictionary->count; left > 1; left -= left / 2)
+        for (int32_t row = 0; row < count; row++)
+            codes[row] +=
+                -(int32_t)(dictionary->keys[codes[row] + left / 2] <= keys[row]) & left / 2;
+    for (int32_t row = 0; dictionary->count > 0 && row < count; row++)
+        codes[row] = dictionary->keys[codes[row]] == keys[row] ? codes[row] : dictionary->count;
+}
+
+static void compute_keyed_values(RowBlock *block, ModelFeature feature, int32_t count)
+{
+    FieldValue inputs[BLOCK_ROWS][MAX_FEATURE_INPUTS];
+    uint64_t keys[BLOCK_ROWS];
+    int32_t codes[BLOCK_ROWS];
+
+    for (int32_t i = 0; i < feature.input_count; i++)
+        for (int32_t row = 0; row < count; row++)
+            inputs[row][i] = field_in_row(block, feature.inputs[i], row);
     for (int32_t row = 0; row < count; row++)
-        block->computed[row] = value_in_row(block, feature, row);
+        keys[row] = combined_key(&feature, inputs[row]);
+    find_codes(&block->scorer->model->dictionaries[feature.dictionary], keys, count, codes);
+    for (int32_t row = 0; row < count; row++)
+        block->computed[row] =
+            keyed_feature_value(feature.kind, feature.statistics[codes[row]], inputs[row]);
 }
 
 /* For whole runs of rows. */
@@ -186,7 +210,7 @@ static const void *lane_values(RowBlock *block, const Lane *lane, int32_t row_co
     if (source == SOURCE_CODED)
         compute_coded_values(block, feature, count);
     else if (feature_is_keyed(feature))
-        compute_keyed_values(block, feature, count);
+        compute_keyed_values(block, *feature, count);
     else
         compute_numeric_values(block, *feature, count);
     return block->computed;

@@ -117,6 +117,7 @@ FitControl fit_control(const Dataset *data, Fit *fit)
         .min_child_weight = parameters->min_child_weight,
         .draws_features = features_a_tree(data, parameters) < draw_count(data),
         .patience = fit->runs_to_limit ? 0 : parameters->early_stopping_rounds,
+        .patience_share = fit->patience_share,
         .least_progress = fit->least_progress,
         .merit_sign = metric_table[parameters->metric].higher_is_better ? 1.0 : -1.0,
     };

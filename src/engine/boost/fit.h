@@ -17,6 +17,7 @@ typedef struct Fit {
     Parameters parameters;
     const uint8_t *mask;
     double least_progress;
+    double patience_share;        /* see FitControl */
     bool keeps_model;             /* else it is wanted only for its scores */
     bool runs_to_limit;           /* the held-out rows are measured, and decide nothing */
     const Recipe *const *recipes; /* one for each of the dataset's slots */

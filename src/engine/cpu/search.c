@@ -100,9 +100,10 @@ PORTABLE int32_t prefix_at(Prefixes prefixes, int32_t position)
 
 static Prefixes grid_prefixes(Prefixes all, Grid grid, PrefixRoom *room)
 {
-    int32_t length = 0;
+    int32_t length = 1;
 
-    for (int32_t next = grid.start > 0 ? grid.start : grid.stride, position = 0;
+    put_prefix(prefixes_in(room), 0, 1, prefix_sums(all, prefix_at(all, 1)));
+    for (int32_t next = grid.start > 1 ? grid.start : grid.start + grid.stride, position = 0;
          position < grid.last; next += grid.stride) {
         position = LESSER(next, grid.last);
         put_prefix(prefixes_in(room), length++, position,

@@ -266,9 +266,11 @@ static void cut_numbers(const StatisticLearner *learner, const double *numbers, 
 uint8_t *learn_recipe(StatisticLearner *learner, const Recipe *recipe, Statistic *statistic)
 {
     const int64_t rows = learner->data->rows;
-    double *numbers = ALLOCATE(double, rows);
     uint8_t *bins = ALLOCATE(uint8_t, rows);
+    if (!recipe)
+        return bins;
 
+    double *numbers = ALLOCATE(double, rows);
     if (recipe->groups)
         learn_keyed(learner, recipe, numbers, statistic);
     for (int64_t row = 0; !recipe->groups && row < rows; row++)

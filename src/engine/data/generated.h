@@ -49,7 +49,7 @@ void add_spare_slots(Dataset *data);
 /* A copy that uses some of them. Its fits can run once lay_out_again has been called with it. */
 Dataset with_slots(const Dataset *data, int32_t count);
 
-/* As learn_statistic does. */
+/* As learn_statistic does. Without a recipe every row is missing, and no split is possible. */
 uint8_t *learn_recipe(StatisticLearner *learner, const Recipe *recipe, Statistic *statistic);
 
 #endif

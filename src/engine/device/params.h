@@ -77,6 +77,7 @@ typedef struct FitControl {
     double weights[SIDE_COUNT];
 
     int32_t patience;      /* 0 for no early stopping */
+    double patience_share; /* of the rounds so far, if that is more */
     double least_progress; /* as a share of the first round's score */
     double merit_sign;     /* 1 if a higher score is better, else -1 */
 

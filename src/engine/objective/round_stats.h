@@ -125,7 +125,9 @@ PORTABLE void record_round(FitControl *control, int32_t rounds, double training,
         control->last_progress_score = held_out;
     }
     control->has_stopped =
-        control->patience > 0 && rounds - control->last_progress >= control->patience;
+        control->patience > 0 &&
+        rounds - control->last_progress >=
+            GREATER(control->patience, control->patience_share * control->last_progress);
 }
 
 /* How many gradients, or hessians, there were of each size. Zeros are not counted. */

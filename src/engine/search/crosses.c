@@ -11,6 +11,7 @@
 
 #define MOST_CROSSED_FIELDS 24
 #define BEAM_WIDTH 12
+#define MOST_OF_A_SIZE 6 /* the best sets of one size tend to say the same */
 #define MOST_SEARCHED_ROWS 32768
 
 /* Standard deviations. Some 1,000 crosses are tested. */
@@ -126,7 +127,7 @@ static int32_t widen_beam(CrossFinder *finder, FieldSet *beam, int32_t width)
     width = LESSER(count, BEAM_WIDTH);
     for (int32_t i = 0; i < width; i++) {
         beam[i] = sets[i];
-        if (-ordered_number(keys[i]) > LEAST_AGREEMENT)
+        if (i < MOST_OF_A_SIZE && -ordered_number(keys[i]) > LEAST_AGREEMENT)
             choose(finder, sets[i]);
     }
     return width;

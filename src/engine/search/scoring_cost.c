@@ -15,7 +15,7 @@
 
 /* Reading a row, which any model has to. */
 #define ROW_ALONE 200.0
-#define ROW_IN_BATCH 80.0
+#define ROW_IN_BATCH 250.0
 #define FIELD 4.0
 
 /* The promise is ten times the usual model's time, and these estimates are rough. */
@@ -42,7 +42,7 @@ ScoringCost cost_of_recipes(const Recipe *const *recipes, int32_t count)
 {
     ScoringCost cost = {0};
 
-    for (int32_t i = 0; i < count; i++)
+    for (int32_t i = 0; i < count && recipes[i]; i++)
         cost = cost_plus(cost, recipes[i]->groups
                                    ? (ScoringCost){LOOK_UP + ARITHMETIC_ALONE, LOOK_UP}
                                    : (ScoringCost){ARITHMETIC_ALONE, ARITHMETIC_IN_BATCH});

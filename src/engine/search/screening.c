@@ -10,6 +10,8 @@
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 
+#define FEW_KEPT 8
+
 static Parameters screening_parameters(const Dataset *data)
 {
     const Parameters *given = &data->job->header.parameters;
@@ -42,17 +44,18 @@ static bool is_cross(const Recipe *recipe)
 static void keep_set(const Candidates *candidates, const int32_t *ranked, FeatureSet set,
                      const Recipe **kept)
 {
+    const int32_t wanted = LESSER(kept_count(candidates), set == SET_FEW ? FEW_KEPT : MOST_KEPT);
     int32_t crosses = 0;
     int32_t count = 0;
 
     for (int32_t i = 0; i < candidates->count; i++)
         crosses += is_cross(&candidates->recipes[i]);
     for (int pass = 0; pass < 2; pass++) {
-        for (int32_t i = 0; i < candidates->count && count < kept_count(candidates); i++) {
+        for (int32_t i = 0; i < candidates->count && count < wanted; i++) {
             const Recipe *recipe = &candidates->recipes[ranked[i]];
             const bool counts_as_cross =
                 crosses == 0 || crosses == candidates->count ? i % 2 == 1 : is_cross(recipe);
-            const bool is_first = set == SET_MIXED || counts_as_cross == (set == SET_CROSSES);
+            const bool is_first = set <= SET_MIXED || counts_as_cross == (set == SET_CROSSES);
 
             if (is_first == (pass == 0))
                 kept[count++] = recipe;
@@ -73,7 +76,7 @@ static Screened keep_best(const Dataset *data, const Candidates *candidates, con
         ranked[i] = i;
     }
     sort_keys(keys, ranked, candidates->count);
-    for (FeatureSet set = SET_MIXED; set < SET_COUNT; set++)
+    for (FeatureSet set = SET_FEW; set < SET_COUNT; set++)
         keep_set(candidates, ranked, set, screened.recipes[set]);
     memory_release(gains);
     return screened;

@@ -9,12 +9,12 @@
 #define MOST_KEPT 32
 #define SCREENING_ROUNDS 100
 
-/* The recipes of each FeatureSet but SET_NONE. */
+/* The recipes of each FeatureSet but SET_NONE. A short one ends in NULLs. */
 typedef struct Screened {
     const Recipe *recipes[SET_COUNT][MOST_KEPT];
 } Screened;
 
-/* How many each set has. */
+/* How many slots a set takes. */
 static inline int32_t kept_count(const Candidates *candidates)
 {
     return candidates ? LESSER(CEIL_DIV(candidates->count, 2), MOST_KEPT) : 0;

@@ -7,6 +7,7 @@
 /* Which of the generated features that screening has ranked a trial gets. */
 typedef enum FeatureSet {
     SET_NONE,
+    SET_FEW, /* of any kind, since each that adds nothing draws splits from those that would */
     SET_MIXED,
     SET_NUMBERS, /* arithmetic and group means come first */
     SET_CROSSES,

@@ -22,6 +22,9 @@
 #define MOST_JUDGES 65536
 #define MOST_JUDGED_SCORES (1 << 20)
 
+/* A fit that has improved for long does so slowly, and noise can hide that for many rounds. */
+#define PATIENCE_SHARE 0.25
+
 /* With more rows a model wants more rounds, but early windows of time would overstate that. */
 #define MOST_ROUND_GROWTH 1.6
 
@@ -128,6 +131,8 @@ static Fit *add_fold(Search *search, SearchTrial *trial)
     Fit *fit = fit_create(&trial->setting.parameters, search->masks.items[fold]);
 
     fit->least_progress = LEAST_PROGRESS;
+    if (search->data.job->header.parameters.early_stopping_rounds == UNSET)
+        fit->patience_share = PATIENCE_SHARE;
     fit->runs_to_limit = fit->parameters.early_stopping_rounds == 0;
     if (trial->setting.features != SET_NONE)
         fit->recipes = search->screened[fold].recipes[trial->setting.features];

@@ -14,6 +14,9 @@
 #define LUCKY_ROWS 4.0
 #define LEAST_SKILL 0.002
 
+/* Rows. With fewer, what a search gains is lost in the noise. */
+#define LEAST_TO_SUGGEST 2000
+
 static const char *const grower_names[] = {
     [GROWER_DEPTHWISE] = "depthwise",
     [GROWER_OBLIVIOUS] = "oblivious",
@@ -70,8 +73,10 @@ static void record_choices(Model *model, const TuningResult *tuned, const Search
 
 static void record_trials(const Dataset *data, const Search *search)
 {
-    static const char *const set_names[SET_COUNT] = {
-        [SET_MIXED] = "mixed", [SET_NUMBERS] = "numbers", [SET_CROSSES] = "crosses"};
+    static const char *const set_names[SET_COUNT] = {[SET_FEW] = "few",
+                                                     [SET_MIXED] = "mixed",
+                                                     [SET_NUMBERS] = "numbers",
+                                                     [SET_CROSSES] = "crosses"};
     Model *model = data->model;
 
     model->trial_count = search->count;
@@ -139,6 +144,41 @@ static void describe_search(Text *text, const Model *model, const Search *search
         text_append(text, ", with %d generated feature%s", generated, generated == 1 ? "" : "s");
 }
 
+static bool has_skill(const Validation *validation, const TuningResult *tuned)
+{
+    const double rarer = (double)LESSER(tuned->class_rows[0], tuned->class_rows[1]);
+
+    if (validation->metric == METRIC_AUC)
+        return validation->score > tuned->baseline + 0.75 / sqrt(rarer);
+
+    const bool rises = metric_table[validation->metric].higher_is_better;
+    const double loss = rises ? 1.0 - validation->score : validation->score;
+    const double constant = rises ? 1.0 - tuned->baseline : tuned->baseline;
+    return loss < constant * (1.0 - LEAST_SKILL - LUCKY_ROWS / (double)validation->rows);
+}
+
+/* Generated features pay most where columns act together, and the trees are slow to find how. */
+static const char *suggest_best(const Dataset *data, const TuningResult *tuned)
+{
+    const Parameters *p = &tuned->parameters;
+    int32_t many_valued = 0;
+
+    if (!is_automatic(data) || data->job->header.parameters.effort != UNSET || data->continues ||
+        data->job->header.search.axis_count > 0 || data->job->header.has_interactions ||
+        data->rows < LEAST_TO_SUGGEST || fits_once(data) || !tuned->validation.method ||
+        !has_skill(&tuned->validation, tuned))
+        return NULL;
+    for (int32_t i = 0; i < data->category_count; i++)
+        many_valued += data->categories[i].code_count > FEW_CATEGORIES + 1;
+    if (many_valued >= 2)
+        return "Several columns have many values, so {\"effort\": \"best\"}, which crosses them, "
+               "is likely to do better. It takes about ten times as long.";
+    if (p->max_depth > 6 && data->job->header.parameters.max_depth == UNSET)
+        return "Deep trees did best, so {\"effort\": \"best\"}, which combines columns, is likely "
+               "to do better. It takes about ten times as long.";
+    return NULL;
+}
+
 static void announce(const Dataset *data, const TuningResult *tuned, const Search *search,
                      const Findings *findings)
 {
@@ -173,20 +213,7 @@ static void announce(const Dataset *data, const TuningResult *tuned, const Searc
         text_append(&text, " on %" PRId64 " held-out rows", validation->rows);
     else if (validation->method)
         text_append(&text, " in validation, before the final fit");
-    send_notice(text, findings, NULL);
-}
-
-static bool has_skill(const Validation *validation, const TuningResult *tuned)
-{
-    const double rarer = (double)LESSER(tuned->class_rows[0], tuned->class_rows[1]);
-
-    if (validation->metric == METRIC_AUC)
-        return validation->score > tuned->baseline + 0.75 / sqrt(rarer);
-
-    const bool rises = metric_table[validation->metric].higher_is_better;
-    const double loss = rises ? 1.0 - validation->score : validation->score;
-    const double constant = rises ? 1.0 - tuned->baseline : tuned->baseline;
-    return loss < constant * (1.0 - LEAST_SKILL - LUCKY_ROWS / (double)validation->rows);
+    send_notice(text, findings, suggest_best(data, tuned));
 }
 
 static void judge_score(const Dataset *data, const TuningResult *tuned, Findings *findings)

@@ -230,11 +230,15 @@ PORTABLE Grid threshold_grid(const TreeParams *params, const Leaf *leaf, int32_t
     return grid;
 }
 
-/* The last position is always tried, since it parts the missing values from the rest. */
+/*
+ * The first and last positions are always tried. One parts the least value, which is often a zero
+ * that means "none", from the rest, and the other the missing values.
+ */
 PORTABLE bool grid_has(Grid grid, int32_t position, bool has_rows)
 {
-    return grid.stride == 0 ? has_rows
-                            : position % grid.stride == grid.start || position == grid.last;
+    return grid.stride == 0
+               ? has_rows
+               : position % grid.stride == grid.start || position == 1 || position == grid.last;
 }
 
 /* A total order, so that the best does not depend on the order of comparison. */
