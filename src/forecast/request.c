@@ -110,11 +110,11 @@ static void read_frequency(ForecastRequest *request, const Setting *setting)
                                 "\"1 day\" or \"month\"");
 }
 
-static bool is_whole(const JsonbValue *value, int32 most, int32 *whole)
+static bool is_whole(const JsonbValue *value, int32 least, int32 most, int32 *whole)
 {
     double number;
 
-    if (!value_number(value, &number) || number != floor(number) || number < 1 || number > most)
+    if (!value_number(value, &number) || number != floor(number) || number < least || number > most)
         return false;
     *whole = (int32)number;
     return true;
@@ -134,7 +134,7 @@ static void read_seasons(ForecastRequest *request, const Setting *setting)
     foreach (cell, items) {
         int32 steps;
 
-        if (!is_whole(lfirst(cell), MAX_SEASON_STEPS, &steps))
+        if (!is_whole(lfirst(cell), 1, MAX_SEASON_STEPS, &steps))
             refuse_setting(setting, psprintf("a number of steps from 1 to %d, or a list of them",
                                              MAX_SEASON_STEPS));
         if (steps > 1)
@@ -154,15 +154,25 @@ static void read_coverage(ForecastRequest *request, const Setting *setting)
         refuse_setting(setting, "a number above 0 and below 1");
 }
 
-/* A forecast checks and ignores it, so that both functions can be given the same options. */
+/* The other function checks and ignores this option and the next, so both take the same ones. */
 static void read_windows(ForecastRequest *request, const Setting *setting)
 {
     int32 windows;
 
-    if (!is_whole(setting->value, MAX_WINDOWS, &windows))
+    if (!is_whole(setting->value, 1, MAX_WINDOWS, &windows))
         refuse_setting(setting, psprintf("a whole number from 1 to %d", MAX_WINDOWS));
     if (request->plan.windows > 0)
         request->plan.windows = windows;
+}
+
+static void read_history(ForecastRequest *request, const Setting *setting)
+{
+    int32 steps;
+
+    if (!is_whole(setting->value, 0, MAX_HISTORY, &steps))
+        refuse_setting(setting, psprintf("a whole number from 0 to %d", MAX_HISTORY));
+    if (request->plan.windows == 0)
+        request->plan.history = steps;
 }
 
 static void read_gaps(ForecastRequest *request, const Setting *setting)
@@ -181,7 +191,7 @@ static const struct {
     {"series", read_series},       {"features", read_known_columns},
     {"frequency", read_frequency}, {"season seasons", read_seasons},
     {"coverage", read_coverage},   {"windows", read_windows},
-    {"gaps", read_gaps},
+    {"gaps", read_gaps},           {"history", read_history},
 };
 
 static void read_setting(ForecastRequest *request, Setting *setting)

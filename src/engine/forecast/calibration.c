@@ -3,8 +3,9 @@
  * then forecasts the held-out values, from several origins among them.
  *
  * The blend is chosen greedily on those errors. The intervals are conformal: for each step ahead,
- * the width is a quantile of the blend's errors, each in units of its own forecast's spread. A step
- * that has too few errors for that quantile borrows those of the steps around it.
+ * the width is a quantile of the blend's errors, each in units of its own forecast's spread. Only
+ * the errors on the latest values count, since series grow calmer or wilder with time. A step that
+ * has too few errors for the quantile borrows those of the steps around it.
  */
 #include "engine/forecast/calibration.h"
 
@@ -17,7 +18,7 @@
 
 /* Two horizons are held out, and more where few series would give too few separate errors. */
 #define HELD_HORIZONS 2
-#define WANTED_HORIZONS 12
+#define WANTED_HORIZONS 48
 #define WANTED_VALUES 200
 #define MOST_HELD_PART 3 /* a third of a series */
 
@@ -29,7 +30,7 @@
 #define BLEND_ROUNDS 7
 #define LEAST_GAIN 0.001
 
-/* In errors of the seasonal naive forecast. It keeps one wild series from choosing the blend. */
+/* In a series' usual errors. It keeps one wild series from deciding a mean over all of them. */
 #define LARGEST_LOSS 20.0
 
 /* A quantile needs this many errors beyond it. */
@@ -41,6 +42,7 @@
 
 typedef struct Outcome {
     Projected projected;
+    bool is_recent;
     double actual; /* NaN if it cannot be judged */
 } Outcome;
 
@@ -52,13 +54,20 @@ typedef struct HeldOut {
     Outcome *outcomes; /* [step ahead][origin] */
 } HeldOut;
 
+/* The intervals go by the errors on this many of each series' last values. */
+static int32_t recent_steps(const History *history)
+{
+    const int32_t horizon = history->panel->plan->horizon;
+    const int32_t wanted = GREATER(WANTED_HORIZONS * horizon, WANTED_VALUES);
+
+    return GREATER(CEIL_DIV(horizon, 2), CEIL_DIV(wanted, history->panel->count));
+}
+
 static int32_t held_steps(const History *history, int32_t series)
 {
     const int32_t horizon = history->panel->plan->horizon;
-    const int32_t wanted =
-        GREATER(WANTED_HORIZONS * horizon, WANTED_VALUES) / history->panel->count;
 
-    return LESSER(GREATER((int)(HELD_HORIZONS * horizon), wanted),
+    return LESSER(GREATER(horizon + recent_steps(history), HELD_HORIZONS * horizon),
                   history->lengths[series] / MOST_HELD_PART);
 }
 
@@ -70,8 +79,7 @@ static void choose_origins(HeldOut *held, const int32_t *kept)
         LESSER((double)MOST_ERRORS / held->horizon / panel->count, MOST_ORIGINS_EACH);
 
     for (int32_t s = 0; s < panel->count; s++) {
-        const int32_t steps = held->whole->lengths[s] - kept[s];
-        const int32_t span = GREATER(steps - held->horizon / 2, LESSER(steps, 1));
+        const int32_t span = held->whole->lengths[s] - kept[s];
         const int32_t share = (int32_t)(floor((s + 1) * each) - floor(s * each));
         const int32_t count = LESSER(share, span);
         const double offset = hash_fraction(hash_mix(panel->series[s].key));
@@ -87,12 +95,13 @@ static void take_outcome(void *context, const Projected *projected)
 {
     const HeldOut *held = context;
     const Origin origin = held->origins[projected->origin];
-    const double actual =
-        value_seen(&held->whole->panel->series[origin.series],
-                   held->whole->lengths[origin.series] - 1, origin.step + projected->ahead);
+    const int32_t length = held->whole->lengths[origin.series];
+    const int32_t step = origin.step + projected->ahead;
+    const double actual = value_seen(&held->whole->panel->series[origin.series], length - 1, step);
 
     held->outcomes[(projected->ahead - 1) * held->origin_count + projected->origin] =
-        (Outcome){*projected, projected->spread > 0.0 ? actual : NAN};
+        (Outcome){*projected, length - step <= recent_steps(held->whole),
+                  projected->spread > 0.0 ? actual : NAN};
 }
 
 /* As differences from one method, so that methods that agree give their value exactly. */
@@ -106,7 +115,7 @@ static double blend_by(const double *weights, const Projected *projected)
     return projected->is_non_negative ? GREATER(base + change, 0.0) : base + change;
 }
 
-/* Where smoothing has been exact, as on a constant or a line, nothing can improve on it. */
+/* Where smoothing has been exact, as on a constant, nothing can improve on it. */
 double blend(const Calibration *calibration, const Projected *projected)
 {
     return projected->spread > 0.0 ? blend_by(calibration->weights, projected)
@@ -184,7 +193,7 @@ static Scores score_errors(const HeldOut *held, const Calibration *calibration)
         for (int64_t i = 0; i < held->origin_count; i++) {
             const Outcome *outcome = &held->outcomes[step * held->origin_count + i];
 
-            if (!isnan(outcome->actual))
+            if (!isnan(outcome->actual) && outcome->is_recent)
                 scores.bits[count++] =
                     double_bits(fabs(outcome->actual - blend(calibration, &outcome->projected)) /
                                 outcome->projected.spread);
@@ -206,7 +215,7 @@ static double quantile_of(const uint64_t *bits, int64_t count, double coverage)
 
     sort_keys(sorted, NULL, count);
     for (int64_t i = 0; i < count; i++)
-        sum += bits_double(sorted[i]);
+        sum += LESSER(bits_double(sorted[i]), LARGEST_LOSS);
 
     const double found = count > 0 ? bits_double(sorted[LESSER(rank, count) - 1]) : 0.0;
     const double guess = -portable_log(1.0 - coverage) * sum / (double)(count + PRIOR_ERRORS);
@@ -243,7 +252,7 @@ Calibration calibrate(const History *history)
     const Panel *panel = history->panel;
     const int32_t horizon = panel->plan->horizon;
     int32_t *kept = ALLOCATE(int32_t, panel->count);
-    const History earlier = {panel, kept, history->seasons};
+    const History earlier = {panel, kept, history->longest, history->seasons};
     HeldOut held = {.whole = history, .horizon = horizon};
     Calibration calibration = {.widths = ALLOCATE(double, horizon),
                                .anomaly_widths = ALLOCATE(double, horizon)};
@@ -259,6 +268,11 @@ Calibration calibrate(const History *history)
     find_widths(&scores, panel->plan->coverage, calibration.widths);
     if (panel->plan->windows > 0)
         find_widths(&scores, ANOMALY_COVERAGE, calibration.anomaly_widths);
+
+    /* The two are found apart, but a value inside the narrower interval is no anomaly. */
+    for (int32_t step = 0; step < horizon && panel->plan->coverage <= ANOMALY_COVERAGE; step++)
+        calibration.anomaly_widths[step] =
+            GREATER(calibration.anomaly_widths[step], calibration.widths[step]);
     memory_release(scores.bits);
     memory_release(scores.starts);
     memory_release(held.outcomes);

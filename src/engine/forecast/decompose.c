@@ -7,7 +7,7 @@
 
 #include "math/portable.h"
 
-#define CYCLE_DECAY 0.85
+#define CYCLE_DECAY 0.75
 
 /* With one cycle, nothing shows how noisy the indices are. */
 #define UNTESTED_TRUST 0.7

@@ -90,6 +90,7 @@ static void forecast_window(Forecaster *forecaster)
 
     for (int32_t s = 0; s < panel->count; s++) {
         lengths[s] = GREATER(panel->series[s].length - cut, 0);
+        history.longest = GREATER(history.longest, lengths[s]);
         if (lengths[s] > 0)
             forecaster->origins[count++] = (Origin){s, lengths[s] - 1};
     }
@@ -120,6 +121,18 @@ static void append_bytes(Text *batch, const void *bytes, int64_t length)
     batch->length += length;
 }
 
+static void append_history(Text *batch, const Panel *panel, const Series *series, int32_t steps)
+{
+    for (int32_t step = series->length - steps; step < series->length; step++) {
+        const ForecastRow row = {.at = series_instant(panel, series, step),
+                                 .forecast = series->values[step],
+                                 .lower = NAN,
+                                 .upper = NAN};
+
+        append_bytes(batch, &row, sizeof row);
+    }
+}
+
 static void send_result(const Forecaster *forecaster, ForecastSender *send)
 {
     const Panel *panel = &forecaster->panel;
@@ -128,14 +141,15 @@ static void send_result(const Forecaster *forecaster, ForecastSender *send)
     for (int32_t s = 0; s < panel->count; s++) {
         const char *name = panel->series[s].name;
         const int32_t window = first_window(forecaster, &panel->series[s]);
-        const SeriesHeader header = {name ? (int32_t)strlen(name) : -1,
-                                     (forecaster->windows - window) * panel->plan->horizon};
+        const int32_t ahead = (forecaster->windows - window) * panel->plan->horizon;
+        const int32_t past = LESSER(panel->plan->history, panel->series[s].length);
+        const SeriesHeader header = {name ? (int32_t)strlen(name) : -1, past + ahead};
 
         append_bytes(&batch, &header, sizeof header);
         if (name)
             append_bytes(&batch, name, header.name_length + 1);
-        append_bytes(&batch, rows_of(forecaster, s, window),
-                     header.row_count * (int64_t)sizeof(ForecastRow));
+        append_history(&batch, panel, &panel->series[s], past);
+        append_bytes(&batch, rows_of(forecaster, s, window), ahead * (int64_t)sizeof(ForecastRow));
         if (batch.length >= MEGABYTE || s == panel->count - 1) {
             send(batch.chars, batch.length);
             batch.length = 0;

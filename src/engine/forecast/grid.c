@@ -38,7 +38,6 @@ CivilTime civil_time(int64_t time)
         months--;
     return (CivilTime){.months = months,
                        .day = (int32_t)(days - month_start(months)) + 1,
-                       .day_of_year = (int32_t)(days - month_start(floor_divide(months, 12) * 12)),
                        .weekday = (int32_t)(days + 3 - floor_divide(days + 3, 7) * 7),
                        .time_of_day = time - days * DAY};
 }

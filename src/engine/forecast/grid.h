@@ -10,12 +10,11 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 #define WEEK (7 * DAY)
-#define YEAR (DAY / 400 * 146097) /* on average */
+#define YEAR (31556952 * SECOND) /* on average */
 
 typedef struct CivilTime {
-    int64_t months; /* since January of year 0 */
-    int32_t day;    /* of the month, from 1 */
-    int32_t day_of_year;
+    int64_t months;  /* since January of year 0 */
+    int32_t day;     /* of the month, from 1 */
     int32_t weekday; /* Monday is 0 */
     int64_t time_of_day;
 } CivilTime;

@@ -13,6 +13,7 @@ typedef struct Seasons {
 typedef struct History {
     const Panel *panel;
     const int32_t *lengths; /* for each series, perhaps 0: no later value may be read */
+    int32_t longest;        /* of those, or a little more */
     Seasons seasons;
 } History;
 

@@ -10,6 +10,8 @@
 /* What is usual for a column that is known in advance is its mean over this many steps. */
 #define USUAL_STEPS 28
 
+#define DAYS_TO_LEARN_DATES 700
+
 static void add(LagRow *row, double number)
 {
     row->fields[row->count++].number =
@@ -89,8 +91,12 @@ static void add_calendar(const Outlook *outlook, int32_t step, LagRow *row)
         add(row, civil.weekday);
     if (length >= DAY && length <= WEEK)
         add(row, civil.day);
-    if (length >= DAY && length < YEAR)
-        add(row, length <= WEEK ? civil.day_of_year : (double)(civil.months % 12));
+    if (length > WEEK && length < YEAR)
+        add(row, (double)(civil.months % 12));
+
+    /* A date that has come only once would stand for whatever happened then. */
+    if (length == DAY && outlook->history->longest >= DAYS_TO_LEARN_DATES)
+        add(row, (double)(civil.months % 12 * 31 + civil.day));
 }
 
 static void add_known_columns(const Outlook *outlook, int32_t step, LagRow *row)

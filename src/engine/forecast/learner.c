@@ -2,7 +2,8 @@
  * There is a row for each series, origin and step ahead, which is the history times the horizon.
  * Only a sample of them is ever made: origins spread evenly over each series, and a few steps from
  * each. The label is the error of smoothing, in the outlook's unit. The loss is the absolute error,
- * weighted so that each series counts by its seasonal naive error, as it does in MASE.
+ * weighted so that each series counts by its seasonal naive error, as it does in MASE, and so
+ * that a series' first origins count half as much as its last.
  */
 #include "engine/forecast/learner.h"
 
@@ -16,7 +17,7 @@
 
 /* More rows than this for each value would mostly repeat each other. */
 #define ROWS_PER_VALUE 4
-#define WANTED_ROWS 20000
+#define WANTED_ROWS 10000
 #define LEAST_ORIGINS 48
 #define STEPS_PER_ORIGIN 3
 
@@ -24,6 +25,7 @@
  */
 #define MOST_OUTLOOK_STEPS 6e7
 
+#define LEAST_ROUNDS 100
 #define LARGEST_LABEL 1e6
 #define CHUNK_BYTES (2 * MEGABYTE)
 
@@ -50,7 +52,7 @@ static int32_t first_origin(const History *history, int32_t series)
 {
     const int32_t season = main_season(&history->seasons);
 
-    return GREATER(LESSER(GREATER(season * 1.5, 8), history->lengths[series] / 2), 2);
+    return GREATER(LESSER(GREATER(season * 3 / 2, 8), history->lengths[series] / 2), 2);
 }
 
 static int32_t origin_span(const History *history, int32_t series)
@@ -154,8 +156,7 @@ static int32_t make_rows(const Sampler *sampler, int64_t index, Outlook *outlook
     const uint64_t seed = hash_pair(sampler->seed ^ outlook->series->key, (uint64_t)origin.step);
     const double offset = hash_fraction(seed);
     const double age = 1.0 - (double)origin.step / sampler->history->lengths[origin.series];
-    const double weight =
-        clamp(outlook->unit / outlook->naive_error, 0.25, 4.0) * (1.0 - age * 0.5);
+    const double weight = clamp(outlook->unit / outlook->naive_error, 0.25, 4.0) * (1.0 - age / 2);
     for (int32_t i = 0; i < sampler->steps_each; i++) {
         const int32_t ahead = 1 + (int32_t)((i + offset) * horizon / sampler->steps_each);
         const int32_t step = origin.step + LESSER(ahead, horizon);
@@ -254,10 +255,10 @@ static Parameters parameters_for(const Sampler *sampler, const LagTable *table)
     parameters.seed = sampler->history->panel->intake->job->header.parameters.seed;
     parameters.objective = OBJECTIVE_MAE;
     parameters.split = SPLIT_RANDOM;
-    parameters.n_estimators = (int32_t)clamp(sqrt(values), 100, MOST_FORECAST_ROUNDS);
+    parameters.n_estimators = (int32_t)clamp(sqrt(values), LEAST_ROUNDS, MOST_FORECAST_ROUNDS);
     parameters.learning_rate = 0.06;
     parameters.grower = GROWER_DEPTHWISE;
-    parameters.max_depth = (values < 2000 ? 4 : values < 20000 ? 5 : 7);
+    parameters.max_depth = values < 2000 ? 4 : values < 20000 ? 5 : 7;
     parameters.min_samples_leaf = (int32_t)(repeats * clamp(values / 200, 5, 50));
     parameters.colsample_bytree = 0.7;
     parameters.max_bin = 127;

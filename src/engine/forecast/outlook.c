@@ -1,8 +1,11 @@
 #include "engine/forecast/outlook.h"
 
+#include "engine/forecast/outliers.h"
 #include "engine/support/memory.h"
 
-#define LEAST_STEPS 96
+/* An outlook reads the greatest of these. */
+#define HORIZONS 3
+#define LEAST_STEPS 48
 #define CYCLES 10
 #define LONG_SEASON 1000 /* steps; it gets only a few cycles */
 #define FEW_CYCLES 4
@@ -24,7 +27,8 @@ int32_t outlook_steps(const History *history)
     const int32_t season = main_season(&history->seasons);
     const int32_t cycles = GREATER(LESSER(season, LONG_SEASON) * CYCLES, season * FEW_CYCLES);
 
-    return GREATER(GREATER(cycles, LEAST_STEPS), LESSER(3 * history->panel->plan->horizon, 3000));
+    return GREATER(GREATER(cycles, LEAST_STEPS),
+                   HORIZONS * LESSER(history->panel->plan->horizon, LONG_SEASON));
 }
 
 Outlook outlook_create(const History *history)
@@ -95,8 +99,11 @@ static double level_at(const Outlook *outlook, int32_t last)
     if (last > outlook->origin || last < steps - 1)
         return NAN;
     for (int32_t step = last; step > last - steps; step -= stride) {
-        if (!isnan(outlook->series->values[step])) {
-            sum += outlook->series->values[step];
+        const int32_t place = outlook->count - 1 - (outlook->origin - step);
+        const double value = place >= 0 ? outlook->values[place] : outlook->series->values[step];
+
+        if (!isnan(value)) {
+            sum += value;
             count++;
         }
     }
@@ -153,6 +160,7 @@ void outlook_move(Outlook *outlook, Origin origin)
         if (i >= count - MEDIAN_STEPS)
             recent_count = insert_in_order(recent, recent_count, outlook->values[i]);
     }
+    replace_outliers(outlook->values, count, outlook->parts.period, outlook->scratch);
     outlook->median = median_of_sorted(recent, recent_count);
     outlook->level = level_at(outlook, origin.step);
     if (isnan(outlook->level))
@@ -210,11 +218,10 @@ static double spread_at(const Outlook *outlook, int32_t ahead)
                                            : near * near / outlook->present;
     const double own = sqrt(near * near + growth * (ahead - 1));
     const double index = outlook->parts.is_ratio ? seasonal_index(&outlook->parts, ahead) : 1.0;
-    const double k = 0.25;
 
-    return outlook->unit > 0.0
-               ? (own * (1 - k) + outlook->naive_error * k) * (1.0 + 2.0 * index) / 3
-               : 0.0;
+    /* Errors are larger in the high season, though not in proportion. */
+    return outlook->unit > 0.0 ? (3.0 * own + outlook->naive_error) / 4 * (1.0 + 2.0 * index) / 3
+                               : 0.0;
 }
 
 static double first_present(double value, double otherwise)
@@ -240,7 +247,7 @@ StepForecasts outlook_forecasts(const Outlook *outlook, int32_t step)
         methods[METHOD_THETA] +
         smoothing->damped_share * (methods[METHOD_DAMPED] - methods[METHOD_THETA]);
     methods[METHOD_NAIVE] =
-        first_present(result.analogues[0].last_value, outlook->values[outlook->count - 1]);
+        first_present(result.analogues[0].last_value, outlook->series->values[outlook->origin]);
     methods[METHOD_CYCLES] = methods[METHOD_SMOOTHING];
     for (int32_t i = 0; i < seasons->count; i++)
         methods[METHOD_CYCLES] = first_present(result.analogues[i].median, methods[METHOD_CYCLES]);

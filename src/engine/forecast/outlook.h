@@ -34,7 +34,7 @@ typedef struct Outlook {
     int32_t origin; /* the last step with a value */
     bool is_non_negative;
 
-    /* The latest steps, on the local clock. */
+    /* The latest steps, on the local clock and without outliers. */
     int32_t count;
     int32_t present;
     double *values;

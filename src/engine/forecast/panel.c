@@ -131,6 +131,10 @@ static Placement place_rows(const Panel *panel, const SeriesRows *rows, Series *
             series->first_negative = LESSER(series->first_negative, (int32_t)step);
     }
     fill_absent_steps(panel, series, filled, end);
+
+    /* A series starts with a value, even where its zeros were cut short at a NULL. */
+    if (isnan(series->values[0]))
+        series->values[0] = 0.0;
     placement.oddities[ODD_UNKNOWN_FUTURE] =
         panel->known_count > 0 && panel->plan->windows == 0 && future_rows < panel->plan->horizon;
     return placement;

@@ -8,6 +8,8 @@
  */
 #include "engine/forecast/seasons.h"
 
+#include "engine/forecast/outliers.h"
+#include "engine/support/memory.h"
 #include "engine/support/threads.h"
 
 #define MOST_SAMPLED 256
@@ -15,7 +17,8 @@
 #define LEAST_PAIRS 3
 
 #define LEAST_DIP 0.01
-#define CHANCE_DIP 2.0 /* over the root of the number of pairs */
+#define CHANCE_DIP 2.0       /* over the root of the number of pairs */
+#define CHANCE_WANDERING 1.0 /* over that of the number of cycles */
 
 /* The search for other lengths. */
 #define MOST_SEARCHED 24
@@ -27,7 +30,7 @@
 
 /* Evenly spaced among the series, so that the choice depends on no value. */
 typedef struct SeriesSample {
-    const History *history;
+    Series *series; /* their latest steps that may be seen, with outliers clamped */
     int32_t count;
     int32_t most_pairs;
 } SeriesSample;
@@ -39,12 +42,39 @@ typedef struct Dip {
 
 static SeriesSample sample_series(const History *history, int32_t most, int32_t most_pairs)
 {
-    return (SeriesSample){history, LESSER(history->panel->count, most), most_pairs};
+    const int32_t count = LESSER(history->panel->count, most);
+    const int32_t most_steps = 2 * MAX_SEASON_STEPS + most_pairs;
+    const SeriesSample sample = {ALLOCATE(Series, count), count, most_pairs};
+    double *scratch = ALLOCATE(double, most_steps);
+
+    for (int32_t i = 0; i < count; i++) {
+        const int64_t chosen = part_start(history->panel->count, i, count);
+        const Series *whole = &history->panel->series[chosen];
+        const int32_t length = LESSER(history->lengths[chosen], most_steps);
+        const int32_t first = history->lengths[chosen] - length;
+        Series *series = &sample.series[i];
+
+        series->length = length;
+        series->shifts = whole->shifts ? whole->shifts + first : NULL;
+        series->values = ALLOCATE(double, length);
+        memcpy(series->values, whole->values + first, (size_t)length * sizeof(double));
+        clamp_outliers(series->values, length, scratch);
+    }
+    memory_release(scratch);
+    return sample;
 }
 
-static int32_t sampled(const SeriesSample *sample, int32_t i)
+static void release_sample(const SeriesSample *sample)
 {
-    return (int32_t)part_start(sample->history->panel->count, i, sample->count);
+    for (int32_t i = 0; i < sample->count; i++)
+        memory_release(sample->series[i].values);
+    memory_release(sample->series);
+}
+
+/* What is left of a straight line is rounding. */
+static bool is_rounding(const Series *series, double change)
+{
+    return change == 0.0 || change <= 1e-9 * fabs(series->values[series->length - 1]);
 }
 
 /* The mean size of the changes into the steps from `first` to `end`, apart from their mean. */
@@ -78,16 +108,15 @@ static Dip dip_beside(const SeriesSample *sample, int32_t lag, int32_t aside)
     int32_t judged = 0;
 
     for (int32_t i = 0; i < sample->count; i++) {
-        const Series *series = &sample->history->panel->series[sampled(sample, i)];
-        const int32_t end = sample->history->lengths[sampled(sample, i)];
+        const Series *series = &sample->series[i];
+        const int32_t end = series->length;
         const int32_t first = GREATER(lag + aside, end - GREATER(sample->most_pairs, lag / 2));
         int32_t pairs;
         const double around = change_over(series, first, end, lag - aside, &pairs) +
                               change_over(series, first, end, lag + aside, &pairs);
         const double own = change_over(series, first, end, lag, &pairs);
 
-        /* What is left of a straight line is rounding. */
-        if (!isnan(own) && around > 1e-9 * fabs(series->values[0])) {
+        if (!isnan(own + around) && !is_rounding(series, around)) {
             dip.depth += GREATER(1.0 - 2.0 * own / around, -1.0);
             dip.pairs += pairs;
             judged++;
@@ -102,21 +131,56 @@ static bool is_deep(Dip dip, double least, double chance)
     return dip.depth > least && dip.depth * sqrt(dip.pairs) > chance;
 }
 
+/* The mean ratio of the changes over two lags. */
+static double relative_change(const SeriesSample *sample, int32_t lag, int32_t other)
+{
+    double total = 0.0;
+    int32_t judged = 0;
+
+    for (int32_t i = 0; i < sample->count; i++) {
+        const Series *series = &sample->series[i];
+        const int32_t end = series->length;
+        const int32_t first = GREATER(GREATER(lag, other), end - sample->most_pairs);
+        int32_t pairs;
+        const double own = change_over(series, first, end, lag, &pairs);
+        const double others = change_over(series, first, end, other, &pairs);
+
+        if (!isnan(own + others)) {
+            total += is_rounding(series, others) ? 1.0 : LESSER(own / others, 2.0);
+            judged++;
+        }
+    }
+    return judged > 0 ? total / judged : 1.0;
+}
+
+/*
+ * The changes of a random walk over a long lag overlap, so that few of them are separate, and it
+ * may dip by chance. But unlike a season's, they are larger than those over a part of the lag.
+ */
+static bool may_be_wandering(const SeriesSample *sample, int32_t lag, Dip dip)
+{
+    return dip.depth * sqrt(dip.pairs / lag) < CHANCE_WANDERING &&
+           relative_change(sample, lag, GREATER(lag / 6, 1)) >= 1.0;
+}
+
 /* A longer season is compared with other multiples of the shorter, which would dip as well. */
 static bool is_season(const SeriesSample *sample, int32_t lag, int32_t shorter)
 {
     const int32_t unit = lag % shorter == 0 ? shorter : 1;
-    const int32_t far = GREATER(lag / unit / 2, 1) * unit;
-    const int32_t near = GREATER(lag / unit / 6, 1) * unit;
 
-    return is_deep(dip_beside(sample, lag, far), LEAST_DIP, CHANCE_DIP) ||
-           is_deep(dip_beside(sample, lag, near), LEAST_DIP, CHANCE_DIP);
+    for (int32_t part = 2; part <= 6; part += 4) {
+        const Dip dip = dip_beside(sample, lag, GREATER(lag / unit / part, 1) * unit);
+
+        if (is_deep(dip, LEAST_DIP, CHANCE_DIP) &&
+            !(shorter == 1 && may_be_wandering(sample, lag, dip)))
+            return true;
+    }
+    return false;
 }
 
-static Seasons calendar_seasons(const SeriesSample *sample)
+static Seasons calendar_seasons(const SeriesSample *sample, int64_t step)
 {
     static const int64_t periods[MAX_SEASONS] = {DAY, WEEK, YEAR};
-    const int64_t step = step_length(sample->history->panel->grid.frequency);
     Seasons seasons = {0};
     int32_t shorter = 1;
 
@@ -133,28 +197,6 @@ static Seasons calendar_seasons(const SeriesSample *sample)
     return seasons;
 }
 
-/* The mean ratio of the changes over two lags. */
-static double relative_change(const SeriesSample *sample, int32_t lag, int32_t other)
-{
-    double total = 0.0;
-    int32_t judged = 0;
-
-    for (int32_t i = 0; i < sample->count; i++) {
-        const Series *series = &sample->history->panel->series[sampled(sample, i)];
-        const int32_t end = sample->history->lengths[sampled(sample, i)];
-        const int32_t first = GREATER(GREATER(lag, other), end - sample->most_pairs);
-        int32_t pairs;
-        const double own = change_over(series, first, end, lag, &pairs);
-        const double others = change_over(series, first, end, other, &pairs);
-
-        if (!isnan(own + others)) {
-            total += others > 1e-9 * fabs(series->values[0]) ? LESSER(own / others, 2.0) : 1.0;
-            judged++;
-        }
-    }
-    return judged > 0 ? total / judged : 1.0;
-}
-
 /* The shortest lag whose dip is nearly the deepest, since its multiples dip too. 0 if none does. */
 static int32_t other_season(const SeriesSample *sample)
 {
@@ -165,7 +207,8 @@ static int32_t other_season(const SeriesSample *sample)
     for (int32_t lag = 2; lag <= MOST_SEARCHED_LAG; lag++) {
         const Dip dip = dip_beside(sample, lag, lag / 2);
 
-        if (dip.pairs >= lag && is_deep(dip, LEAST_OTHER_DIP, CHANCE_OTHER_DIP))
+        if (dip.pairs >= 2 * lag && is_deep(dip, LEAST_OTHER_DIP, CHANCE_OTHER_DIP) &&
+            !may_be_wandering(sample, lag, dip))
             depths[lag] = dip.depth;
     }
     for (int32_t lag = 2; lag <= MOST_SEARCHED_LAG; lag++)
@@ -200,8 +243,6 @@ static Seasons with_other_season(const SeriesSample *sample, Seasons calendar, i
 Seasons find_seasons(const History *history)
 {
     const ForecastPlan *plan = history->panel->plan;
-    const SeriesSample many = sample_series(history, MOST_SAMPLED, MOST_PAIRS);
-    const SeriesSample few = sample_series(history, MOST_SEARCHED, MOST_SEARCHED_PAIRS);
     Seasons seasons = {.count = plan->season_count};
 
     if (plan->season_count != UNSET) {
@@ -209,7 +250,14 @@ Seasons find_seasons(const History *history)
         return seasons;
     }
 
+    const SeriesSample many = sample_series(history, MOST_SAMPLED, MOST_PAIRS);
+    const SeriesSample few = sample_series(history, MOST_SEARCHED, MOST_SEARCHED_PAIRS);
     const int32_t other = other_season(&few);
-    seasons = calendar_seasons(&many);
-    return other > 0 ? with_other_season(&few, seasons, other) : seasons;
+
+    seasons = calendar_seasons(&many, step_length(history->panel->grid.frequency));
+    if (other > 0)
+        seasons = with_other_season(&few, seasons, other);
+    release_sample(&many);
+    release_sample(&few);
+    return seasons;
 }

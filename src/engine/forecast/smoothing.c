@@ -18,6 +18,9 @@
 /* A filter's weight is its error to the power of minus this many, or half the values if fewer. */
 #define SHARPNESS 30.0
 
+/* The same between the two families, which are kept mixed unless one is far better. */
+#define FAMILY_SHARPNESS 4.0
+
 static const double dampings[DAMPING_COUNT] = {1.0, 0.98, 0.9};
 
 /* clang-format off */
@@ -58,7 +61,8 @@ static void remove_spikes(const double *values, int32_t count, double *clean)
     }
 }
 
-/* Returns the level just before the first value. Two values are too few to tell a trend. */
+/* Returns the mean of the first few values, and writes that of their steps. Two values are too few
+ * to tell a trend. */
 static double fit_line(const double *values, int32_t count, Smoothing *result, double *start_step)
 {
     const double last = values[count - 1];
@@ -97,7 +101,7 @@ VECTORISED static void run_bank(Bank *bank, const double *values, int32_t count)
     for (int32_t i = 0; i < count; i++) {
         const double value = isnan(values[i]) ? 0.0 : values[i];
         const double presence = isnan(values[i]) ? 0.0 : 1.0;
-        const double recency = i + count * 0.5;
+        const double recency = i + count / 2.0;
 
 #pragma omp simd
         for (int32_t f = 0; f < FILTERS; f++) {
@@ -170,6 +174,11 @@ double project(const Projection *projection, int32_t ahead)
     return value;
 }
 
+static double fourth_power(double x)
+{
+    return x * x * (x * x);
+}
+
 /* Runs one filter again from its start. Later errors count for more. */
 static void measure_errors(const Bank *start, int32_t f, const double *values, const double *clean,
                            int32_t count, int32_t far, Smoothing *result)
@@ -184,7 +193,7 @@ static void measure_errors(const Bank *start, int32_t f, const double *values, c
     for (int32_t i = 0; i < count; i++) {
         for (int which = 0; which < 2; which++) {
             const int32_t target = which == 0 ? i : i + far - 1;
-            const double recency = (double)(target + 1) * (target + 1);
+            const double recency = fourth_power(target + 1);
 
             if (target < count && !isnan(values[target])) {
                 errors[which] += recency * fabs(values[target] - level - trend * reaches[which]);
@@ -225,8 +234,9 @@ Smoothing smooth(const double *values, int32_t count, int32_t far, double *scrat
     const int32_t best = best_filter(&bank, 0, FILTERS);
     const int32_t theta = best_filter(&bank, 0, THETA_FILTERS);
     const int32_t damped = best_filter(&bank, THETA_FILTERS, FILTERS);
-    const double shares[2] = {weight_beside(bank.errors[theta], bank.errors[best], 4),
-                              weight_beside(bank.errors[damped], bank.errors[best], 4)};
+    const double shares[2] = {
+        weight_beside(bank.errors[theta], bank.errors[best], FAMILY_SHARPNESS),
+        weight_beside(bank.errors[damped], bank.errors[best], FAMILY_SHARPNESS)};
 
     result.damped_share = shares[1] / (shares[0] + shares[1]);
     result.alpha = alphas[best];

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #define MAX_HORIZON 10000
+#define MAX_HISTORY 100000
 #define MAX_SERIES 1000000
 #define MAX_FORECAST_ROWS 100000000
 #define MAX_SERIES_COLUMNS 16
@@ -42,6 +43,7 @@ typedef struct ZoneChanges {
 typedef struct ForecastPlan {
     int32_t horizon;
     int32_t windows; /* of a backtest; 0 for a forecast */
+    int32_t history; /* past steps that come before a forecast's rows, without bounds */
     int32_t series_columns;
     bool is_quoted[MAX_SERIES_COLUMNS]; /* in a JSON array, as a number or a boolean is not */
     bool gaps_are_zero;
