@@ -35,6 +35,8 @@ static const struct option long_options[] = {
     {"file", required_argument, NULL, 'f'},
     {"format", required_argument, NULL, 'F'},
     {"label", required_argument, NULL, 'l'},
+    {"coverage", required_argument, NULL, 'c'},
+    {"verbatim", no_argument, NULL, 'r'},
     {"version", no_argument, NULL, 'V'},
     {"help", no_argument, NULL, OPTION_HELP},
     {0},
@@ -44,9 +46,12 @@ static const char option_help[] =
     "\nOptions:\n"
     "  -o, --options=JSON       train, retrain, import: the options, or @FILE with them\n"
     "  -s, --scheduled          retrain: skip if a run is going, and do not wait for it\n"
-    "  -m, --model-version=N    report, export: that version, and not the live one\n"
-    "  -f, --file=FILE          report, export: write there, and not to standard output\n"
-    "  -F, --format=FORMAT      export: bonsai or xgboost (the default for FILE.json)\n"
+    "  -m, --model-version=N    use that version, and not the live one\n"
+    "  -f, --file=FILE          write there, and not to standard output\n"
+    "  -F, --format=FORMAT      export: bonsai or xgboost (the default for FILE.json);\n"
+    "                           evaluate: table or json\n"
+    "  -c, --coverage=SHARE     predict: add the bounds of an interval, such as 0.8\n"
+    "  -r, --verbatim           in CSV, put no ' before text that looks like a formula\n"
     "  -l, --label=COLUMN       import: the label's name, which the peers' files lack\n"
     "  -q, --quiet              report only problems (the default without a terminal)\n"
     "  -v, --verbose            report notices and success (the default on a terminal)\n"
@@ -66,7 +71,7 @@ static void show_help(void)
     puts("bonsai trains and manages gradient-boosted trees in a PostgreSQL database.\n\n"
          "Usage:\n  bonsai COMMAND [OPTION]...\n\nCommands:");
     for (const Command *command = commands; command->name != NULL; command++)
-        printf("  %-7s %-18s %s\n", command->name, command->operands, command->summary);
+        printf("  %-8s %-18s %s\n", command->name, command->operands, command->summary);
     fputs(option_help, stdout);
     exit(EXIT_DONE);
 }
@@ -78,7 +83,7 @@ static void take_option(Arguments *arguments, int letter)
         ['p'] = &arguments->port,          ['U'] = &arguments->username,
         ['o'] = &arguments->options,       ['f'] = &arguments->file,
         ['F'] = &arguments->format,        ['l'] = &arguments->label,
-        ['m'] = &arguments->model_version,
+        ['m'] = &arguments->model_version, ['c'] = &arguments->coverage,
     };
 
     switch (letter) {
@@ -92,6 +97,9 @@ static void take_option(Arguments *arguments, int letter)
         break;
     case 's':
         arguments->scheduled = true;
+        break;
+    case 'r':
+        arguments->verbatim = true;
         break;
     default:
         if ((size_t)letter < sizeof values / sizeof *values && values[letter] != NULL)
@@ -114,8 +122,8 @@ static void take_options(Arguments *arguments, int count, char **words, bool *gi
 {
     int letter;
 
-    while ((letter = getopt_long(count, words, ":d:h:p:U:wWqvo:sm:f:F:l:V", long_options, NULL)) !=
-           -1) {
+    while ((letter = getopt_long(count, words, ":d:h:p:U:wWqvo:sm:f:F:l:c:rV", long_options,
+                                 NULL)) != -1) {
         if (letter == OPTION_HELP || (letter == '?' && optopt == '?'))
             show_help();
         if (letter == 'V') {

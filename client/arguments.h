@@ -30,7 +30,9 @@ typedef struct Arguments {
     const char *file;
     const char *format;
     const char *label;
+    const char *coverage;
     bool scheduled;
+    bool verbatim;
 
     bool talkative; /* notices, and a line on success */
     bool shows_progress;

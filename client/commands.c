@@ -5,16 +5,13 @@
 #include <unistd.h>
 
 #include "model_file.h"
+#include "scoring.h"
 #include "session.h"
 #include "table.h"
 
-/* Each parameter has its type, so that no overload can be preferred to the extension's own. */
-#define NAME "$1::pg_catalog.text"
-#define CHOSEN_MODEL "@.bonsai_model(" NAME ", $2::pg_catalog.int4)"
 #define SOURCE_AND_LABEL "$2::pg_catalog.regclass, $3::pg_catalog.text"
 #define OF_THAT_NAME "WHERE " NAME " IS NULL OR name OPERATOR(pg_catalog.=) $1"
 
-#define SPACE " \t\r\n"
 #define SCHEDULED "\"scheduled\": true"
 
 static const char *options_text(const Arguments *arguments)
@@ -146,7 +143,11 @@ static ExitCode download(const Arguments *arguments, const char *sql, int count)
 
 static ExitCode report(const Arguments *arguments)
 {
-    return download(arguments, "SELECT @.bonsai_report(" CHOSEN_MODEL ", $3::pg_catalog.regclass)",
+    return download(arguments,
+                    "SELECT @.bonsai_report(" CHOSEN_MODEL ", $3::pg_catalog.regclass, "
+                    "pg_catalog.jsonb_build_object('title', pg_catalog.concat($1, ', version ', "
+                    "COALESCE($2, (SELECT version FROM @.bonsai_models "
+                    "WHERE live AND name OPERATOR(pg_catalog.=) $1)))))",
                     3);
 }
 
@@ -187,6 +188,9 @@ const Command commands[] = {
     {"models", "[NAME]", 0, 1, "", "list the stored versions", list_models},
     {"runs", "[NAME]", 0, 1, "", "list the last 20 retrainings", list_runs},
     {"deploy", "NAME VERSION", 2, 2, "", "make a stored version live", deploy},
+    {"predict", "NAME SOURCE", 2, 2, "mfcr", "write a table or query, with predictions, as CSV",
+     predict},
+    {"evaluate", "NAME SOURCE", 2, 2, "mF", "show the metrics on a table or query", evaluate},
     {"report", "NAME [SOURCE]", 1, 2, "mf", "write an HTML page about a model", report},
     {"import", "NAME FILE", 2, 2, "lo", "store a bonsai, XGBoost or LightGBM file as live",
      import_model},

@@ -1,9 +1,15 @@
-/* What the client can do. Each command is one statement, so it happens wholly or not at all. */
+/* What the client can do. A change is one statement, so it happens wholly or not at all. */
 #ifndef BONSAI_CLIENT_COMMANDS_H
 #define BONSAI_CLIENT_COMMANDS_H
 
 #include "arguments.h"
 #include "support.h"
+
+/* Each parameter has its type, so that no overload can be preferred to the extension's own. */
+#define NAME "$1::pg_catalog.text"
+#define CHOSEN_MODEL "@.bonsai_model(" NAME ", $2::pg_catalog.int4)"
+
+#define SPACE " \t\r\n"
 
 struct Command {
     const char *name;

@@ -146,7 +146,8 @@ static bool send_statement(const Session *session, Statement statement)
 {
     int lengths[MAX_PARAMETERS] = {0};
     int formats[MAX_PARAMETERS] = {0};
-    char *sql = with_schema(statement.sql, session->schema);
+    char *start = with_schema(statement.sql, session->schema);
+    char *sql = format_text("%s%s", start, statement.ending != NULL ? statement.ending : "");
 
     if (statement.last_parameter.data != NULL) {
         statement.parameters[statement.count] = statement.last_parameter.data;
@@ -158,7 +159,8 @@ static bool send_statement(const Session *session, Statement statement)
         PQsendQueryParams(session->connection, sql, statement.count, NULL, statement.parameters,
                           lengths, formats, statement.binary_result);
     free(sql);
-    return sent;
+    free(start);
+    return sent && (statement.take_rows == NULL || PQsetSingleRowMode(session->connection));
 }
 
 static void cancel(PGconn *connection)
@@ -178,7 +180,7 @@ static void wait_for_result(const Session *session, bool shows_progress)
     struct pollfd socket = {.fd = PQsocket(connection), .events = POLLIN};
     PGconn *watcher = NULL;
 
-    while (PQconsumeInput(connection) && PQisBusy(connection)) {
+    while (PQisBusy(connection) && PQconsumeInput(connection) && PQisBusy(connection)) {
         const int ready = poll(&socket, 1, REFRESH_MILLISECONDS);
 
         if (ready < 0 && errno != EINTR)
@@ -202,6 +204,7 @@ PGresult *session_run(Session *session, Statement statement)
     PGconn *connection = session->connection;
     PGresult *result = NULL;
     PGresult *next;
+    bool has_cancelled = false;
 
     handle_signals(note_signal);
     if (stopped_by == 0 && send_statement(session, statement))
@@ -211,6 +214,13 @@ PGresult *session_run(Session *session, Statement statement)
     while ((next = PQgetResult(connection)) != NULL) {
         PQclear(result);
         result = next;
+        if (PQresultStatus(result) != PGRES_SINGLE_TUPLE)
+            continue;
+        statement.take_rows(result, statement.state);
+        if (stopped_by != 0 && !has_cancelled)
+            cancel(connection);
+        has_cancelled = stopped_by != 0;
+        wait_for_result(session, false);
     }
     handle_signals(SIG_DFL);
 

@@ -17,12 +17,17 @@ typedef struct Session {
 } Session;
 
 typedef struct Statement {
-    const char *sql; /* each @ stands for the extension's schema */
+    const char *sql;    /* each @ stands for the extension's schema */
+    const char *ending; /* more SQL, which is sent as it is; or NULL */
     int count;
     const char *parameters[MAX_PARAMETERS];
     Bytes last_parameter; /* if there is one, it follows the others and is sent in binary */
     bool binary_result;
     bool trains;
+
+    /* If there is one, it gets the rows as they come, and the result has none. */
+    void (*take_rows)(const PGresult *rows, void *state);
+    void *state;
 } Statement;
 
 Session *session_open(const Arguments *arguments);

@@ -226,6 +226,83 @@ ALTER FUNCTION @extschema@.bonsai_evaluate_step(internal, bytea, text)
 ALTER FUNCTION @extschema@.bonsai_evaluate_step(internal, bytea, float8[])
     SUPPORT @extschema@.bonsai_scoring_support;
 
+-- Intervals, survival, thresholds and dependence
+
+CREATE FUNCTION bonsai_predict_interval(model bytea, input record, coverage float8 DEFAULT 0.8,
+    OUT lower float8, OUT upper float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 200
+    SUPPORT @extschema@.bonsai_scoring_support;
+COMMENT ON FUNCTION bonsai_predict_interval(bytea, record, float8) IS
+    'the likely range of the label for a row';
+CREATE FUNCTION bonsai_predict_interval(model bytea, input jsonb, coverage float8 DEFAULT 0.8,
+    OUT lower float8, OUT upper float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 300
+    SUPPORT @extschema@.bonsai_scoring_support;
+COMMENT ON FUNCTION bonsai_predict_interval(bytea, jsonb, float8) IS
+    'the likely range of the label for a jsonb object';
+CREATE FUNCTION bonsai_predict_interval(model bytea, input text, coverage float8 DEFAULT 0.8,
+    OUT lower float8, OUT upper float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 600
+    SUPPORT @extschema@.bonsai_scoring_support;
+COMMENT ON FUNCTION bonsai_predict_interval(bytea, text, float8) IS
+    'the likely range of the label for a row given as text';
+CREATE FUNCTION bonsai_predict_interval(model bytea, input float8[], coverage float8 DEFAULT 0.8,
+    OUT lower float8, OUT upper float8)
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 200
+    SUPPORT @extschema@.bonsai_scoring_support;
+COMMENT ON FUNCTION bonsai_predict_interval(bytea, float8[], float8) IS
+    'the likely range of the label for an array of numbers';
+
+CREATE FUNCTION bonsai_predict_survival(model bytea, input record, "time" float8) RETURNS float8
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 200
+    SUPPORT @extschema@.bonsai_scoring_support;
+COMMENT ON FUNCTION bonsai_predict_survival(bytea, record, float8) IS
+    'the chance of lasting beyond a time for a row';
+CREATE FUNCTION bonsai_predict_survival(model bytea, input jsonb, "time" float8) RETURNS float8
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 300
+    SUPPORT @extschema@.bonsai_scoring_support;
+COMMENT ON FUNCTION bonsai_predict_survival(bytea, jsonb, float8) IS
+    'the chance of lasting beyond a time for a jsonb object';
+CREATE FUNCTION bonsai_predict_survival(model bytea, input text, "time" float8) RETURNS float8
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 600
+    SUPPORT @extschema@.bonsai_scoring_support;
+COMMENT ON FUNCTION bonsai_predict_survival(bytea, text, float8) IS
+    'the chance of lasting beyond a time for a row given as text';
+CREATE FUNCTION bonsai_predict_survival(model bytea, input float8[], "time" float8) RETURNS float8
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 200
+    SUPPORT @extschema@.bonsai_scoring_support;
+COMMENT ON FUNCTION bonsai_predict_survival(bytea, float8[], float8) IS
+    'the chance of lasting beyond a time for an array of numbers';
+
+CREATE FUNCTION bonsai_set_threshold(model bytea, threshold float8) RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 100;
+COMMENT ON FUNCTION bonsai_set_threshold(bytea, float8) IS
+    'a binary classifier that predicts its positive class from this probability up';
+
+CREATE FUNCTION bonsai_dependence(model bytea, source regclass, feature text)
+    RETURNS TABLE (class text, value text, prediction float8, rows bigint)
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT COST 1000000 ROWS 20;
+COMMENT ON FUNCTION bonsai_dependence(bytea, regclass, text) IS
+    'the mean prediction if every row had one value of a feature, for each of several';
+
+CREATE FUNCTION bonsai_model_or_null(name text) RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION bonsai_model_or_null(text) IS
+    'the live version of a model, or NULL if there is none';
+
+CREATE FUNCTION bonsai_report(model bytea, source regclass, options jsonb) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000;
+COMMENT ON FUNCTION bonsai_report(bytea, regclass, jsonb) IS
+    'an HTML report on a model; options as jsonb';
+CREATE FUNCTION bonsai_report(model bytea, source regclass, options text) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000;
+COMMENT ON FUNCTION bonsai_report(bytea, regclass, text) IS
+    'an HTML report on a model; options as text';
+CREATE FUNCTION bonsai_report(model bytea, source regclass, options json) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000;
+COMMENT ON FUNCTION bonsai_report(bytea, regclass, json) IS
+    'an HTML report on a model; options as json';
+
 -- Paths, members and words
 
 CREATE FUNCTION bonsai_explain_parts(model bytea, input record)

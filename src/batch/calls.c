@@ -16,8 +16,9 @@
  * has SUPPORT bonsai_scoring_support.
  */
 static const char *const batched_functions[] = {
-    "bonsai_answer",        "bonsai_evaluate",      "bonsai_predict",
-    "bonsai_predict_class", "bonsai_predict_proba", "bonsai_predict_raw",
+    "bonsai_answer",           "bonsai_evaluate",         "bonsai_predict",
+    "bonsai_predict_class",    "bonsai_predict_proba",    "bonsai_predict_raw",
+    "bonsai_predict_interval", "bonsai_predict_survival",
 };
 
 static bool is_batched(Oid function)

@@ -18,6 +18,7 @@
 #include "batch/model_size.h"
 #include "batch/safety.h"
 #include "common/attempt.h"
+#include "registry/lookup.h"
 #include "scan/remote/catalog.h"
 
 #define MOST_SAMPLED_ROWS 256
@@ -131,8 +132,8 @@ static void look_up(void *argument, int row)
     LOCAL_FCINFO(call, 2);
 
     fmgr_info(lookup->call->funcid, &function);
-    InitFunctionCallInfoData(*call, &function, 2, InvalidOid, NULL, NULL);
-    for (int i = 0; i < 2; i++) {
+    InitFunctionCallInfoData(*call, &function, function.fn_nargs, InvalidOid, NULL, NULL);
+    for (int i = 0; i < function.fn_nargs; i++) {
         const Const *value = list_nth(lookup->call->args, i);
 
         call->args[i] = (NullableDatum){value->constvalue, value->constisnull};
@@ -142,20 +143,13 @@ static void look_up(void *argument, int row)
     lookup->size = call->isnull ? 0 : (double)toast_raw_datum_size(model);
 }
 
-static bool is_registry_lookup(Oid function)
-{
-    const char *name = own_function_name(function);
-
-    return name != NULL && strcmp(name, "bonsai_model") == 0;
-}
-
 static double size_in_registry(const FuncExpr *call)
 {
     Lookup lookup = {call, 0};
     bool is_wanted = true;
 
-    if (list_length(call->args) == 2 && IsA(linitial(call->args), Const) &&
-        IsA(lsecond(call->args), Const) && ActiveSnapshotSet() && is_registry_lookup(call->funcid))
+    if (is_registry_lookup(own_function_name(call->funcid)) && IsA(linitial(call->args), Const) &&
+        IsA(llast(call->args), Const) && ActiveSnapshotSet())
         attempt_rows(1, &is_wanted, look_up, &lookup);
     return lookup.size;
 }

@@ -127,6 +127,8 @@ Evaluation *aggregate_begin_group(FunctionCallInfo fcinfo, const EvalSpec *spec)
     if (evaluation->curve != NULL)
         AggRegisterCallback(fcinfo, release_spill,
                             PointerGetDatum(curve_allow_spill(evaluation->curve)));
+    if (evaluation->timed_rows != NULL)
+        AggRegisterCallback(fcinfo, release_spill, PointerGetDatum(evaluation->timed_rows->spill));
     return evaluation;
 }
 

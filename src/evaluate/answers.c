@@ -22,8 +22,12 @@ PG_FUNCTION_INFO_V1(bonsai_answers_final);
 /* bonsai_answer returns an EvalSpec, then this, then the raw scores unless the row was skipped. */
 typedef struct AnswerHead {
     double objective_parameter;
+    double threshold; /* NaN if the model has none */
+    double median_time;
     double label;
     double weight;
+    double exposure;
+    double event;
     uint64 group;
 } AnswerHead;
 
@@ -37,8 +41,17 @@ Datum bonsai_answer(PG_FUNCTION_ARGS)
 {
     const EvalSpec *spec;
     const Answer answer = aggregate_score_row(fcinfo, 0, &spec);
-    const AnswerHead head = {answer.model->objective_parameter, answer.row->label,
-                             answer.row->weight, answer.row->group};
+    const Model *model = answer.model;
+    const Row *row = answer.row;
+    const bool has_time = model->objective == OBJECTIVE_SURVIVAL && answer.scores != NULL;
+    const AnswerHead head = {model->objective_parameter,
+                             model->has_threshold ? model->threshold : NAN,
+                             has_time ? answer_prediction(answer) : 0,
+                             row->label,
+                             row->weight,
+                             row->exposure,
+                             row->event,
+                             row->group};
     StringInfoData message;
 
     pq_begintypsend(&message);
@@ -46,7 +59,7 @@ Datum bonsai_answer(PG_FUNCTION_ARGS)
     pq_sendbytes(&message, (const char *)&head, sizeof head);
     if (answer.scores != NULL)
         pq_sendbytes(&message, (const char *)answer.scores,
-                     (int)(answer.model->output_count * sizeof(double)));
+                     (int)(model->output_count * sizeof(double)));
     PG_RETURN_BYTEA_P(pq_endtypsend(&message));
 }
 
@@ -120,7 +133,7 @@ static void check_answer(Answer answer)
     const int32 labels =
         model->objective == OBJECTIVE_LAMBDARANK ? MAX_RELEVANCE + 1 : model->class_count;
 
-    aggregate_require_sound(isfinite(row->weight) && row->weight >= 0);
+    aggregate_require_sound(isfinite(row->weight) && row->weight >= 0 && row->exposure > 0);
     aggregate_require_sound(labels == 0 || (row->label >= 0 && row->label <= labels - 1));
 }
 
@@ -132,13 +145,21 @@ static void add_answer(Evaluation *evaluation, StringInfo message)
 
     pq_copymsgbytes(message, (char *)&head, sizeof head);
 
-    /* All that evaluation_add asks of a model. */
+    /* All that evaluation_add asks of a model. The hazard is a constant one with that median. */
+    HazardSpan span = {.log_rate = log(M_LN2 / head.median_time)};
     const Model model = {.objective = spec->objective,
                          .objective_parameter = head.objective_parameter,
+                         .has_threshold = !isnan(head.threshold),
+                         .threshold = head.threshold,
+                         .hazard = {1, &span},
                          .class_count = spec->class_count,
                          .output_count =
                              spec->objective == OBJECTIVE_MULTICLASS ? spec->class_count : 1};
-    const Row row = {.label = head.label, .weight = head.weight, .group = head.group};
+    const Row row = {.label = head.label,
+                     .weight = head.weight,
+                     .exposure = head.exposure,
+                     .event = head.event,
+                     .group = head.group};
     const Answer answer = {&model, &row, message->cursor < message->len ? scores : NULL};
 
     if (answer.scores != NULL) {

@@ -179,6 +179,7 @@ Datum bonsai_drift(PG_FUNCTION_ARGS)
 
     /* Nothing is scored, so the source need not have it. */
     model.offset = NULL;
+    model.offset_is_exposure = false;
 
     DriftScan scan = {row_reader_create(&model, request), drift_create(&model)};
     scan_source(source_from_relation(PG_GETARG_OID(1)), &model, request, count_record, &scan);

@@ -28,12 +28,23 @@ static void read_class_weights(EvalSpec *spec, const Model *model, const JsonbVa
     }
 }
 
+static bool is_calibrated(const JsonbValue *options)
+{
+    const ListCell *cell;
+
+    foreach (cell, value_members(options))
+        if (strcmp(((const JsonMember *)lfirst(cell))->key, "calibrate") == 0)
+            return true;
+    return false;
+}
+
 static void read_options(EvalSpec *spec, const Model *model)
 {
     const JsonbValue *options = value_of_json_text(utf8_string_to_server(model->given_options));
     const ListCell *cell;
 
-    if (!value_is_object(options))
+    /* Calibration undoes the class weights. */
+    if (!value_is_object(options) || is_calibrated(options))
         return;
     foreach (cell, value_members(options)) {
         const JsonMember *option = lfirst(cell);

@@ -2,6 +2,7 @@
 #ifndef BONSAI_EVALUATE_EVALUATION_H
 #define BONSAI_EVALUATE_EVALUATION_H
 
+#include "evaluate/concordance.h"
 #include "evaluate/curve.h"
 #include "evaluate/ranking.h"
 #include "evaluate/row_evaluator.h"
@@ -15,7 +16,12 @@ typedef enum Sum {
     SUM_ABSOLUTE_ERROR,
     SUM_SQUARED_ERROR, /* for classes, of the probabilities */
     SUM_ABSOLUTE_LABEL,
+    SUM_EVENTS,
+
+    /* These are of the label for one unit of exposure, and weighted by the exposure too. */
+    SUM_EXPOSURE,
     SUM_OWN_LOSS,
+    SUM_LABEL_TERM, /* see label_term */
     SUM_COUNT
 } Sum;
 
@@ -35,18 +41,24 @@ typedef struct Evaluation {
     EvalSpec *spec;
     double sums[SUM_COUNT];
     Spread labels;
+    Spread parameters; /* of the models' objectives */
 
     /* Each is NULL where the objective has no use for it. */
     ClassSums *classes;
     double *confusion; /* [actual * class_count + predicted] */
-    Curve *curve;
+    Curve
+        *curve; /* under a log link, of rates, with labels as positive and exposures as negative */
     Ranking *ranking;
+    Pile *timed_rows;
 } Evaluation;
 
 /* It lives in CurrentMemoryContext, with its own copy of the spec. */
 Evaluation *evaluation_create(const EvalSpec *spec);
 
 void evaluation_add(Evaluation *evaluation, Answer answer);
+
+/* Of the best constant rate for the same rows. NaN if the models' deviances are not alike. */
+double evaluation_null_deviance(const Evaluation *evaluation);
 
 /* Between processes of one server. The spec is not included. */
 void evaluation_store(Evaluation *evaluation, StringInfo message);

@@ -12,6 +12,17 @@ static void add(Metrics *metrics, const char *name, double value)
     metrics->items[metrics->count++].value = value;
 }
 
+static void add_rate_metrics(Metrics *metrics, const Evaluation *evaluation)
+{
+    const double *sums = evaluation->sums;
+    const double deviance = sums[SUM_OWN_LOSS] / sums[SUM_EXPOSURE];
+    const double actual = evaluation->labels.mean * sums[SUM_WEIGHT];
+
+    add(metrics, "deviance_explained", 1 - deviance / evaluation_null_deviance(evaluation));
+    add(metrics, "gini", isnan(deviance) ? NAN : 2 * curve_auc(curve_view(evaluation->curve)) - 1);
+    add(metrics, "actual_over_expected", actual / (actual + sums[SUM_ERROR]));
+}
+
 static void add_value_metrics(Metrics *metrics, const Evaluation *evaluation)
 {
     const Metric own = objective_table[evaluation->spec->objective].metric;
@@ -19,7 +30,9 @@ static void add_value_metrics(Metrics *metrics, const Evaluation *evaluation)
     const double weight = sums[SUM_WEIGHT];
 
     if (own != METRIC_RMSE && own != METRIC_MAE)
-        add(metrics, metric_table[own].name, sums[SUM_OWN_LOSS] / weight);
+        add(metrics, metric_table[own].name, sums[SUM_OWN_LOSS] / sums[SUM_EXPOSURE]);
+    if (evaluation->curve != NULL)
+        add_rate_metrics(metrics, evaluation);
     add(metrics, "rmse", sqrt(sums[SUM_SQUARED_ERROR] / weight));
     add(metrics, "mae", sums[SUM_ABSOLUTE_ERROR] / weight);
     add(metrics, "r2", 1 - sums[SUM_SQUARED_ERROR] / evaluation->labels.squares);
@@ -39,6 +52,14 @@ ClassOutcome evaluation_class_outcome(const Evaluation *evaluation, int32 class_
     return outcome;
 }
 
+double evaluation_class_factor(const Evaluation *evaluation, int32 class_index)
+{
+    const EvalSpec *spec = evaluation->spec;
+
+    return spec->class_weights[class_index] /
+           (spec->balances_classes ? Max(evaluation->classes[class_index].rows, 1) : 1);
+}
+
 /* The two that training can validate by take its class weights, so as to give the stored score. */
 static void add_training_metrics(Metrics *metrics, const Evaluation *evaluation)
 {
@@ -50,8 +71,7 @@ static void add_training_metrics(Metrics *metrics, const Evaluation *evaluation)
     for (int32 i = 0; i < spec->class_count; i++) {
         const ClassSums *sums = &evaluation->classes[i];
         const ClassOutcome outcome = evaluation_class_outcome(evaluation, i);
-        const double factor =
-            spec->class_weights[i] / (spec->balances_classes ? Max(sums->rows, 1) : 1);
+        const double factor = evaluation_class_factor(evaluation, i);
 
         weight += factor * outcome.actual;
         logloss += factor * sums->logloss;
@@ -120,10 +140,21 @@ Metrics evaluation_metrics(Evaluation *evaluation)
         add(&metrics, "ndcg", result->ndcg[cut_off - 1]);
         add(&metrics, "ndcg_at", cut_off);
         add(&metrics, "queries", (double)result->queries);
+    } else if (evaluation->timed_rows != NULL) {
+        add(&metrics, "concordance", timed_rows_concordance(evaluation->timed_rows));
+        add(&metrics, "events", evaluation->sums[SUM_EVENTS]);
     } else if (evaluation->classes != NULL) {
         add_class_metrics(&metrics, evaluation);
     } else {
         add_value_metrics(&metrics, evaluation);
     }
     return metrics;
+}
+
+double metric_named(const Metrics *metrics, const char *name)
+{
+    for (int i = 0; i < metrics->count; i++)
+        if (strcmp(metrics->items[i].name, name) == 0)
+            return metrics->items[i].value;
+    return NAN;
 }

@@ -17,6 +17,9 @@ typedef struct Metrics {
 /* Those that suit the objective, the most telling first. Nothing can be added after. */
 Metrics evaluation_metrics(Evaluation *evaluation);
 
+/* NaN if there is none of that name. */
+double metric_named(const Metrics *metrics, const char *name);
+
 /* One class against the rest, in weights. */
 typedef struct ClassOutcome {
     double actual;
@@ -25,5 +28,8 @@ typedef struct ClassOutcome {
 } ClassOutcome;
 
 ClassOutcome evaluation_class_outcome(const Evaluation *evaluation, int32 class_index);
+
+/* What training's class weights multiply the class's rows by. */
+double evaluation_class_factor(const Evaluation *evaluation, int32 class_index);
 
 #endif

@@ -19,16 +19,12 @@
 #include "miscadmin.h"
 #include "utils/tuplesort.h"
 
+#include "evaluate/pile.h"
 #include "evaluate/ranking.h"
-
-#define FIRST_CAPACITY 64
 
 struct Ranking {
     int32 cut_off;
-    size_t count;
-    size_t capacity;
-    RankedRow *rows; /* NULL once there is a result */
-    Spill *spill;
+    Pile rows; /* released once there is a result */
     RankingResult result;
 };
 
@@ -48,33 +44,19 @@ Ranking *ranking_create(int32 cut_off)
 
     Assert(cut_off >= 1 && cut_off <= MAX_NDCG_AT);
     ranking->cut_off = cut_off;
-    ranking->capacity = FIRST_CAPACITY;
-    ranking->rows = palloc(FIRST_CAPACITY * sizeof(RankedRow));
-    ranking->spill = spill_create();
+    ranking->rows = pile_create(sizeof(RankedRow));
     return ranking;
 }
 
 Spill *ranking_spill(const Ranking *ranking)
 {
-    return ranking->spill;
+    return ranking->rows.spill;
 }
 
 void ranking_add(Ranking *ranking, RankedRow row)
 {
-    Assert(ranking->rows != NULL);
     Assert(row.relevance >= 0 && row.relevance <= MAX_RELEVANCE);
-    if (ranking->count == ranking->capacity) {
-        const size_t size = ranking->capacity * sizeof row;
-
-        if (spill_is_due(ranking->spill, 2 * size)) {
-            spill_write(ranking->spill, ranking->rows, size);
-            ranking->count = 0;
-        } else {
-            ranking->rows = repalloc(ranking->rows, 2 * size);
-            ranking->capacity *= 2;
-        }
-    }
-    ranking->rows[ranking->count++] = row;
+    pile_add(&ranking->rows, &row);
 }
 
 static void add_to_sort(void *state, const void *items, size_t count)
@@ -125,8 +107,7 @@ static SortedRows sort_rows(const Ranking *ranking)
     sorted.out = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
     sorted.sort = tuplesort_begin_heap(columns, lengthof(keys), keys, operators, collations,
                                        nulls_first, work_mem, NULL, TUPLESORT_NONE);
-    add_to_sort(&sorted, ranking->rows, ranking->count);
-    spill_read(ranking->spill, sizeof(RankedRow), add_to_sort, &sorted);
+    pile_read(&ranking->rows, add_to_sort, &sorted);
     tuplesort_performsort(sorted.sort);
     advance(&sorted);
     return sorted;
@@ -235,13 +216,11 @@ const RankingResult *ranking_result(Ranking *ranking)
     RankingResult *result = &ranking->result;
 
     /* The rows have been read already if a hash aggregate is being rescanned. */
-    if (ranking->rows == NULL)
+    if (ranking->rows.items == NULL)
         return result;
 
     SortedRows sorted = sort_rows(ranking);
-    spill_release(ranking->spill);
-    pfree(ranking->rows);
-    ranking->rows = NULL;
+    pile_release(&ranking->rows);
     while (sorted.has_next)
         add_query_ndcg(&sorted, result);
     tuplesort_end(sorted.sort);

@@ -20,7 +20,10 @@ RowRequest row_evaluator_request(const Model *model)
                         errdetail("The files of other libraries do not record it."),
                         errhint("Name it, as in bonsai_with_label(model, %s).",
                                 ranks ? "'relevance', \"group\" => 'query_id'" : "'churned'")));
-    return (RowRequest){.label = model->label, .weight = model->weight, .group = model->group};
+    return (RowRequest){.label = model->label,
+                        .weight = model->weight,
+                        .group = model->group,
+                        .event = model->event};
 }
 
 RowEvaluator row_evaluator_create(const Model *model, RowRequest request)
@@ -72,6 +75,11 @@ const Row *read_labelled_row(const RowEvaluator *evaluator, const Model *model, 
     if (model->objective == OBJECTIVE_LAMBDARANK)
         require(row->label >= 0 && row->label <= MAX_RELEVANCE && row->label == floor(row->label),
                 "label", model->label, "whole numbers from 0 to 31");
+    if (model->objective == OBJECTIVE_SURVIVAL) {
+        require(row->label >= 0, "label", model->label, "times of zero or more");
+        require(row->event == 0 || row->event == 1, "event", model->event,
+                "true or false, and no NULL");
+    }
     return row;
 }
 
@@ -99,8 +107,8 @@ CurvePoint answer_point(Answer answer)
                         row->weight * (1 - row->label)};
 }
 
-void answer_probabilities(Answer answer, double *probabilities)
+void answer_predictions(Answer answer, double *predictions)
 {
-    memcpy(probabilities, answer.scores, answer.model->class_count * sizeof(double));
-    model_apply_link(answer.model, probabilities);
+    memcpy(predictions, answer.scores, answer.model->output_count * sizeof(double));
+    model_apply_link(answer.model, predictions);
 }

@@ -45,8 +45,8 @@ Answer evaluate_row(const RowEvaluator *evaluator, CachedModel *cached, RowForm 
 /* The value, or the positive class's probability, as bonsai_predict gives it. For one output. */
 double answer_prediction(Answer answer);
 
-/* For a multiclass model: writes one for each class. */
-void answer_probabilities(Answer answer, double *probabilities);
+/* Writes one for each output. */
+void answer_predictions(Answer answer, double *predictions);
 
 /* For a binary model. */
 CurvePoint answer_point(Answer answer);

@@ -84,6 +84,14 @@ int32_t feature_columns(const Model *model, const ModelFeature *feature,
     return count;
 }
 
+static void mark_splits(const ModelTree *trees, int32_t count, bool *is_tested)
+{
+    for (int32_t t = 0; t < count; t++)
+        for (int32_t i = 0; i < trees[t].node_count; i++)
+            if (trees[t].nodes[i].feature != NODE_LEAF)
+                is_tested[trees[t].nodes[i].feature] = true;
+}
+
 void mark_tested_features(const Model *model, bool *is_tested)
 {
     if (model->is_tested != NULL) {
@@ -91,8 +99,6 @@ void mark_tested_features(const Model *model, bool *is_tested)
             is_tested[i] |= model->is_tested[i];
         return;
     }
-    for (int32_t t = 0; t < model->tree_count; t++)
-        for (int32_t i = 0; i < model->trees[t].node_count; i++)
-            if (model->trees[t].nodes[i].feature != NODE_LEAF)
-                is_tested[model->trees[t].nodes[i].feature] = true;
+    mark_splits(model->trees, model->tree_count, is_tested);
+    mark_splits(model->intervals.trees, model->intervals.tree_count, is_tested);
 }

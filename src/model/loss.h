@@ -64,6 +64,7 @@ PORTABLE Derivatives objective_derivatives(Loss loss, double label, double score
         result.gradient = score > label ? 1.0 - parameter : score < label ? -parameter : 0.0;
         break;
     case OBJECTIVE_POISSON:
+    case OBJECTIVE_SURVIVAL:
         result.hessian = bounded_exp(score);
         result.gradient = result.hessian - label;
         break;
@@ -91,7 +92,7 @@ PORTABLE double deviance(Objective objective, double power, double label, double
     const bool positive = label > 0x1p-1000;
     const double log_label = positive ? portable_log(label) : 0.0;
 
-    if (objective == OBJECTIVE_POISSON)
+    if (objective == OBJECTIVE_POISSON || objective == OBJECTIVE_SURVIVAL)
         return 2.0 * (label * (log_label - score - 1.0) + bounded_exp(score));
     if (objective == OBJECTIVE_GAMMA)
         return 2.0 * (score - log_label + label * bounded_exp(-score) - 1.0);
@@ -137,6 +138,7 @@ PORTABLE double row_loss(Loss loss, double label, double score)
         return (score > 0.0) != (label > 0.0);
     case METRIC_AUC:
     case METRIC_NDCG:
+    case METRIC_CONCORDANCE:
     case METRIC_COUNT:
         break;
     }

@@ -232,6 +232,33 @@ typedef struct TrialRecord {
     double weight;       /* its share of the model */
 } TrialRecord;
 
+/* Held-out errors, from which intervals are made: see interval.h. A zeroed one gives none. */
+typedef struct Intervals {
+    int32_t bin_count;
+    double *edges;     /* the highest score of each bin but the last */
+    double *quantiles; /* [bin][knot], ascending */
+    double reach;
+    double floor; /* no bound passes these two, which may be infinite */
+    double ceiling;
+    bool starts_at_floor; /* most labels are there */
+
+    /* Their sum is the logarithm of how wide a row's interval is. An outline has their nodes. */
+    int32_t tree_count;
+    ModelTree *trees;
+} Intervals;
+
+/* From `start` to the next span's, a row's hazard is exp(log_rate + slope * its raw score). */
+typedef struct HazardSpan {
+    double start;
+    double log_rate;
+    double slope;
+} HazardSpan;
+
+typedef struct Hazard {
+    int32_t span_count;
+    HazardSpan *spans;
+} Hazard;
+
 typedef struct Model {
     ModelArena *arena;
     int32_t stored_format; /* of the bytes that it was loaded from, if any; storing chooses anew */
@@ -244,7 +271,9 @@ typedef struct Model {
     const char *weight;
     const char *offset;
     const char *group;
+    const char *event;
     const char *timezone;
+    bool offset_is_exposure; /* the offset is its column's logarithm */
 
     /* JSON objects: the options that the caller gave, and the values that training settled on. */
     const char *given_options;
@@ -279,9 +308,22 @@ typedef struct Model {
     double *validation_history;
     Validation validation;
     Diagnosis diagnosis;
+
+    /* Binary: the least probability at which the class is the positive one. */
+    bool has_threshold;
+    double threshold;
+
+    Intervals intervals;
+    Hazard hazard;       /* of objective "survival" */
     int32_t trial_count; /* 0 unless a search made it */
     TrialRecord *trials;
 } Model;
+
+/* The option that names the model's offset column. */
+static inline const char *model_offset_role(const Model *model)
+{
+    return model->offset_is_exposure ? "exposure" : "offset";
+}
 
 /* An empty model, or NULL without memory. */
 Model *model_create(void);

@@ -37,6 +37,8 @@ const ObjectiveInfo objective_table[] = {
                            LEAF_NEWTON, false, PARAMETER("tweedie_variance_power", "", 1, 2, 1.5)},
     [OBJECTIVE_LAMBDARANK] = {"lambdarank", "rank:ndcg", LABEL_RELEVANCE, LINK_IDENTITY,
                               METRIC_NDCG, LEAF_NEWTON, false, NO_PARAMETER},
+    [OBJECTIVE_SURVIVAL] = {"survival", "", LABEL_NOT_NEGATIVE, LINK_EXP, METRIC_DEVIANCE,
+                            LEAF_NEWTON, false, NO_PARAMETER},
 };
 
 _Static_assert(sizeof objective_table / sizeof *objective_table == OBJECTIVE_COUNT,
@@ -61,6 +63,7 @@ const MetricInfo metric_table[] = {
     [METRIC_ERROR] = {"error", "merror binary_error multi_error accuracy", false, FOR_CLASSES},
     [METRIC_AUC] = {"auc", "", true, FOR(TWO_CLASSES)},
     [METRIC_NDCG] = {"ndcg", "", true, FOR(RELEVANCE)},
+    [METRIC_CONCORDANCE] = {"concordance", "c_index", true, FOR_ITS_OWN},
 };
 
 _Static_assert(sizeof metric_table / sizeof *metric_table == METRIC_COUNT,
@@ -70,5 +73,7 @@ bool metric_suits(Metric metric, Objective objective)
 {
     const ObjectiveInfo *info = &objective_table[objective];
 
+    if (objective == OBJECTIVE_SURVIVAL)
+        return metric == METRIC_CONCORDANCE;
     return metric == info->metric || (metric_table[metric].labels >> info->labels & 1);
 }

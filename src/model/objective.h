@@ -19,6 +19,8 @@ typedef enum Objective {
     OBJECTIVE_GAMMA = 7,
     OBJECTIVE_TWEEDIE = 8,
     OBJECTIVE_LAMBDARANK = 9,
+    OBJECTIVE_SURVIVAL =
+        10, /* a Poisson loss on restated labels: see engine/objective/lifetimes.c */
     OBJECTIVE_COUNT
 } Objective;
 
@@ -32,7 +34,8 @@ typedef enum Metric {
     METRIC_LOGLOSS = 5,
     METRIC_ERROR = 6, /* the share of rows whose likeliest class is wrong */
     METRIC_AUC = 7,
-    METRIC_NDCG = 8, /* gains 2^label - 1; a query with no relevant row scores 1 */
+    METRIC_NDCG = 8,        /* gains 2^label - 1; a query with no relevant row scores 1 */
+    METRIC_CONCORDANCE = 9, /* measured once, after training; rounds are judged by deviance */
     METRIC_COUNT
 } Metric;
 
@@ -107,6 +110,30 @@ static inline bool objective_has_classes(Objective objective)
 {
     const LabelRule labels = objective_table[objective].labels;
     return labels == LABEL_TWO_CLASSES || labels == LABEL_CLASSES;
+}
+
+static inline bool objective_takes_exposure(Objective objective)
+{
+    return objective_table[objective].link == LINK_EXP && objective != OBJECTIVE_SURVIVAL;
+}
+
+/* Whether a prediction is to be near its label. */
+static inline bool objective_predicts_numbers(Objective objective)
+{
+    return !objective_has_classes(objective) && objective != OBJECTIVE_LAMBDARANK &&
+           objective != OBJECTIVE_SURVIVAL;
+}
+
+/* What models are compared by, unless an option says otherwise. */
+static inline Metric objective_usual_metric(Objective objective)
+{
+    return objective == OBJECTIVE_SURVIVAL ? METRIC_CONCORDANCE : objective_table[objective].metric;
+}
+
+/* What is measured after each round, of a model that is judged by this metric. */
+static inline Metric metric_of_rounds(Metric metric)
+{
+    return metric == METRIC_CONCORDANCE ? METRIC_DEVIANCE : metric;
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "model/predict.h"
 
 #include "math/exp_log.h"
+#include "model/survival.h"
 
 int32_t model_likeliest_class(const Model *model, const double *scores)
 {
@@ -12,6 +13,12 @@ int32_t model_likeliest_class(const Model *model, const double *scores)
         if (scores[i] > scores[best])
             best = i;
     return best;
+}
+
+int32_t model_predicted_class(const Model *model, const double *scores)
+{
+    return model->has_threshold ? portable_sigmoid(scores[0]) >= model->threshold
+                                : model_likeliest_class(model, scores);
 }
 
 static void apply_softmax(const Model *model, double *scores)
@@ -33,7 +40,8 @@ void model_apply_link(const Model *model, double *scores)
     case LINK_IDENTITY:
         break;
     case LINK_EXP:
-        scores[0] = portable_exp(scores[0]);
+        scores[0] = model->objective == OBJECTIVE_SURVIVAL ? median_time(&model->hazard, scores[0])
+                                                           : portable_exp(scores[0]);
         break;
     case LINK_SIGMOID:
         scores[0] = portable_sigmoid(scores[0]);

@@ -14,10 +14,14 @@ static inline int32_t split_child(const Model *model, const ModelNode *split, do
     return split->left + (value > split->threshold);
 }
 
-/* Turns raw scores, in place, into a value, a probability, or one probability a class. */
+/* Turns raw scores, in place, into a value, a median time, a probability, or one probability a
+ * class. */
 void model_apply_link(const Model *model, double *scores);
 
 /* The index of the likeliest class, given raw scores; the first of equals. */
 int32_t model_likeliest_class(const Model *model, const double *scores);
+
+/* The same, unless the model has a threshold. */
+int32_t model_predicted_class(const Model *model, const double *scores);
 
 #endif

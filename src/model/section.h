@@ -70,6 +70,11 @@ void put_trees(Writer *writer, const Model *model);
 void take_trees(Reader *reader, Model *model);
 ModelStatus check_trees(const Model *model);
 
+/* For other trees than the model's own. An outline keeps their nodes. */
+void put_tree_list(Writer *writer, const Model *model, const ModelTree *trees, int32_t count);
+ModelTree *take_tree_list(Reader *reader, const Model *model, int32_t *count);
+ModelStatus check_tree_list(const Model *model, const ModelTree *trees, int32_t count);
+
 #define VECTOR_TREES_TAG 10
 
 void put_history(Writer *writer, const Model *model);
@@ -100,5 +105,25 @@ bool has_trials(const Model *model);
 void put_trials(Writer *writer, const Model *model);
 void take_trials(Reader *reader, Model *model);
 ModelStatus check_trials(const Model *model);
+
+bool has_exposure(const Model *model);
+void put_exposure(Writer *writer, const Model *model);
+void take_exposure(Reader *reader, Model *model);
+ModelStatus check_exposure(const Model *model);
+
+bool has_threshold(const Model *model);
+void put_threshold(Writer *writer, const Model *model);
+void take_threshold(Reader *reader, Model *model);
+ModelStatus check_threshold(const Model *model);
+
+bool has_survival(const Model *model);
+void put_survival(Writer *writer, const Model *model);
+void take_survival(Reader *reader, Model *model);
+ModelStatus check_survival(const Model *model);
+
+bool has_intervals(const Model *model);
+void put_intervals(Writer *writer, const Model *model);
+void take_intervals(Reader *reader, Model *model);
+ModelStatus check_intervals(const Model *model);
 
 #endif

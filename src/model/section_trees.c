@@ -15,6 +15,8 @@
 #include "model/feature.h"
 #include "model/section.h"
 
+#define LEAST_TREE_BYTES 5
+
 /* A node's first byte. */
 #define NODE_IS_SPLIT 0x01
 #define NODE_MISSING_LEFT 0x02
@@ -94,11 +96,16 @@ static void put_tree(Writer *writer, const Model *model, const ModelTree *tree)
     }
 }
 
+void put_tree_list(Writer *writer, const Model *model, const ModelTree *trees, int32_t count)
+{
+    put_varint(writer, count);
+    for (int32_t i = 0; i < count; i++)
+        put_tree(writer, model, &trees[i]);
+}
+
 void put_trees(Writer *writer, const Model *model)
 {
-    put_varint(writer, model->tree_count);
-    for (int32_t i = 0; i < model->tree_count; i++)
-        put_tree(writer, model, &model->trees[i]);
+    put_tree_list(writer, model, model->trees, model->tree_count);
 }
 
 static float *take_leaf_vector(Reader *reader, unsigned form, int32_t output_count)
@@ -229,35 +236,47 @@ static void visit_tree(Reader *reader, Model *model, ModelTree *tree)
     arena_free(&nodes);
 }
 
-void take_trees(Reader *reader, Model *model)
+ModelTree *take_tree_list(Reader *reader, const Model *model, int32_t *count)
 {
-    model->trees = take_list(reader, &model->tree_count, sizeof *model->trees, 5);
-    if (reader->visit_tree != NULL)
-        model->is_tested = reader_allocate(reader, model->feature_count, sizeof(bool), 0);
-    for (int32_t i = 0; i < model->tree_count && reader->status == MODEL_OK; i++) {
-        if (reader->visit_tree != NULL)
-            visit_tree(reader, model, &model->trees[i]);
-        else
-            take_tree(reader, model, &model->trees[i]);
-    }
+    ModelTree *trees = take_list(reader, count, sizeof *trees, LEAST_TREE_BYTES);
+
+    for (int32_t i = 0; i < *count && reader->status == MODEL_OK; i++)
+        take_tree(reader, model, &trees[i]);
+    return trees;
 }
 
-ModelStatus check_trees(const Model *model)
+void take_trees(Reader *reader, Model *model)
+{
+    if (reader->visit_tree == NULL) {
+        model->trees = take_tree_list(reader, model, &model->tree_count);
+        return;
+    }
+    model->trees = take_list(reader, &model->tree_count, sizeof *model->trees, LEAST_TREE_BYTES);
+    model->is_tested = reader_allocate(reader, model->feature_count, sizeof(bool), 0);
+    for (int32_t i = 0; i < model->tree_count && reader->status == MODEL_OK; i++)
+        visit_tree(reader, model, &model->trees[i]);
+}
+
+ModelStatus check_tree_list(const Model *model, const ModelTree *trees, int32_t count)
 {
     int32_t most_nodes = 1;
     bool holds = true;
 
-    /* An outline's trees were checked as they were read. */
-    if (model->is_tested != NULL)
-        return MODEL_OK;
-    for (int32_t i = 0; i < model->tree_count; i++)
-        most_nodes = GREATER(most_nodes, model->trees[i].node_count);
+    for (int32_t i = 0; i < count; i++)
+        most_nodes = GREATER(most_nodes, trees[i].node_count);
 
     uint16_t *levels = malloc(most_nodes * sizeof *levels);
     if (levels == NULL)
         return MODEL_NO_MEMORY;
-    for (int32_t i = 0; holds && i < model->tree_count; i++)
-        holds = tree_holds(model, &model->trees[i], levels);
+    for (int32_t i = 0; holds && i < count; i++)
+        holds = tree_holds(model, &trees[i], levels);
     free(levels);
     return valid_if(holds);
+}
+
+ModelStatus check_trees(const Model *model)
+{
+    /* An outline's trees were checked as they were read. */
+    return model->is_tested != NULL ? MODEL_OK
+                                    : check_tree_list(model, model->trees, model->tree_count);
 }

@@ -15,6 +15,9 @@ OptionReader read_label, read_column, read_columns, read_feature_list, read_mono
 /* search.c */
 OptionReader read_search, read_generate_features;
 
+/* outcomes.c */
+OptionReader read_flag, read_offset, read_threshold;
+
 /* classes.c */
 OptionReader read_positive_class, read_class_weight, read_classes;
 

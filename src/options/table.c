@@ -71,7 +71,9 @@ static const Option option_table[] = {
      read_feature_list, AT(categorical), .flags = NAMES_FEATURES | NOT_INHERITED},
     {"text", "text_features", read_feature_list, AT(text), .flags = NAMES_FEATURES | NOT_INHERITED},
     {"weight", "weight_column sample_weight", read_column, AT(roles[ROLE_WEIGHT])},
-    {"offset", "base_margin init_score", read_column, AT(roles[ROLE_OFFSET])},
+    {"offset", "base_margin init_score", read_offset, AT(roles[ROLE_OFFSET])},
+    {"exposure", "", read_offset, AT(roles[ROLE_OFFSET])},
+    {"event", "", read_column, AT(roles[ROLE_EVENT])},
     {"group", "group_column group_id query_column query_id qid", read_column,
      AT(roles[ROLE_GROUP])},
     {"timezone", "", .read = read_timezone},
@@ -81,6 +83,11 @@ static const Option option_table[] = {
     {"positive_class", "", read_positive_class, .flags = NOT_INHERITED},
     {"classes", "", read_classes, .flags = NOT_INHERITED},
     {"class_weight", "", .read = read_class_weight},
+
+    /* What becomes of a score */
+    {"threshold", "", .read = read_threshold},
+    {"calibrate", "", read_flag, AT(outcomes.calibrates)},
+    {"intervals", "", read_flag, AT(outcomes.learns_spread)},
 
     /* Trees */
     {"effort", "", read_choice, PARAMETER(effort), .choices = efforts},

@@ -5,8 +5,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "options/text.h"
 
@@ -116,4 +118,17 @@ Jsonb *options_from_text(const char *string)
         json[length - 1] = '}';
     }
     return parse_json(json);
+}
+
+Jsonb *options_from_argument(FunctionCallInfo fcinfo, int index)
+{
+    Oid *types;
+    int count;
+
+    if (index >= PG_NARGS() || PG_ARGISNULL(index))
+        return options_from_text("");
+    get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);
+    if (types[index] == JSONBOID)
+        return PG_GETARG_JSONB_P(index);
+    return options_from_text(text_to_cstring(PG_GETARG_TEXT_PP(index)));
 }

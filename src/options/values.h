@@ -13,7 +13,9 @@ typedef struct Options {
 
     Parameters parameters;
     SearchPlan search;
+    Outcomes outcomes;
     int32 roles[ROLE_COUNT];
+    bool offset_is_exposure;
     const char *timezone;
 
     /* Lists of columns. Selection replaces `features` with those that the model will have. */

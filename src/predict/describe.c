@@ -23,6 +23,10 @@ static void add_classes(JsonbBuilder *builder, const Model *model)
 {
     builder_add_text(builder, "positive_class",
                      model->objective == OBJECTIVE_BINARY ? model->classes[1] : NULL);
+    builder_add_number(builder, "threshold",
+                       model->objective != OBJECTIVE_BINARY ? NAN
+                       : model->has_threshold               ? model->threshold
+                                                            : 0.5);
     if (model->class_count == 0) {
         builder_add_text(builder, "classes", NULL);
         return;
@@ -109,7 +113,7 @@ static void add_validation(JsonbBuilder *builder, const Model *model)
 {
     const Validation *validation = &model->validation;
     const Metric metric =
-        validation->method != NULL ? validation->metric : objective_table[model->objective].metric;
+        validation->method != NULL ? validation->metric : objective_usual_metric(model->objective);
 
     builder_add_text(builder, "metric", metric_table[metric].name);
     if (validation->method == NULL) {
@@ -168,7 +172,9 @@ Datum bonsai_describe(PG_FUNCTION_ARGS)
     builder_add_text(&builder, "objective", objective_table[model->objective].name);
     builder_add_text(&builder, "label", model->label);
     builder_add_text(&builder, "weight", model->weight);
-    builder_add_text(&builder, "offset", model->offset);
+    builder_add_text(&builder, "offset", model->offset_is_exposure ? NULL : model->offset);
+    builder_add_text(&builder, "exposure", model->offset_is_exposure ? model->offset : NULL);
+    builder_add_text(&builder, "event", model->event);
     builder_add_text(&builder, "group", model->group);
     builder_add_text(&builder, "timezone", model->timezone != NULL ? model->timezone : "UTC");
     builder_add_number(&builder, "rows", (double)model->rows);

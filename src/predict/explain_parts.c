@@ -10,7 +10,6 @@
 
 #include <math.h>
 
-#include "common/shortest_dec.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
@@ -150,28 +149,6 @@ static double add_terms(const Explanation *explanation, const ModelColumn *colum
     pfree(is_present);
     pfree(of_code);
     return rest;
-}
-
-/* What the document has at a path, with commas between several values; or NULL. */
-static const char *path_value(Document document, const char *path)
-{
-    const uint64 key = path != NULL ? category_key(path, strlen(path)) : CATEGORY_MISSING;
-    StringInfoData text;
-    int count = 0;
-
-    initStringInfo(&text);
-    for (DocumentLeaf leaf; next_leaf(&document, &leaf);) {
-        const bool is_number = leaf.head.kind == LEAF_NUMBER && !isnan(leaf.head.number);
-
-        if (leaf.head.path != key || !(is_number || leaf_has_text(&leaf)))
-            continue;
-        appendStringInfoString(&text, count++ > 0 ? ", " : "");
-        if (is_number)
-            appendStringInfoString(&text, double_to_shortest_decimal(leaf.head.number));
-        else
-            appendBinaryStringInfo(&text, leaf.text, leaf.head.length);
-    }
-    return count > 0 ? utf8_string_to_server(text.data) : NULL;
 }
 
 static void add_parts(const Explanation *explanation, const ModelColumn *column, Document document)

@@ -84,7 +84,9 @@ Datum bonsai_history(PG_FUNCTION_ARGS)
         result_add_double(&result, model->training_history[i]);
         result_add_double(&result, model->validation_history[i]);
         result_add_text(&result, metric_table[objective_table[model->objective].metric].name);
-        result_add_text(&result, is_validated ? metric_table[model->validation.metric].name : NULL);
+        result_add_text(&result, is_validated
+                                     ? metric_table[metric_of_rounds(model->validation.metric)].name
+                                     : NULL);
     }
     return (Datum)0;
 }

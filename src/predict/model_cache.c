@@ -25,6 +25,7 @@
 
 #include "predict/cache_entry.h"
 #include "predict/model_cache.h"
+#include "registry/lookup.h"
 
 /* Enough to hold a model's header, and so its hash, even when the value is compressed. */
 #define PREFIX_BYTES 64
@@ -180,8 +181,8 @@ static ModelHandle *model_handle_create(MemoryContext context)
 }
 
 /*
- * Whether each value is made afresh, quite likely at the address of the last. bonsai_model is the
- * one function that hands out the same bytes again.
+ * Whether each value is made afresh, quite likely at the address of the last. Only the registry's
+ * functions hand out the same bytes again.
  */
 static bool is_computed(const Node *expression, Oid caller)
 {
@@ -189,7 +190,7 @@ static bool is_computed(const Node *expression, Oid caller)
         const Oid function = ((const FuncExpr *)expression)->funcid;
 
         return get_func_namespace(function) != get_func_namespace(caller) ||
-               strcmp(get_func_name(function), "bonsai_model") != 0;
+               !is_registry_lookup(get_func_name(function));
     }
     return IsA(expression, OpExpr);
 }

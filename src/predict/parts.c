@@ -8,7 +8,11 @@
 
 #include <math.h>
 
+#include "common/shortest_dec.h"
+#include "lib/stringinfo.h"
+
 #include "common/result_set.h"
+#include "common/utf8.h"
 #include "math/exp_log.h"
 #include "model/feature.h"
 #include "predict/model_cache.h"
@@ -58,6 +62,27 @@ const char *field_part_name(const Model *model, const ModelColumn *part, int32 f
     return part->vocabulary->score_count > 1 && index <= model->class_count
                ? psprintf("score of %s", model->classes[index - 1])
                : "score";
+}
+
+const char *path_value(Document document, const char *path)
+{
+    const uint64 key = path != NULL ? category_key(path, strlen(path)) : CATEGORY_MISSING;
+    StringInfoData text;
+    int count = 0;
+
+    initStringInfo(&text);
+    for (DocumentLeaf leaf; next_leaf(&document, &leaf);) {
+        const bool is_number = leaf.head.kind == LEAF_NUMBER && !isnan(leaf.head.number);
+
+        if (leaf.head.path != key || !(is_number || leaf_has_text(&leaf)))
+            continue;
+        appendStringInfoString(&text, count++ > 0 ? ", " : "");
+        if (is_number)
+            appendStringInfoString(&text, double_to_shortest_decimal(leaf.head.number));
+        else
+            appendBinaryStringInfo(&text, leaf.text, leaf.head.length);
+    }
+    return count > 0 ? utf8_string_to_server(text.data) : NULL;
 }
 
 /* A new array with each field's. */

@@ -13,6 +13,10 @@ const char *term_name(const Model *model, const ModelColumn *part, int32 code);
 /* What tells a field from the others of its part or column; NULL for the value itself. */
 const char *field_part_name(const Model *model, const ModelColumn *part, int32 field);
 
+/* What the document has at a path, in the server's encoding, with commas between values; or NULL.
+ */
+const char *path_value(Document document, const char *path);
+
 /* A path, or one of its terms, with what the trees have gained by it. */
 typedef struct PartImportance {
     int32 column;

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "funcapi.h"
+
 #include "predict/predictor.h"
 
 /* A layout is made from the whole model, which takes about as long to load as these to score. */
@@ -18,6 +20,7 @@ typedef struct Predictor {
 typedef struct CallSite {
     ModelHandle *handle;
     RowForm form;
+    TupleDesc result_type; /* NULL until it is asked for */
 } CallSite;
 
 static void *predictor_create(const Model *model, size_t *malloced)
@@ -99,11 +102,27 @@ CachedModel *scoring_arguments(FunctionCallInfo fcinfo, RowForm *form)
     CallSite *site = fcinfo->flinfo->fn_extra;
 
     if (unlikely(site == NULL)) {
-        site = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof *site);
+        site = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof *site);
         site->form = row_form_of_argument(fcinfo, 1);
         site->handle = model_handle_for_argument(fcinfo, 0);
         fcinfo->flinfo->fn_extra = site;
     }
     *form = site->form;
     return model_handle_get(site->handle, PG_GETARG_DATUM(0));
+}
+
+TupleDesc scoring_result_type(FunctionCallInfo fcinfo)
+{
+    CallSite *site = fcinfo->flinfo->fn_extra;
+
+    if (site->result_type == NULL) {
+        MemoryContext outer = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+        TupleDesc type;
+
+        if (get_call_result_type(fcinfo, NULL, &type) != TYPEFUNC_COMPOSITE)
+            elog(ERROR, "function %u does not return a row", fcinfo->flinfo->fn_oid);
+        site->result_type = BlessTupleDesc(type);
+        MemoryContextSwitchTo(outer);
+    }
+    return site->result_type;
 }

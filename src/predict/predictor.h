@@ -2,6 +2,8 @@
 #ifndef BONSAI_PREDICT_PREDICTOR_H
 #define BONSAI_PREDICT_PREDICTOR_H
 
+#include "access/tupdesc.h"
+
 #include "model/block_scorer.h"
 #include "predict/model_cache.h"
 #include "predict/row_reader.h"
@@ -26,5 +28,8 @@ const BlockScorer *predictor_block_scorer(CachedModel *cached, int patience);
 
 /* The arguments of a function(model, row), with their state kept in fn_extra. */
 CachedModel *scoring_arguments(FunctionCallInfo fcinfo, RowForm *form);
+
+/* For such a function with OUT parameters, once it has its arguments. */
+TupleDesc scoring_result_type(FunctionCallInfo fcinfo);
 
 #endif

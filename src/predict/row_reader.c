@@ -2,8 +2,8 @@
  * Turns a row, in any of its forms, into the fields that a model's features read.
  *
  * A reader first lists the columns that a row should have: the model's own, then its offset and
- * whichever of the label, weight and group were asked for. That list is the RowShape. The extra
- * columns are decoded like any other, into fields that follow the model's, so row_record.c,
+ * whichever of the label, weight, group and event were asked for. That list is the RowShape. The
+ * extra columns are decoded like any other, into fields that follow the model's, so row_record.c,
  * row_json.c and row_array.c need not know about them. A column that no tree tests is not decoded
  * unless the caller asks for all columns.
  *
@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "catalog/pg_type.h"
@@ -19,6 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/warn_once.h"
+#include "math/exp_log.h"
 #include "model/feature.h"
 #include "predict/row_forms.h"
 #include "predict/row_reader.h"
@@ -30,6 +32,7 @@ enum {
     EXTRA_LABEL,
     EXTRA_WEIGHT,
     EXTRA_GROUP,
+    EXTRA_EVENT,
     EXTRA_COUNT
 };
 
@@ -123,10 +126,11 @@ RowReader *row_reader_create(const Model *model, RowRequest request)
         for (int32 i = 0; i < model->class_count; i++)
             reader->class_keys[i] = category_key(model->classes[i], strlen(model->classes[i]));
     }
-    add_extra(shape, EXTRA_OFFSET, "offset", model->offset, false);
+    add_extra(shape, EXTRA_OFFSET, model_offset_role(model), model->offset, false);
     add_extra(shape, EXTRA_LABEL, "label", request.label, reader->class_keys != NULL);
     add_extra(shape, EXTRA_WEIGHT, "weight", request.weight, false);
     add_extra(shape, EXTRA_GROUP, "group", request.group, true);
+    add_extra(shape, EXTRA_EVENT, "event", request.event, false);
     find_flags(reader);
 
     FieldValue *extras = reader->fields + model->field_count;
@@ -134,6 +138,8 @@ RowReader *row_reader_create(const Model *model, RowRequest request)
     extras[EXTRA_LABEL].number = NAN;
     extras[EXTRA_WEIGHT].number = 1;
     extras[EXTRA_GROUP].key = CATEGORY_MISSING;
+    extras[EXTRA_EVENT].number = NAN;
+    reader->row.exposure = 1;
     return reader;
 }
 
@@ -155,6 +161,19 @@ static Jsonb *as_jsonb(RowForm form, Datum value)
     return form == ROW_JSONB ? DatumGetJsonbP(value) : json_parse_row(value);
 }
 
+static void take_offset_as_exposure(const Model *model, Row *row)
+{
+    row->exposure = row->offset;
+    if (isnan(row->exposure))
+        return;
+    if (row->exposure < DBL_MIN || isinf(row->exposure))
+        ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
+                        errmsg("exposure column \"%s\" must hold finite numbers above zero, not %g",
+                               utf8_string_to_server(model->offset), row->exposure),
+                        errhint("Leave such rows out. For a rate, give an exposure of 1.")));
+    row->offset = portable_log(row->exposure);
+}
+
 const Row *row_read(RowReader *reader, RowForm form, Datum value)
 {
     const FieldValue *extras = reader->fields + reader->shape.model->field_count;
@@ -172,6 +191,9 @@ const Row *row_read(RowReader *reader, RowForm form, Datum value)
     }
 
     reader->row.offset = extras[EXTRA_OFFSET].number;
+    if (reader->shape.model->offset_is_exposure)
+        take_offset_as_exposure(reader->shape.model, &reader->row);
+    reader->row.event = extras[EXTRA_EVENT].number;
     reader->row.weight = extras[EXTRA_WEIGHT].number;
     reader->row.group = extras[EXTRA_GROUP].key;
     reader->row.label =

@@ -25,15 +25,18 @@ typedef struct RowRequest {
     const char *label;
     const char *weight;
     const char *group;
+    const char *event;
 } RowRequest;
 
 /* A missing value is NaN, or CATEGORY_MISSING. */
 typedef struct Row {
     const FieldValue *fields; /* the model's; those that were not asked for are missing */
     double offset;            /* 0 if the model has none */
+    double exposure;          /* 1 if the model has none; otherwise the offset is its logarithm */
     double weight;            /* 1 if not asked for */
     double label;             /* for a classifier the class's index, or UNKNOWN_CLASS */
     uint64 group;             /* a category key, whatever the column's type */
+    double event;
 } Row;
 
 #define UNKNOWN_CLASS (-1)

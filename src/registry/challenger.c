@@ -15,7 +15,7 @@
 /* The options that say what is learnt and how it is judged, and not how well it is learnt. */
 #define TASK_OPTIONS                                                                      \
     "objective positive_class classes class_weight scale_pos_weight weight offset group " \
-    "metric ndcg_at validation split"
+    "exposure event threshold calibrate intervals metric ndcg_at validation split"
 
 static void inherit_split(Request *request, const Model *live)
 {

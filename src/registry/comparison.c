@@ -81,7 +81,7 @@ void comparison_measure(Comparison *comparison)
     ScoredModel live = {0};
 
     comparison->metric =
-        metric != UNSET ? (Metric)metric : objective_table[challenger->model->objective].metric;
+        metric != UNSET ? (Metric)metric : objective_usual_metric(challenger->model->objective);
 
     const ComparisonBasis basis = choose_basis(comparison);
     if (basis != COMPARED_NOT)

@@ -1,7 +1,7 @@
 /*
- * bonsai_model. It is called for each row, so it remembers its answers while the snapshot and the
- * role stay the same, and it returns the model's TOAST pointer, which the scoring functions know
- * again without reading what it points to.
+ * bonsai_model and bonsai_model_or_null. Each is called for each row, so it remembers its answers
+ * while the snapshot and the role stay the same, and it returns the model's TOAST pointer, which
+ * the scoring functions know again without reading what it points to.
  */
 #include "postgres.h"
 
@@ -21,6 +21,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "registry/lookup.h"
 #include "registry/store.h"
 
 #define LIVE_VERSION PG_INT64_MIN
@@ -52,7 +53,7 @@ typedef struct AnswerKey {
 
 typedef struct Answer {
     AnswerKey key;
-    Datum model;
+    Datum model; /* 0 if there is none */
 } Answer;
 
 typedef struct Memory {
@@ -92,10 +93,13 @@ static NullableDatum column_of(const StoredRow *row, const char *name)
     return column;
 }
 
-static _Noreturn void refuse_unknown_name(const text *name)
+/* A shard's registry is empty, which must not pass for a name being unknown. */
+static void refuse_unknown_name(const text *name, bool missing_ok)
 {
     const bool on_shard = strncmp(application_name, CITUS_SESSION, strlen(CITUS_SESSION)) == 0;
 
+    if (missing_ok && !on_shard)
+        return;
     ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
                     errmsg("model \"%s\" does not exist", text_to_cstring(name)),
                     on_shard ? errhint("The registry is only on the coordinator. Add bonsai to its "
@@ -105,14 +109,16 @@ static _Noreturn void refuse_unknown_name(const text *name)
 }
 
 /* Returns the live version. */
-static NullableDatum admit_reader(const text *name)
+static NullableDatum admit_reader(const text *name, bool missing_ok)
 {
     ScanKeyData key;
 
     ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(name));
     const StoredRow row = fetch_row("names", 1, &key);
-    if (row.tuple == NULL)
-        refuse_unknown_name(name);
+    if (row.tuple == NULL) {
+        refuse_unknown_name(name, missing_ok);
+        return (NullableDatum){.isnull = true};
+    }
 
     const Oid deed = store_relation(NameStr(*DatumGetName(column_of(&row, "deed").value)));
     if (pg_class_aclcheck(OidIsValid(deed) ? deed : row.table, GetUserId(), ACL_SELECT) !=
@@ -123,11 +129,13 @@ static NullableDatum admit_reader(const text *name)
     return column_of(&row, "live_version");
 }
 
-static Datum fetch_model(const text *name, int64 wanted)
+static Datum fetch_model(const text *name, int64 wanted, bool missing_ok)
 {
-    const NullableDatum live = admit_reader(name);
+    const NullableDatum live = admit_reader(name, missing_ok);
     ScanKeyData keys[2];
 
+    if (missing_ok && live.isnull)
+        return 0;
     if (wanted == LIVE_VERSION && live.isnull)
         ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
                         errmsg("model \"%s\" has no live version yet", text_to_cstring(name)),
@@ -191,19 +199,21 @@ static Memory *memory_for_snapshot(FmgrInfo *function)
     return memory;
 }
 
-static const Answer *find_answer(Memory *memory, const text *name, int64 version)
+static const Answer *find_answer(Memory *memory, const text *name, int64 version, bool missing_ok)
 {
     AnswerKey key = {.version = version, .length = VARSIZE_ANY_EXHDR(name)};
 
-    if (key.length > MAX_NAME_BYTES)
-        refuse_unknown_name(name);
+    if (key.length > MAX_NAME_BYTES) {
+        refuse_unknown_name(name, missing_ok);
+        return NULL;
+    }
     memcpy(key.name, VARDATA_ANY(name), key.length);
 
     Answer *answer = hash_search(memory->answers, &key, HASH_FIND, NULL);
     if (answer == NULL) {
-        const Datum model = fetch_model(name, version);
+        const Datum model = fetch_model(name, version, missing_ok);
         MemoryContext outer = MemoryContextSwitchTo(memory->context);
-        const Datum kept = datumCopy(model, false, -1);
+        const Datum kept = model != 0 ? datumCopy(model, false, -1) : 0;
 
         MemoryContextSwitchTo(outer);
         answer = hash_search(memory->answers, &key, HASH_ENTER, NULL);
@@ -212,21 +222,40 @@ static const Answer *find_answer(Memory *memory, const text *name, int64 version
     return answer;
 }
 
-PG_FUNCTION_INFO_V1(bonsai_model);
-
-Datum bonsai_model(PG_FUNCTION_ARGS)
+static Datum look_up(FunctionCallInfo fcinfo, int64 version, bool missing_ok)
 {
-    if (PG_ARGISNULL(0))
-        PG_RETURN_NULL();
-
     const text *name = PG_GETARG_TEXT_PP(0);
-    const int64 version = PG_ARGISNULL(1) ? LIVE_VERSION : PG_GETARG_INT32(1);
     Memory *memory = memory_for_snapshot(fcinfo->flinfo);
     const Answer *last = memory->last;
 
     if (last == NULL || last->key.version != version ||
         last->key.length != VARSIZE_ANY_EXHDR(name) ||
         memcmp(last->key.name, VARDATA_ANY(name), last->key.length) != 0)
-        last = memory->last = find_answer(memory, name, version);
+        last = memory->last = find_answer(memory, name, version, missing_ok);
+    if (last == NULL || last->model == 0)
+        PG_RETURN_NULL();
     return datumCopy(last->model, false, -1);
+}
+
+PG_FUNCTION_INFO_V1(bonsai_model);
+PG_FUNCTION_INFO_V1(bonsai_model_or_null);
+
+Datum bonsai_model(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(0))
+        PG_RETURN_NULL();
+    return look_up(fcinfo, PG_ARGISNULL(1) ? LIVE_VERSION : PG_GETARG_INT32(1), false);
+}
+
+Datum bonsai_model_or_null(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(0))
+        PG_RETURN_NULL();
+    return look_up(fcinfo, LIVE_VERSION, true);
+}
+
+bool is_registry_lookup(const char *function_name)
+{
+    return function_name != NULL && (strcmp(function_name, "bonsai_model") == 0 ||
+                                     strcmp(function_name, "bonsai_model_or_null") == 0);
 }

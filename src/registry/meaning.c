@@ -51,10 +51,16 @@ void meaning_inherit(Request *request, const Model *live)
         return;
     inherit_text(request, "objective", objective_table[live->objective].name);
     inherit_text(request, "weight", live->weight);
-    inherit_text(request, "offset", live->offset);
+    inherit_text(request, model_offset_role(live), live->offset);
+    inherit_text(request, "event", live->event);
     inherit_text(request, "group", live->group);
     inherit_given(request, live, "metric");
     inherit_given(request, live, "timezone");
+    inherit_given(request, live, "calibrate");
+    inherit_given(request, live, "intervals");
+    inherit_given(request, live, "threshold");
+    if (live->has_threshold)
+        request_default_option(request, "threshold", canonical_number(live->threshold));
     for (size_t i = 0; i < lengthof(scoring_options); i++)
         inherit_given(request, live, scoring_options[i]);
     if (objective_table[live->objective].parameter.name != NULL && live->objective_parameter > 0)
@@ -81,6 +87,12 @@ static bool same_classes(const Model *live, const Model *challenger)
     return true;
 }
 
+static bool weighs_classes(const Model *model)
+{
+    return meaning_given_option(model, "class_weight") != NULL ||
+           meaning_given_option(model, "scale_pos_weight") != NULL;
+}
+
 const char *meaning_change(const Model *live, const Model *challenger)
 {
     if (live->objective != challenger->objective)
@@ -95,5 +107,12 @@ const char *meaning_change(const Model *live, const Model *challenger)
         if (!same_name(meaning_given_option(live, scoring_options[i]),
                        meaning_given_option(challenger, scoring_options[i])))
             return scoring_options[i];
-    return same_name(live->offset, challenger->offset) ? NULL : "offset";
+    if (weighs_classes(live) && !same_name(meaning_given_option(live, "calibrate"),
+                                           meaning_given_option(challenger, "calibrate")))
+        return "calibrate";
+    if (live->offset_is_exposure != challenger->offset_is_exposure)
+        return "exposure";
+    if (!same_name(live->event, challenger->event))
+        return "event";
+    return same_name(live->offset, challenger->offset) ? NULL : model_offset_role(live);
 }

@@ -18,19 +18,6 @@
 /* The live version and the challenger. */
 #define FEWEST_KEPT_VERSIONS 2
 
-static Jsonb *options_argument(FunctionCallInfo fcinfo, int index)
-{
-    Oid *types;
-    int count;
-
-    if (PG_ARGISNULL(index))
-        return options_from_text("");
-    get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);
-    if (types[index] == TEXTOID)
-        return options_from_text(text_to_cstring(PG_GETARG_TEXT_PP(index)));
-    return PG_GETARG_JSONB_P(index);
-}
-
 /* Returns false for an option of training's. */
 static bool read_own_option(Request *request, const JsonMember *member)
 {
@@ -64,7 +51,7 @@ Request *request_read(FunctionCallInfo fcinfo, int first)
         .name = name_to_change(fcinfo),
         .relation = PG_ARGISNULL(first) ? InvalidOid : PG_GETARG_OID(first),
         .label_name = TextDatumGetCString(argument_not_null(fcinfo, first + 1, "label")),
-        .json = options_argument(fcinfo, first + 2),
+        .json = options_from_argument(fcinfo, first + 2),
         .tolerance = DEFAULT_TOLERANCE,
         .keep_versions = DEFAULT_KEPT_VERSIONS,
         .scheduled = application_name != NULL && strcmp(application_name, "pg_cron") == 0,

@@ -7,6 +7,7 @@
 
 #include "common/jsonb_builder.h"
 #include "common/utf8.h"
+#include "predict/revised_model.h"
 #include "registry/scores.h"
 #include "registry/store.h"
 
@@ -129,7 +130,8 @@ const char *scores_select_list(const Request *request, const Model *model, const
     select_as(&list, request->label, utf8_string_to_server(model->label));
     select_inputs_named(
         &list, request->source,
-        add_input(add_input(inputs_to_predict(model), model->weight), model->group));
+        add_input(add_input(add_input(inputs_to_predict(model), model->weight), model->group),
+                  model->event));
     if (other != NULL)
         select_inputs_named(&list, request->source, inputs_to_predict(other));
     if (other != NULL && other->label != NULL)
@@ -143,12 +145,7 @@ static Datum constant_of(const Model *model)
     Model constant = *model;
 
     constant.tree_count = constant.round_count = 0;
-
-    const size_t size = model_stored_size(&constant);
-    bytea *bytes = palloc(VARHDRSZ + size);
-    SET_VARSIZE(bytes, VARHDRSZ + size);
-    model_store(&constant, (uint8_t *)VARDATA(bytes));
-    return PointerGetDatum(bytes);
+    return PointerGetDatum(model_to_bytea(&constant));
 }
 
 void scores_measure(const Request *request, const Rule *rule, ScoredModel *challenger,

@@ -201,8 +201,7 @@ static void add_agreement(Answer answer, void *sums, void *state)
 {
     double predictions[MAX_CLASSES];
 
-    memcpy(predictions, answer.scores, answer.model->output_count * sizeof *predictions);
-    model_apply_link(answer.model, predictions);
+    answer_predictions(answer, predictions);
     agreement_add(sums, predictions, answer.row->label);
 }
 

@@ -214,7 +214,8 @@ Survey *survey_of_model(const ScoredModel *scored)
     read_scores(survey, scored);
     if (model->rows > 0)
         survey->rows = (double)model->rows;
-    if (model->rows > 0 && model->class_count == 0 && model->offset == NULL) {
+    if (model->rows > 0 && model->class_count == 0 && model->offset == NULL &&
+        model->event == NULL) {
         survey->level = model->base_scores[0];
         model_apply_link(model, &survey->level);
     }

@@ -74,10 +74,12 @@ static char *select_text(const Source *source, const Model *model, RowRequest re
 
     for (int32 i = 0; i < model->column_count; i++)
         columns = add_feature(columns, source, &model->columns[i]);
-    columns = add_wanted(columns, source, model->offset, "the model as its offset");
+    columns = add_wanted(columns, source, model->offset,
+                         psprintf("the model as its %s", model_offset_role(model)));
     columns = add_wanted(columns, source, request.label, "the model as its label");
     columns = add_wanted(columns, source, request.weight, "the model as its weight");
     columns = add_wanted(columns, source, request.group, "the model as its group");
+    columns = add_wanted(columns, source, request.event, "the model as its event");
 
     initStringInfo(&text);
     appendStringInfoString(&text, "SELECT");

@@ -53,6 +53,9 @@ static Model make_template(const JobRequest *job)
     template.weight = role_name(layout, ROLE_WEIGHT);
     template.offset = role_name(layout, ROLE_OFFSET);
     template.group = role_name(layout, ROLE_GROUP);
+    template.event = role_name(layout, ROLE_EVENT);
+    template.offset_is_exposure = job->options->offset_is_exposure;
+    template.intervals = (Intervals){0};
     template.diagnosis = (Diagnosis){0};
     template.trial_count = 0;
     template.timezone = layout->timezone;
@@ -120,6 +123,7 @@ static JobHeader make_header(const JobRequest *job, const Model *template,
     JobHeader header = {
         .parameters = options->parameters,
         .search = options->search,
+        .outcomes = options->outcomes,
         .execution = job->execution,
         .row_bytes = layout->row_bytes,
         .field_count = layout->field_count,

@@ -30,6 +30,7 @@ static const RoleRule role_rules[] = {
     [ROLE_SPLIT_BY] = {"the key of the split", SCALARS, "text", true},
     [ROLE_SPLIT_LATEST] = {"the time of the split", KIND(NUMBER) | MOMENTS,
                            "a timestamp or a number", false},
+    [ROLE_EVENT] = {"the event", KIND(NUMBER), "a boolean", false},
 };
 static const RoleRule hold_out_rules[] = {
     [HOLD_OUT_COLUMN] = {"the validation column", KIND(NUMBER), "a boolean", false},
@@ -38,7 +39,7 @@ static const RoleRule hold_out_rules[] = {
                          false},
 };
 static const RoleRule feature_rule = {"a feature", SCALARS | KIND(ARRAY),
-                                      "a number, text, a timestamp, an array or jsonb", false};
+                                      "a number, text, a timestamp or jsonb", false};
 static const RoleRule categorical_rule = {"categorical", SCALARS, "text", false};
 
 static void check_type(const SourceColumn *column, const RoleRule *rule)
@@ -65,7 +66,7 @@ static bool has_role(const Options *options, int column)
     for (int role = 0; role <= ROLE_HOLD_OUT; role++)
         if (options->roles[role] == column)
             return true;
-    return false;
+    return options->roles[ROLE_EVENT] == column;
 }
 
 /* Says why, if a column that nobody named is not to be a feature. */
@@ -115,10 +116,14 @@ static void refuse_change(const char *option, const char *detail)
 }
 
 /* The engine goes on with the model's own, so another value would be recorded and not used. */
-static void check_objective_parameter(const Parameters *given, const Model *base)
+static void check_same_task(const Options *options, const Model *base)
 {
-    const double value = given->objective_parameters[base->objective];
+    const double value = options->parameters.objective_parameters[base->objective];
 
+    if (options->offset_is_exposure != base->offset_is_exposure)
+        refuse_change("exposure", "A model predicts either totals or rates, and not both.");
+    if (base->event != NULL && options->roles[ROLE_EVENT] == UNSET)
+        refuse_change("event", "Objective \"survival\" needs it.");
     if (value != UNSET && value != base->objective_parameter)
         refuse_change(objective_table[base->objective].parameter.name,
                       psprintf("The model was trained with %g.", base->objective_parameter));
@@ -382,7 +387,7 @@ RowLayout *select_inputs(Options *options, const Model *base)
     ListCell *cell;
 
     if (base != NULL)
-        check_objective_parameter(&options->parameters, base);
+        check_same_task(options, base);
     choose_time_columns(options, base);
     foreach (cell, options->features)
         options->constraints[lfirst_int(cell)].is_named = true;

@@ -50,7 +50,10 @@ static void fill_row(uint64_t *random, Table *table, const ColumnShape *shapes, 
               draw_label(random, objective, row < 3 ? 1.25 * row - 1.0 : signal));
     table_set(table, row, table_role(table, ROLE_WEIGHT),
               chance(random, 0.0005) ? 1e6 : floor(uniform(random) * 8) / 2 + (row < 3));
-    table_set(table, row, table_role(table, ROLE_OFFSET), noise(random) * 0.1);
+    table_set(table, row, table_role(table, ROLE_OFFSET),
+              noise(random) * 0.1 + 2.0 * table->offset_is_exposure);
+    if (objective == OBJECTIVE_SURVIVAL)
+        table_set(table, row, table_role(table, ROLE_EVENT), row < 3 || chance(random, 0.7));
     table_set(table, row, table_role(table, ROLE_GROUP),
               floor(pow(uniform(random), 3) * (table->rows / 10.0 + 12)));
     table_set(table, row, table_role(table, ROLE_HOLD_OUT),
@@ -85,13 +88,16 @@ static Table *draw_table(uint64_t *random, Objective objective, JobSize size, bo
         letters[i] = "fdki"[below(random, shapes[i].distinct ? 4 : 2)];
     }
 
-    char roles[] = "d----";
+    char roles[] = "d-------";
     roles[ROLE_WEIGHT] = chance(random, 0.3) ? 'f' : '-';
     roles[ROLE_OFFSET] = objective != OBJECTIVE_MULTICLASS && chance(random, 0.2) ? 'd' : '-';
     roles[ROLE_GROUP] = objective == OBJECTIVE_LAMBDARANK ? 'k' : '-';
     roles[ROLE_HOLD_OUT] = has_hold_out ? 'd' : '-';
+    roles[ROLE_EVENT] = objective == OBJECTIVE_SURVIVAL ? 'f' : '-';
 
     Table *table = table_create(rows, letters, roles);
+    table->offset_is_exposure =
+        roles[ROLE_OFFSET] != '-' && objective_takes_exposure(objective) && rows % 2;
     draw_origins(random, table);
 
     const double copy_rate = chance(random, 0.3) ? 0.5 : 0.0;
@@ -155,6 +161,20 @@ static void draw_parameters(uint64_t *random, Parameters *p, JobSize size)
     while (!metric_suits((Metric)p->metric, (Objective)p->objective));
 }
 
+static void draw_outcomes(uint64_t *random, RandomJob *job)
+{
+    const Objective objective = (Objective)job->header.parameters.objective;
+    Outcomes *outcomes = &job->header.outcomes;
+
+    if (job->table->offset_is_exposure)
+        job->header.parameters.metric = UNSET;
+    if (chance(random, 0.7))
+        return;
+    outcomes->learns_spread = objective_predicts_numbers(objective);
+    outcomes->calibrates = job->header.balance_classes = objective_has_classes(objective);
+    outcomes->rule = objective == OBJECTIVE_BINARY ? THRESHOLD_F1 : THRESHOLD_NONE;
+}
+
 RandomJob random_job_create(int32_t number, JobSize size)
 {
     uint64_t random = (uint64_t)number;
@@ -166,6 +186,7 @@ RandomJob random_job_create(int32_t number, JobSize size)
     draw_parameters(&random, parameters, size);
     job.table = draw_table(&random, objective, size, parameters->hold_out > HOLD_OUT_FRACTION);
     draw_constraints(&random, &job);
+    draw_outcomes(&random, &job);
     if (chance(&random, 0.15))
         job.earlier = table_train(job.table, job.header);
     job.reference = table_train_from(job.table, job.header, job.earlier, NULL);
@@ -185,6 +206,8 @@ RandomJob held_out_job_create(int32_t number, JobSize size)
     parameters->dart_drop_rate = UNSET;
     job.header.balance_classes = objective_has_classes(objective) && chance(&random, 0.5);
     job.table = draw_table(&random, objective, size, true);
+    if (job.table->offset_is_exposure)
+        parameters->metric = UNSET;
 
     const int32_t field = table_role(job.table, ROLE_HOLD_OUT);
     for (int32_t row = 0; row < job.table->rows; row++)

@@ -149,6 +149,8 @@ static Model *template_for(const Table *table)
     model->timezone = "UTC";
     model->weight = table->fields[table_role(table, ROLE_WEIGHT)].type ? "weight" : NULL;
     model->offset = table->fields[table_role(table, ROLE_OFFSET)].type ? "offset" : NULL;
+    model->offset_is_exposure = table->offset_is_exposure;
+    model->event = table->fields[table_role(table, ROLE_EVENT)].type ? "event" : NULL;
     model->column_count = model->field_count = table->columns;
     model->columns = KEEP(model, ModelColumn, table->columns);
     for (int32_t i = 0; i < table->columns; i++) {

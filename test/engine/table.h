@@ -11,6 +11,7 @@ typedef struct Table {
     Field *fields; /* the columns', then the roles' */
     ColumnConstraint *constraints;
     uint8_t *bytes;
+    bool offset_is_exposure;
 } Table;
 
 /*

@@ -49,6 +49,7 @@ static double textbook_loss(Objective objective, double parameter, double label,
     case OBJECTIVE_QUANTILE:
         return fmax(parameter * residual, (parameter - 1) * residual);
     case OBJECTIVE_POISSON:
+    case OBJECTIVE_SURVIVAL:
         return exp(score) - label * score;
     case OBJECTIVE_GAMMA:
         return label / exp(score) + score;

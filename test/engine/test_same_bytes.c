@@ -107,6 +107,7 @@ int main(void)
     int disagreements[WAYS] = {0};
     int splitting_jobs = 0;
     int jobs_with_origins = 0;
+    int jobs_with_spread = 0;
     const int jobs = jobs_of_a_kind() * JOB_KINDS;
 
     for (int number = 0; number < jobs; number++) {
@@ -115,6 +116,7 @@ int main(void)
                                                                      : small);
         splitting_jobs += job.reference->trees[0].node_count > 1;
         jobs_with_origins += has_origins(job.reference);
+        jobs_with_spread += job.reference->intervals.tree_count > 0;
         for (int way = 0; way < WAYS; way++)
             disagreements[way] += !random_job_agrees(&job, ways[way].execution);
         random_job_destroy(&job);
@@ -122,6 +124,7 @@ int main(void)
 
     check(splitting_jobs > jobs * 8 / 10, "the random jobs grow trees");
     check(jobs_with_origins > jobs / 10, "some have integers that need an origin");
+    check(jobs_with_spread > 0, "some learn the width of their intervals");
     for (int way = 0; way < WAYS; way++)
         check(disagreements[way] == 0, ways[way].description);
     check(automatic_jobs_agree(), "with no options, each objective gives the same bytes");

@@ -4,10 +4,12 @@
 
 #include <stdio.h>
 
+#include "../model/random_outcomes.h"
 #include "../model/random_parts.h"
 #include "model/predict.h"
 #include "model/scorer.h"
 #include "model/shap.h"
+#include "model/survival.h"
 
 #define ROWS_TRIED 3
 
@@ -36,6 +38,19 @@ static inline void read_documents(const Model *model, FieldValue *fields)
     }
 }
 
+static inline void take_further(const Model *model, const FieldValue *fields, double score)
+{
+    double bounds[2];
+
+    if (model->intervals.bin_count > 0) {
+        model_interval(model, (IntervalRow){score, 2, spread_of_fields(model, fields)}, 0.9,
+                       bounds);
+        require(!(bounds[0] > bounds[1]), "bounds do not cross");
+    }
+    if (model->objective == OBJECTIVE_SURVIVAL)
+        require(!(survival_at(&model->hazard, score, 2.5) > 1), "a chance is at most 1");
+}
+
 /* The scorer's layout is checked against the plain walk, and SHAP for its use of memory. */
 static inline void score_rows(const Model *model, Scorer *scorer)
 {
@@ -55,6 +70,7 @@ static inline void score_rows(const Model *model, Scorer *scorer)
         for (size_t i = 0; i < outputs; i++)
             require(scores[i] == expected[i] || (isnan(scores[i]) && isnan(expected[i])),
                     "the scorer agrees with a plain walk");
+        take_further(model, fields, scores[0]);
         model_apply_link(model, scores);
         explainer_explain(explainer, fields, contributions, NULL);
     }

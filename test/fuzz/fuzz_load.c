@@ -28,6 +28,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
         with_vector_trees(model, 3);
     if (format > 1 && random_below(2) == 0)
         with_parts(model);
+    if (format > 1 && random_below(2) == 0)
+        with_outcomes(model);
     if (model_write(model, format, NULL) + sizeof unknown_section <= room) {
         size = model_write(model, format, data);
         if (format > 1 && random_below(2) == 0) {

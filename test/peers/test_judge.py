@@ -1,4 +1,4 @@
-"""bonsai_evaluate against scikit-learn.
+"""bonsai_evaluate against scikit-learn and lifelines.
 
 BONSAI_AUC_ROWS=10000000 runs the tests of AUC at that size, with work_mem at its default.
 """
@@ -48,8 +48,10 @@ def prepare(kind: str, **options: Any) -> pd.DataFrame:
     frame["y"] = label.where(random.random(len(frame)) < 0.7, random.permutation(label))
     frame["w"] = random.exponential(size=len(frame)) * (random.random(len(frame)) < 0.95)
     frame["q"] = random.integers(0, 60, len(frame))
+    frame["years"] = random.uniform(0.1, 3, len(frame))
+    frame["ended"] = random.random(len(frame)) < 0.6
     upload(frame, "judged")
-    features = [name for name in frame if name not in ("y", "w", "q")]
+    features = [name for name in frame if name not in ("y", "w", "q", "years", "ended")]
     given = literal(json.dumps({"n_estimators": 10, "features": features, **options}))
     store_model(f"bonsai_train_query('SELECT * FROM judged WHERE row_id % 2 = 0', 'y', {given})")
     return frame
@@ -95,6 +97,33 @@ def test_values(options: dict[str, Any], name: str, loss: str, parameter: dict[s
             "rmse": metrics.mean_squared_error(y, p, sample_weight=w) ** 0.5,
             "r2": metrics.r2_score(y, p, sample_weight=w),
         }
+    )
+
+
+@pytest.mark.parametrize(("objective", "power"), [("poisson", 1), ("tweedie", 1.5), ("gamma", 2)])
+def test_exposure(objective: str, power: float) -> None:
+    frame = prepare("value", objective=objective, weight="w", exposure="years")
+    weight, rate = frame["w"] * frame["years"], frame["y"] / frame["years"]
+    expected = predictions("judged")[:, 0] / frame["years"]
+    judged = {"sample_weight": weight, "power": power}
+    by_rate = pd.DataFrame({"x": weight, "y": weight * rate}).groupby(expected.round(11)).sum()
+    lorenz = np.vstack([[0, 0], by_rate.cumsum() / by_rate.sum()])
+    assert_metrics(
+        {
+            "deviance": metrics.mean_tweedie_deviance(rate, expected, **judged),
+            "deviance_explained": metrics.d2_tweedie_score(rate, expected, **judged),
+            "actual_over_expected": (weight @ rate) / (weight @ expected),
+            "gini": 1 - 2 * metrics.auc(*lorenz.T),
+        }
+    )
+
+
+def test_concordance() -> None:
+    lifelines = pytest.importorskip("lifelines")
+    frame = prepare("value", event="ended")
+    median = predictions("judged")[:, 0]
+    assert_metrics(
+        {"concordance": lifelines.utils.concordance_index(frame["y"], median, frame["ended"])}
     )
 
 

@@ -23,14 +23,14 @@ from bench.database import identifier, literal
 
 MARKUP = "</title><b x='1\">&amp;é木"
 TAGS = """
-    html head meta title style body h1 h2 h3 p b i em small code dl dt dd div ul li figure
+    html head meta title style body section h1 h2 h3 p b i em small code dl dt dd div ul li figure
     figcaption table tr th td svg path rect text
 """
 ATTRIBUTES = """
     lang charset name content http-equiv class style title role aria-label viewBox d x y rx width
     height transform text-anchor
 """
-VALUE_CARDS = {"Actual against predicted", "Residuals", "Spread of residuals"}
+VALUE_CARDS = {"Lift", "Actual against predicted", "Residuals", "Spread of residuals"}
 CLASS_CARDS = {"Calibration", "Confusion"}
 
 
@@ -43,7 +43,7 @@ def table() -> None:
                timestamp '2024-01-01' + i * interval '5 hours' AS at, ARRAY[i % 3, i % 7] AS pair,
                1 + i % 10 + i % 4 + i / 200 + i % 7 + i * 5 % 24 / 12 AS amount,
                (i % 10 + i % 4 + i % 11) / 6 AS grade, i % 10 + i % 4 + i % 11 > 12 AS flag,
-               'k' || i % 40 AS many
+               'k' || i % 40 AS many, 1 + i % 3 AS years
         FROM generate_series(1, 600) i;
     """)
 
@@ -69,6 +69,15 @@ def cards(page: ElementTree.Element) -> dict[str, ElementTree.Element]:
     return {"".join(card[0].itertext()): card for card in page.iter("figure")}
 
 
+def baselines(page: ElementTree.Element) -> dict[str | None, float]:
+    tiles = (tile for tile in page.findall(".//dl/div") if len(tile) > 2)
+    return {tile[0].text: float((tile[2].text or "").split()[-1]) for tile in tiles}
+
+
+def alarm(page: ElementTree.Element) -> str:
+    return "".join(text for p in page.findall(".//p[@role='alert']") for text in p.itertext())
+
+
 @pytest.mark.parametrize(
     ("label", "options", "judging"),
     [
@@ -77,7 +86,10 @@ def cards(page: ElementTree.Element) -> dict[str, ElementTree.Element]:
             for objective in ("regression", "mae", "huber", "quantile", "poisson", "gamma")
         ],
         ("amount", {"objective": "tweedie", "validation": 0.2}, VALUE_CARDS),
-        ("flag", {"validation": 0.2}, {"ROC curve", "Precision and recall", *CLASS_CARDS}),
+        ("flag", {"validation": 0.2}, {"ROC curve", "Precision and recall", "Gains", *CLASS_CARDS}),
+        ("flag", {"threshold": 0.25}, {"At the threshold of 25.0%", *CLASS_CARDS}),
+        ("amount", {"exposure": "years"}, {"Gains", *VALUE_CARDS}),
+        ("amount", {"event": "flag", "validation": 0.2}, {"Survival by predicted risk"}),
         ("grade", {"objective": "multiclass"}, CLASS_CARDS),
         ("many", {}, CLASS_CARDS),
         ("grade", {"group": "q"}, {"NDCG of the first k rows", "Relevance against score"}),
@@ -95,6 +107,8 @@ def test_every_objective(label: str, options: dict[str, Any], judging: set[str])
     metrics = json.loads(
         database.run("SELECT bonsai_evaluate(model, r) FROM exchanged, reported r")
     )
+    counts = {"rows", "skipped", "confusion", "events", "queries", "ndcg_at"}
+    assert metrics.keys() - counts <= baselines(page).keys()
     for name in metrics.keys() - {"rows", "skipped", "confusion"}:
         assert float(tiles[name]) == pytest.approx(metrics[name], rel=1e-3)
 
@@ -108,7 +122,7 @@ def test_effects_of_an_additive_label_are_its_terms() -> None:
     train("additive", "y", n_estimators=40, learning_rate=0.5, max_depth=2)
     rows = cards(report())["c"].iter("tr")
     assert {row[0].text: float(row[2].text or "") for row in rows} == pytest.approx(
-        {"c1": -5, "c2": 1, "c3": 4}, abs=0.02
+        {"c1": 2.5 - 5, "c2": 2.5 + 1, "c3": 2.5 + 4}, abs=0.02
     )
 
 
@@ -138,13 +152,47 @@ def test_individuals_are_not_named(person: str, named: set[str]) -> None:
     assert set(re.findall(r"(?:person|town)\d+", " ".join(page.itertext()))) == named
 
 
+def test_a_boolean_has_two_bars_in_probabilities() -> None:
+    database.run("""
+        CREATE OR REPLACE VIEW flagged AS
+        SELECT vip, i % 10 < CASE WHEN vip THEN 8 ELSE 3 END AS y
+        FROM unnest('{t,f}'::boolean[]) vip, generate_series(1, 500) i;
+    """)
+    train("flagged", "y", n_estimators=30, learning_rate=0.5, split="random")
+    page = report("flagged")
+    assert [(row[0].text, row[2].text) for row in cards(page)["vip"].iter("tr")] == [
+        ("true (1)", "80.0%"),
+        ("false (0)", "30.0%"),
+    ]
+    # 55% of the rows are positive, and 80% of the first tenth.
+    assert "holds 14.5% of the positives" in "".join(cards(page)["Gains"].itertext())
+    expected = {"auc": 0.5, "pr_auc": 0.55, "accuracy": 0.55, "brier": 0.2475, "logloss": 0.6881}
+    assert {name: baselines(page)[name] for name in expected} == expected
+
+
+def test_results_that_would_mislead_raise_an_alarm() -> None:
+    database.run("""
+        SELECT setseed(0);
+        CREATE TABLE noisy AS
+        SELECT i, x, random() AS z, 2 * x + random() AS y
+        FROM (SELECT i, random() AS x FROM generate_series(1, 4000) i) drawn;
+        CREATE VIEW learnt AS SELECT x, z, y FROM noisy WHERE i <= 2000;
+        CREATE VIEW fresh AS SELECT x, z, y FROM noisy WHERE i > 2100;
+        CREATE VIEW reversed AS SELECT 1 - x AS x, z, y FROM fresh;
+    """)
+    overfitting = {"n_estimators": 100, "max_depth": 10, "min_samples_leaf": 1, "intervals": True}
+    train("learnt", "y", **overfitting)
+    assert "Do not rely on the results on learnt" in alarm(report("learnt"))
+    assert "far worse on reversed" in alarm(report("reversed"))
+    assert alarm(report("fresh")) == ""
+
+
 def test_findings_and_baseline_are_shown() -> None:
     database.run("CREATE OR REPLACE VIEW leaky AS SELECT a, flag, flag AS known FROM reported")
     train("leaky", "flag", validation=0.2)
     page, described = report(), describe()
-    tiles = {tile[0].text: tile[1].text or "" for tile in page.findall(".//dl/div")}
     baseline = described["validation"]["baseline"]
-    assert float(tiles["A constant's logloss"]) == pytest.approx(baseline, rel=1e-3)
+    assert baselines(page)["Held-out logloss"] == pytest.approx(baseline, rel=1e-3)
     assert "leak" in {finding["kind"] for finding in described["findings"]}
     text = "".join(page.itertext())
     for finding in described["findings"]:

@@ -75,7 +75,7 @@ is(sql('SELECT array_agg(outcome ORDER BY id) FROM bonsai_runs WHERE scheduled')
 
 like(bonsai(@{ $_->[0] }), $_->[1], "bonsai @{$_->[0]}")
   for (
-    [ ['--help'], qr/^0\|.*retrain NAME SOURCE LABEL.*--dbname.*\|$/s ],
+    [ ['--help'], qr/^0\|.*retrain +NAME SOURCE LABEL.*--dbname.*\|$/s ],
     [ ['--version'], qr/^0\|bonsai \d/ ],
     [ [], qr/^64\|\|bonsai: no command/ ],
     [ ['grow'], qr/^64\|\|bonsai: unknown command "grow"/ ],
@@ -93,7 +93,35 @@ like(bonsai(@{ $_->[0] }), $_->[1], "bonsai @{$_->[0]}")
     [   [ 'models', '-d', $node->connstr('shop') ],
         qr/^0\|name +version +live.*\nchurn +1 +binary +30 .*\nchurn +2 +live +binary +2 .*\ngröße +1 +live/ ],
     [ [qw(runs churn)], qr/^0\|name.*\n.* promoted +1 .*\n.* rejected +2 .*\n.* failed .*\n.* skipped / ],
-    [ [qw(report churn customers -m 1)], qr/^0\|<!DOCTYPE html>.*<svg.*<\/html>\s*\|$/is ]);
+    [ [qw(report churn customers -m 1)], qr/^0\|<!DOCTYPE html>.*<h1>churn, version 1<.*<svg.*<\/html>\s*\|$/is ],
+    [ [qw(report churn)], qr/<h1>churn, version 2</ ],
+    [ [qw(evaluate churn customers)], qr/^0\|metric +value\naccuracy +0\.\d+\n.*\nrows +3000\n/s ],
+    [ [ qw(evaluate churn -F json), 'TABLE customers LIMIT 7;' ], qr/^0\|\{.*"rows": 7,.*"confusion"/ ],
+    [ [ qw(predict churn), 'SELECT * FROM customers WHERE false -- none' ], qr/^0\|id,a,b,note,churned,prediction,probability\n\|$/ ],
+    [ [qw(predict churn customers -c 0.8)], qr/^1\|\|bonsai: ERROR:  intervals are for/ ],
+    [ [qw(predict churn customers;x)], qr/^1\|\|bonsai: ERROR:  relation "customers;x" does not exist/ ]);
+
+sql(<<'SQL');
+CREATE TABLE public."Odd rows" AS
+SELECT a, b, (ARRAY['=1+1', '-2.5', '', NULL, E'"a",\n@b é', '\.'])[1 + id % 6] AS note FROM customers;
+CREATE TABLE scored (LIKE "Odd rows", prediction text, probability float8);
+SELECT bonsai_save('b', bonsai_train('"Odd rows"', 'b', '{"effort": "fast"}')),
+       bonsai_save('kind', bonsai_train('"Odd rows"', 'a', '{"objective": "multiclass", "n_estimators": 1}'));
+SQL
+is(bonsai(qw(predict churn), '"Odd rows"', '-rf', "$folder/scored.csv"), '0||', 'predictions go to a file');
+is( sql(qq{COPY scored FROM '$folder/scored.csv' (FORMAT csv, HEADER);
+           SELECT count(*) FROM (TABLE scored INTERSECT ALL
+                                 SELECT o.*, bonsai_predict_class(m, o), bonsai_predict(m, o)
+                                 FROM "Odd rows" AS o, bonsai_model('churn') AS m) AS alike}),
+    3000, 'which COPY reads back whole');
+like(
+    bonsai(qw(predict b -c 0.9), q{SELECT 1 AS a, note FROM unnest('{=1+1,-2.5,@x}'::text[]) AS note}),
+    qr/^0\|a,note,prediction,lower,upper\n1,"'=1\+1",(?:[\d.]+[,\n]){3}1,-2\.5,.*\n1,"'\@x",/,
+    'formulas stay text, and an interval has two columns');
+like(bonsai(qw(predict kind), 'SELECT 1 AS b, NULL AS note'), qr/\n1,,\d+,0\.\d+\n/, 'one of many classes');
+like(bonsai(qw(predict churn -f), write_text('kept', 'kept'), 'SELECT *, 1 / (id - 2000) FROM customers'),
+    qr/^1\|\|.*division by zero/, 'an error among the rows is reported');
+is(slurp_file("$folder/kept"), 'kept', 'and leaves the file alone');
 
 my $agree = q{SELECT max(abs(bonsai_predict(bonsai_model('churn', 1), c) -
                              bonsai_predict(bonsai_model('copy'), c))) < 1e-5 FROM customers AS c};

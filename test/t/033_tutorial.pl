@@ -33,10 +33,11 @@ for my $block (code_blocks('docs/tutorial.md')) {
             $transcript .= "$output\n";
             next;
         }
-        skip 'the client was not built', 3 unless -x "$bindir/bonsai";
+        skip 'the client was not built', 4 unless -x "$bindir/bonsai";
         my $output;
         ok(IPC::Run::run([ 'sh', '-ec', "cd '$folder'\n$text" ], '>&', \$output), $first_line)
           or diag $output;
+        like(slurp_file("$folder/churn.csv"), qr/\Aid,.*,prediction,probability\n\d+,/, 'the rows are scored');
         like(slurp_file("$folder/churn.html"), qr/<svg/, 'the report is written');
         like(slurp_file("$folder/churn.json"), qr/"learner"/, 'and the model for XGBoost');
     }

@@ -199,11 +199,21 @@ void assemble_model(Dataset *data, const TuningResult *tuned)
 {
     Model *model = data->model;
     const Fit *first = tuned->ensemble.fits[0];
+    Ensemble members = tuned->ensemble;
 
+    /* Spread trees use the same features, so they are the last of the model's until all is done. */
+    if (tuned->spread) {
+        members.fits[members.count] = tuned->spread;
+        members.weights[members.count++] = 1.0;
+    }
     add_statistics(data, first);
-    add_trees(data, &tuned->ensemble);
+    add_trees(data, &members);
     empty_unused_dictionaries(data);
-    if (model->validation.metric != tuned->validation.metric ||
+    model->intervals.tree_count = tuned->spread ? tuned->spread->best_rounds : 0;
+    model->tree_count -= model->intervals.tree_count;
+    model->intervals.trees = model->trees + model->tree_count;
+
+    if (metric_of_rounds(model->validation.metric) != tuned->validation.metric ||
         model->validation.ndcg_at != tuned->validation.ndcg_at)
         model->validation_history = NULL;
     add_history(model, first->history[SIDE_TRAINING], tuned->validation_history,

@@ -234,6 +234,7 @@ Parameters completed_parameters(const Dataset *data, Parameters given, const Tre
     DEFAULT(p->effort, EFFORT_NORMAL);
     DEFAULT(p->sampling, SAMPLING_UNIFORM);
     DEFAULT(p->metric, (int32_t)objective->metric);
+    p->metric = metric_of_rounds((Metric)p->metric);
     return with_usual_numbers(given);
 }
 

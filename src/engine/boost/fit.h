@@ -50,8 +50,8 @@ typedef struct Fit {
 /* Fits on the same rows. The model is their common start, plus each one's trees by its weight. */
 typedef struct Ensemble {
     int32_t count;
-    Fit *fits[MOST_MEMBERS];
-    double weights[MOST_MEMBERS];
+    Fit *fits[MOST_MEMBERS + 1]; /* with room for the spread trees' */
+    double weights[MOST_MEMBERS + 1];
 } Ensemble;
 
 static inline bool is_blend(const Ensemble *ensemble)

@@ -1,6 +1,7 @@
 #include "engine/boost/trial.h"
 
 #include "engine/boost/defaults.h"
+#include "engine/boost/held_out.h"
 #include "engine/support/memory.h"
 
 /* Folds are added until this many rows have been held out. */
@@ -66,7 +67,8 @@ Folds plan_folds(const Dataset *data)
     const double rows = (double)tuned_rows(data);
     const double share = clamp((is_hurried(data) ? 5000 : 25000) / rows, 0.05, 1.0 / USUAL_FOLDS);
     /* Rows that resemble each other count for less as judges. */
-    const double wanted = JUDGING_ROWS * (data->split.groups ? 4 : 1);
+    const double wanted =
+        JUDGING_ROWS * (data->split.groups ? 4 : 1) * (needs_held_out_scores(data) ? 4 : 1);
     const bool once = fits_once(data);
 
     if (data->validation)

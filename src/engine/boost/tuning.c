@@ -17,6 +17,8 @@
  */
 #include "engine/boost/tuning.h"
 
+#include <stdlib.h>
+
 #include "engine/boost/dart.h"
 #include "engine/boost/defaults.h"
 #include "engine/boost/trial.h"
@@ -43,6 +45,9 @@
 #define MOST_RATE 0.1
 #define MOST_ROUNDS 2000
 #define PATIENCE 50
+
+/* Fits whose rounds differ by no more than this share give much the same scores. */
+#define ROUND_SLACK 0.25
 
 static const char *const hold_out_names[] = {
     [HOLD_OUT_FRACTION] = "fraction",
@@ -239,6 +244,38 @@ static void record_validation(TuningResult *tuned, const FinalFits *final)
         count_judged_rows(data, trial->fits[fold], tuned);
 }
 
+/*
+ * A fit's scores are those of its last round. Errors hardly change after the best one, but the
+ * scores' scale may, so for what depends on that the folds are fitted again.
+ */
+static void collect_scores(const FinalFits *final, TuningResult *tuned)
+{
+    const Dataset *data = final->tuner->data;
+    const Trial *trial = &final->trial;
+    Fit *scored[MAX_FOLDS];
+    Trial again = {0};
+
+    for (int32_t fold = 0; fold < trial->count; fold++) {
+        Fit *fit = scored[fold] = trial->fits[fold];
+
+        if (!needs_held_out_scores(data) ||
+            abs(fit->rounds - final->judged_rounds) <= ROUND_SLACK * final->judged_rounds)
+            continue;
+        scored[fold] = again.fits[again.count++] = fit_create(&fit->parameters, fit->mask);
+        scored[fold]->runs_to_limit = true;
+        scored[fold]->round_limit = final->judged_rounds;
+        scored[fold]->scored_rows = fit->scored_rows;
+        scored[fold]->scored_count = fit->scored_count;
+    }
+    if (again.count > 0)
+        scheduler_run(final->tuner->scheduler, again.fits, again.count, (FitWatcher){0});
+    for (int32_t fold = 0; fold < trial->count; fold++)
+        take_held_out_scores(data, scored[fold], &tuned->held_out);
+    if (trial->count == 0)
+        take_held_out_scores(data, final->refit, &tuned->held_out);
+    trial_destroy(&again);
+}
+
 /* A model that is one fold's fit has not measured the outer rows, so it is fitted once more. */
 static void judge_on_outer_rows(const Tuner *tuner, TuningResult *tuned)
 {
@@ -288,7 +325,11 @@ static TuningResult fit_and_judge(const Tuner *tuner, Parameters parameters, boo
         .ensemble = {1, {final.refit ? final.refit : final.trial.fits[0]}, {1.0}}};
     tuned.ensemble.fits[0]->keeps_model = true;
     expect_rounds(tuner->progress, (int64_t)(masks.count + (final.refit != NULL)) * expected);
+    for (int32_t fold = 0; wants_held_out_scores(data) && fold < GREATER(masks.count, 1); fold++)
+        keep_held_out_scores(data, masks.count > 0 ? final.trial.fits[fold] : final.refit);
     run_final_fits(&final);
+    if (wants_held_out_scores(data))
+        collect_scores(&final, &tuned);
     if (final.refit)
         tuned.parameters.n_estimators = final.refit->best_rounds;
     record_validation(&tuned, &final);
@@ -335,7 +376,7 @@ TuningResult tuning_create(const Dataset *data, Progress *progress)
     const bool can_judge = data->validation || tuned_units(data) >= LEAST_TO_VALIDATE;
 
     /* Whoever gives the rounds is in a hurry, and gets a score only by asking for one. */
-    const bool is_asked = is_automatic(data) || data->validation ||
+    const bool is_asked = is_automatic(data) || data->validation || needs_held_out_scores(data) ||
                           data->job->header.parameters.split == SPLIT_BY_COLUMNS;
     const Tuner tuner = {data, progress, scheduler_create(data, progress),
                          can_judge && is_asked ? plan_folds(data) : (Folds){.data = data}};
@@ -352,5 +393,8 @@ void tuning_destroy(TuningResult *tuned)
 {
     for (int32_t i = 0; i < tuned->ensemble.count; i++)
         fit_destroy(tuned->ensemble.fits[i]);
+    if (tuned->spread)
+        fit_destroy(tuned->spread);
+    held_out_scores_release(&tuned->held_out);
     memory_release(tuned->validation_history);
 }

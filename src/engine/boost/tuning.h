@@ -2,7 +2,7 @@
 #ifndef BONSAI_ENGINE_BOOST_TUNING_H
 #define BONSAI_ENGINE_BOOST_TUNING_H
 
-#include "engine/boost/fit.h"
+#include "engine/boost/held_out.h"
 #include "engine/protocol/progress.h"
 
 /* With fewer rows, or queries, a hold-out says nothing. */
@@ -21,6 +21,8 @@ typedef struct TuningResult {
     double *validation_history; /* for the first fit's; NaN where nothing was held out */
     double baseline;            /* a constant's score on the same rows */
     int64_t class_rows[2];      /* of a binary label, among those rows */
+    HeldOutScores held_out;     /* if the dataset wants them */
+    Fit *spread;                /* of the intervals, or NULL */
 } TuningResult;
 
 /* The rows, or the queries, that the tuning may use. */

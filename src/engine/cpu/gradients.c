@@ -187,6 +187,7 @@ PORTABLE void visit_any_block(const Pass *pass, int32_t first, int32_t count, Th
         visit_block(pass, OBJECTIVE_BINARY, LINK_SIGMOID, METRIC_LOGLOSS, first, count, stats);
         break;
     case OBJECTIVE_POISSON:
+    case OBJECTIVE_SURVIVAL:
         visit_block(pass, OBJECTIVE_POISSON, LINK_EXP, METRIC_DEVIANCE, first, count, stats);
         break;
     case OBJECTIVE_GAMMA:

@@ -293,6 +293,8 @@ void dataset_release(Dataset *data)
                       data->weights,
                       data->base_margin,
                       data->base_margin == data->offsets ? NULL : data->offsets,
+                      data->exposures,
+                      data->class_weights,
                       data->queries.starts,
                       data->queries.rows,
                       data->validation,

@@ -70,6 +70,10 @@ typedef struct Dataset {
     double *weights;     /* with the classes' weights; or NULL */
     double *base_margin; /* [output][row]: offsets and a continued model's scores; or NULL */
     double *offsets;     /* or NULL */
+    double
+        *exposures; /* or NULL. The labels have been divided by them, and the weights multiplied */
+    double *class_weights;       /* [class]; or NULL */
+    struct Lifetimes *lifetimes; /* of objective "survival" */
     double hessian_unit; /* the scale of one row's hessian, in which default penalties are given */
     bool continues;
     Queries queries;
@@ -99,6 +103,11 @@ typedef struct Dataset {
     BinRule *rules; /* of the numeric features, which come first */
     int32_t rule_count;
     int32_t first_dictionary; /* those before it belong to a continued model */
+
+    /* Unless NULL, fits learn their own bins as a fit of that dataset with this mask would. */
+    const struct Dataset *binned_like;
+    const uint8_t *binned_like_mask;
+
     struct Categories *categories;
     int32_t category_count;
     struct Bag *bags;

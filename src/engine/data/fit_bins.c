@@ -83,9 +83,10 @@ static void upload_column(FitBins *own, int32_t fit, int32_t feature, const uint
 void fit_bins_learn(FitBins *own, int32_t fit, const uint8_t *mask, uint64_t seed,
                     const Recipe *const *recipes, Statistic *statistics)
 {
-    const Dataset *data = own->data;
+    const Dataset *data = own->data->binned_like ? own->data->binned_like : own->data;
     if (data->shared_feature_count == data->feature_count)
         return;
+    mask = own->data->binned_like ? own->data->binned_like_mask : mask;
 
     /* The fits of an ensemble must learn the same terms, since the model has one vocabulary. */
     const uint64_t bag_seed = draw_seed(data->job->header.parameters.seed, DRAW_STATISTIC_ORDER);

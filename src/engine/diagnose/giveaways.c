@@ -22,19 +22,19 @@
 /* A message for each of a thousand columns would help no one. */
 #define MOST_OF_A_KIND 5
 
-typedef struct Outcomes {
+typedef struct Results {
     int32_t *of_row;
     int32_t count;
     int32_t *rows;
-} Outcomes;
+} Results;
 
 /* A label's classes; or for a number, whether it has its commonest value, as a zero often is. */
-static Outcomes find_outcomes(const Survey *survey)
+static Results find_results(const Survey *survey)
 {
     const int32_t count = survey->sample.count;
     const int32_t classes = survey->sample.data->model->class_count;
-    Outcomes outcomes = {ALLOCATE(int32_t, count), GREATER(classes, 2),
-                         ALLOCATE(int32_t, GREATER(classes, 2))};
+    Results results = {ALLOCATE(int32_t, count), GREATER(classes, 2),
+                       ALLOCATE(int32_t, GREATER(classes, 2))};
     double commonest = NAN;
 
     if (classes == 0) {
@@ -48,33 +48,33 @@ static Outcomes find_outcomes(const Survey *survey)
         ordered_release(labels);
     }
     for (int32_t i = 0; i < count; i++) {
-        outcomes.of_row[i] =
+        results.of_row[i] =
             classes > 0 ? (int32_t)survey->labels[i] : survey->labels[i] == commonest;
-        outcomes.rows[outcomes.of_row[i]]++;
+        results.rows[results.of_row[i]]++;
     }
-    return outcomes;
+    return results;
 }
 
 /* An outcome that most rows have is no surprise, so only the others count. */
-static bool null_tells(const Survey *survey, Outcomes outcomes, Field field)
+static bool null_tells(const Survey *survey, Results results, Field field)
 {
     const int32_t count = survey->sample.count;
     double *values = sample_field(&survey->sample, field);
-    int32_t(*both)[2] = memory_allocate(outcomes.count, sizeof *both);
+    int32_t(*both)[2] = memory_allocate(results.count, sizeof *both);
     int32_t rows[2] = {0};
     bool tells = false;
 
     for (int32_t i = 0; i < count; i++) {
-        both[outcomes.of_row[i]][isnan(values[i]) != 0]++;
+        both[results.of_row[i]][isnan(values[i]) != 0]++;
         rows[isnan(values[i]) != 0]++;
     }
-    for (int32_t outcome = 0; outcome < outcomes.count; outcome++)
+    for (int32_t outcome = 0; outcome < results.count; outcome++)
         for (int is_null = 0; is_null < 2; is_null++) {
             const int32_t found = both[outcome][is_null];
 
-            tells |= outcomes.rows[outcome] <= 0.7 * count && found >= LEAST_NULL_ROWS &&
+            tells |= results.rows[outcome] <= 0.7 * count && found >= LEAST_NULL_ROWS &&
                      found >= NULL_PURITY * rows[is_null] &&
-                     found >= NULL_COVERAGE * outcomes.rows[outcome];
+                     found >= NULL_COVERAGE * results.rows[outcome];
         }
     memory_release(both);
     memory_release(values);
@@ -152,7 +152,7 @@ static bool is_split_by(const Dataset *data, const char *name)
 void find_giveaways(const Dataset *data, const Survey *survey, Findings *findings)
 {
     const Model *model = data->model;
-    const Outcomes outcomes = find_outcomes(survey);
+    const Results results = find_results(survey);
     int32_t leaks = 0;
     int32_t identifiers = 0;
 
@@ -169,7 +169,7 @@ void find_giveaways(const Dataset *data, const Survey *survey, Findings *finding
         } else if (leaks == MOST_OF_A_KIND) {
             continue;
         } else if (field->present < 1.0 &&
-                   null_tells(survey, outcomes, data->job->fields[column->first_field])) {
+                   null_tells(survey, results, data->job->fields[column->first_field])) {
             add_leak(findings, column->name,
                      findings_text(findings, "whether column \"%s\" is NULL gives \"%s\" away",
                                    column->name, model->label));
@@ -181,6 +181,6 @@ void find_giveaways(const Dataset *data, const Survey *survey, Findings *finding
             leaks++;
         }
     }
-    memory_release(outcomes.of_row);
-    memory_release(outcomes.rows);
+    memory_release(results.of_row);
+    memory_release(results.rows);
 }

@@ -204,6 +204,11 @@ static void multiply_weights(Dataset *data, const double *class_weights)
     for (int64_t row = 0; row < data->rows; row++)
         combined[row] = row_weight(data, row) * class_weights[(int)data->labels[row]];
     data->weights = combined;
+
+    const bool is_first = !data->class_weights;
+    RESERVE(data->class_weights, data->model->class_count);
+    for (int32_t i = 0; i < data->model->class_count; i++)
+        data->class_weights[i] = (is_first ? 1.0 : data->class_weights[i]) * class_weights[i];
 }
 
 static void weigh_classes(Dataset *data, const Classes *classes)

@@ -140,6 +140,9 @@ static void check_options(const Dataset *data)
                       "class_weight", binary | multiclass);
     require_objective(model, role_field(data->job, ROLE_OFFSET).type != FIELD_ABSENT, "offset",
                       ~multiclass);
+    require_objective(model, model->offset_is_exposure, "exposure",
+                      objective_takes_exposure(model->objective) ? ~0U : 0);
+    require_objective(model, model->event != NULL, "event", 1U << OBJECTIVE_SURVIVAL);
     require_objective(model, has_monotone, "monotone", ~multiclass);
     require_objective(model, has_group, "group", 1U << OBJECTIVE_LAMBDARANK);
     for (int owner = 0; owner < OBJECTIVE_COUNT; owner++)
@@ -149,6 +152,13 @@ static void check_options(const Dataset *data)
     if (model->objective == OBJECTIVE_LAMBDARANK && !has_group)
         fail(FAILURE_OPTION, "Name the column that identifies a query with \"group\".",
              "objective \"lambdarank\" needs option \"group\"");
+    if (model->objective == OBJECTIVE_SURVIVAL && !model->event)
+        fail(FAILURE_OPTION, "Name the column that says whether each time ended in the event.",
+             "objective \"survival\" needs option \"event\"");
+    if (model->offset_is_exposure && given->metric != UNSET && given->metric != METRIC_DEVIANCE)
+        fail(FAILURE_OPTION, "Leave \"metric\" out to use the objective's own.",
+             "metric \"%s\" does not apply with option \"exposure\"",
+             metric_table[given->metric].name);
     if (given->metric != UNSET && !metric_suits((Metric)given->metric, model->objective))
         fail(FAILURE_OPTION, "Leave \"metric\" out to use the objective's own.",
              "metric \"%s\" does not apply to objective \"%s\"", metric_table[given->metric].name,
@@ -180,11 +190,31 @@ static void add_earlier_scores(Dataset *data, RawRows rows, int64_t first_row)
     }
 }
 
+/* A rate that is weighted by its exposure has the right variance, and suits categories' means. */
+static void divide_by_exposures(Dataset *data)
+{
+    const char *column = data->model->offset;
+    double *weights = data->weights ? data->weights : ALLOCATE(double, data->rows);
+
+    data->exposures = store_numbers(data->store, role_field(data->job, ROLE_OFFSET));
+    if (check_finite(data->exposures, data->rows, "exposure", column, "a NULL or NaN", MAX_WEIGHT)
+            .least < 1.0 / MAX_WEIGHT)
+        fail(FAILURE_DATA, "Leave those rows out with a view or a query.",
+             "exposure column \"%s\" has a value that is not above zero", column);
+    for (int64_t row = 0; row < data->rows; row++) {
+        data->labels[row] /= data->exposures[row];
+        weights[row] = row_weight(data, row) * data->exposures[row];
+    }
+    data->weights = weights;
+}
+
 static void read_base_margin(Dataset *data)
 {
     const Field offset = role_field(data->job, ROLE_OFFSET);
 
-    if (offset.type != FIELD_ABSENT) {
+    if (data->model->offset_is_exposure) {
+        divide_by_exposures(data);
+    } else if (offset.type != FIELD_ABSENT) {
         data->base_margin = data->offsets = store_numbers(data->store, offset);
         check_finite(data->base_margin, data->rows, "offset", data->model->offset, "a NULL or NaN",
                      MAX_LABEL);
@@ -223,6 +253,8 @@ static Objective stated_objective(const Dataset *data)
         return data->model->objective;
     if (given != UNSET)
         return (Objective)given;
+    if (data->model->event)
+        return OBJECTIVE_SURVIVAL;
     return role_field(data->job, ROLE_GROUP).type != FIELD_ABSENT ? OBJECTIVE_LAMBDARANK
                                                                   : OBJECTIVE_COUNT;
 }
@@ -240,6 +272,9 @@ void read_target(Dataset *data)
     }
     read_weights(data);
 
+    /* Totals with an exposure are counts if they are whole, and otherwise amounts. */
+    if (model->objective == OBJECTIVE_COUNT && model->offset_is_exposure)
+        model->objective = range.has_fraction ? OBJECTIVE_TWEEDIE : OBJECTIVE_POISSON;
     if (!read_classes(data)) {
         if (label.type == FIELD_KEY)
             fail(FAILURE_OPTION, "Cast the label to a number, or leave \"objective\" out.",

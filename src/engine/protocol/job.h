@@ -69,6 +69,7 @@ typedef enum Role {
     ROLE_HOLD_OUT,     /* HOLD_OUT_BY: any type; otherwise a number */
     ROLE_SPLIT_BY,     /* any type */
     ROLE_SPLIT_LATEST, /* a number */
+    ROLE_EVENT,        /* a number */
     ROLE_COUNT
 } Role;
 
@@ -116,6 +117,25 @@ typedef struct ClassWeight {
     double weight;
 } ClassWeight;
 
+typedef enum ThresholdRule {
+    THRESHOLD_NONE,
+    THRESHOLD_GIVEN,
+    THRESHOLD_F1, /* from here on it is chosen on held-out rows */
+    THRESHOLD_PRECISION,
+    THRESHOLD_RECALL,
+    THRESHOLD_COSTS
+} ThresholdRule;
+
+/* What is to be learnt beyond the trees. A zeroed one asks for nothing. */
+typedef struct Outcomes {
+    ThresholdRule rule;
+    double target; /* the threshold, the precision or the recall */
+    double false_positive;
+    double false_negative;
+    bool calibrates;
+    bool learns_spread;
+} Outcomes;
+
 /*
  * A job is this header followed by
  *
@@ -133,6 +153,7 @@ typedef struct ClassWeight {
 typedef struct JobHeader {
     Parameters parameters;
     SearchPlan search;
+    Outcomes outcomes;
     Execution execution;
     int32_t row_bytes; /* a multiple of 4, and of 8 if any field has 8 bytes */
     int32_t field_count;

@@ -58,7 +58,8 @@ static void run_members(const Dataset *data, const Search *search, const Ensembl
  * The blend's metric on one side of its mask. A fit that starts from its scores and learns nothing
  * measures that, so any metric means here what it does in any other training.
  */
-static double measure(const Dataset *data, const Ensemble *ensemble, Side side)
+static double measure(const Dataset *data, const Ensemble *ensemble, Side side,
+                      HeldOutScores *held_out)
 {
     const Fit *first = ensemble->fits[0];
     Parameters still = default_parameters(data, NULL);
@@ -76,6 +77,8 @@ static double measure(const Dataset *data, const Ensemble *ensemble, Side side)
                     ensemble->weights[i] * (ensemble->fits[i]->scores[at] - start);
         }
     }
+    if (side == SIDE_HELD_OUT && wants_held_out_scores(data))
+        add_held_out_scores(data, first->mask, blended.base_margin, held_out);
     still.n_estimators = still.max_depth = 1;
     still.learning_rate = still.dart_drop_rate = 0.0;
 
@@ -92,7 +95,7 @@ static void judge(const Dataset *data, const Ensemble *judged, uint8_t *mask, Tu
 {
     const Fit *first = judged->fits[0];
     const int32_t rounds = tuned->ensemble.fits[0]->best_rounds;
-    const double score = measure(data, judged, SIDE_HELD_OUT);
+    const double score = measure(data, judged, SIDE_HELD_OUT, &tuned->held_out);
 
     tuned->validation = (Validation){.method = isnan(score) ? NULL : validation_method(data, 1),
                                      .metric = (Metric)first->parameters.metric,
@@ -127,7 +130,7 @@ TuningResult fit_blend(const Dataset *data, Search *search, const Blend *blend, 
 
     TuningResult tuned = {.parameters = ensembles->fits[0]->parameters,
                           .ensemble = ensembles[0],
-                          .training_loss = measure(data, ensembles, SIDE_TRAINING)};
+                          .training_loss = measure(data, ensembles, SIDE_TRAINING, NULL)};
     judge(data, &ensembles[count - 1], judged, &tuned);
     for (int32_t i = 0; count > 1 && i < blend->count; i++)
         fit_destroy(ensembles[1].fits[i]);

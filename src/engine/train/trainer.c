@@ -21,8 +21,10 @@
 #include "engine/data/origins.h"
 #include "engine/diagnose/diagnose.h"
 #include "engine/objective/classes.h"
+#include "engine/objective/lifetimes.h"
 #include "engine/objective/queries.h"
 #include "engine/objective/target.h"
+#include "engine/outcome/outcomes.h"
 #include "engine/parts/unfold.h"
 #include "engine/search/cross_validation.h"
 #include "engine/search/search.h"
@@ -117,6 +119,7 @@ void trainer_destroy(Trainer *trainer)
         data->group->backend->unpin(data->group->shards[0].device, trainer->pinned);
     clear_texts(data);
     memory_release(data->texts);
+    lifetimes_destroy(trainer->data.lifetimes);
     dataset_release(data);
     if (trainer->unfolding)
         unfolding_destroy(trainer->unfolding);
@@ -198,11 +201,14 @@ static void prepare_rows(Trainer *trainer)
     if (data->continues && read_documents(trainer))
         fields = unfolded_fields(trainer->unfolding);
     read_target(data);
+    check_outcomes(data);
     identify(data);
     draw_sample(data);
     choose_origins(data, fields);
     if (data->job->header.parameters.hold_out != UNSET)
         hold_out_requested(data, fields, findings);
+    if (data->model->objective == OBJECTIVE_SURVIVAL)
+        restate_lifetimes(data);
     if (!data->continues && read_documents(trainer))
         draw_sample(data);
     if (data->job->header.balance_classes)
@@ -279,8 +285,10 @@ void trainer_train(Trainer *trainer)
     Searcher searcher = {.sources = &sources, .pace = &(Pace){.searches = 1}};
     TuningResult tuned = searcher_run(&searcher, data, trainer->progress);
 
+    learn_intervals(data, &tuned, trainer->progress);
     enter_phase(trainer, PHASE_RETURNING);
     assemble_model(data, &tuned);
+    learn_outcomes(data, &tuned);
     if (trainer->unfolding)
         fold_model(trainer->unfolding, data->model, data->training_rows);
     check_assembled_model(data->model);

@@ -179,7 +179,7 @@ static void add_matrix(StringInfo page, const Evaluation *evaluation, const Show
     }
     appendStringInfoString(page, "</tr></table></div>\n");
     html_close_card(
-        page, psprintf("Actual classes down, the likeliest across.%s",
+        page, psprintf("Actual classes down, predicted ones across.%s",
                        count < class_count ? psprintf(" Only the %d commonest.", count) : ""));
 }
 
@@ -211,11 +211,13 @@ void add_class_cards(StringInfo page, const Model *model, const SourceSummary *s
     if (evaluation->curve != NULL) {
         const CurveView view = curve_view(evaluation->curve);
 
-        if (view.positive > 0 && view.negative > 0)
-            add_curves(page, view);
+        add_gains(page, model, view);
+        add_threshold(page, model, evaluation);
         add_calibration(page, view, "predicted probability", "share of positives");
-        if (view.positive > 0 && view.negative > 0)
+        if (view.positive > 0 && view.negative > 0) {
+            add_curves(page, view);
             add_score_histogram(page, model, view);
+        }
     } else {
         add_calibration(page, curve_view(summary->confidence), "probability of the likeliest class",
                         "share that is right");

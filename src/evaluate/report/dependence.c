@@ -95,3 +95,22 @@ double *field_dependence(const Model *model, int32 field, const FieldValue *valu
     }
     return effects;
 }
+
+double *average_scores(const Model *model)
+{
+    double *scores = palloc(model->output_count * sizeof *scores);
+
+    memcpy(scores, model->base_scores, model->output_count * sizeof *scores);
+    for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
+        NodeMean *means = palloc(tree->node_count * sizeof *means);
+        const int32 first = tree_first_output(tree);
+
+        CHECK_FOR_INTERRUPTS();
+        for (int32 output = first; output < first + tree_output_count(model, tree); output++) {
+            find_means(model, tree, output, model->field_count, means, NULL);
+            scores[output] += means[0].overall;
+        }
+        pfree(means);
+    }
+    return scores;
+}

@@ -11,4 +11,7 @@
  */
 double *field_dependence(const Model *model, int32 field, const FieldValue *values, int32 count);
 
+/* The expected raw scores when no field is known. Palloc'd. */
+double *average_scores(const Model *model);
+
 #endif

@@ -1,4 +1,4 @@
-/* One card for each of the fields with the most gain, showing how it moves the raw score. */
+/* One card for each of the fields with the most gain, showing how it moves the prediction. */
 #include "postgres.h"
 
 #include "evaluate/report/dependence.h"
@@ -7,12 +7,14 @@
 #include "evaluate/report/privacy.h"
 #include "evaluate/report/sections.h"
 #include "model/feature.h"
+#include "model/predict.h"
 #include "predict/explain.h"
 #include "predict/parts.h"
 
 #define MOST_EFFECTS 9
 #define NUMBER_STEPS 140
 #define MOST_CATEGORIES 9
+#define FEW_BARS 4
 
 /* A field needs this share of the top field's gain. With less, a plot would only magnify noise. */
 #define LEAST_GAIN 0.001
@@ -28,6 +30,8 @@ typedef struct Effects {
     const Model *folded;
     const Model *model; /* whose columns are the parts */
     const KnownCategories *known;
+    const double *averages; /* the raw scores of a typical row */
+    const double *typical;  /* its predictions */
     const Reservoir *rows;  /* NULL if none were explained */
     double **contributions; /* of each of the rows */
 } Effects;
@@ -62,6 +66,53 @@ static bool has_missing(const Model *model, int32 column)
     return model->profiles == NULL || model->profiles[column].null_rate > 0;
 }
 
+/* Turns the raw scores of a row into what is shown: a probability is in per cent. */
+static void to_shown_scale(const Model *model, double *scores)
+{
+    model_apply_link(model, scores);
+    for (int32 i = 0; model->class_count > 0 && i < model->output_count; i++)
+        scores[i] *= 100;
+}
+
+/* A typical row's predictions with each of the values, at [output * count + value]. */
+static const double *predictions_with(const Effects *effects, int32 field, const FieldValue *values,
+                                      int32 count)
+{
+    const Model *model = effects->model;
+    double *results = field_dependence(model, field, values, count);
+    double scores[MAX_CLASSES];
+
+    for (int32 v = 0; v < count; v++) {
+        for (int32 i = 0; i < model->output_count; i++)
+            scores[i] = effects->averages[i] + results[i * count + v];
+        to_shown_scale(model, scores);
+        for (int32 i = 0; i < model->output_count; i++)
+            results[i * count + v] = scores[i];
+    }
+    return results;
+}
+
+static const char *shown_markup(const Effects *effects, double prediction)
+{
+    return effects->model->class_count > 0 ? html_percent(prediction / 100)
+                                           : html_number(prediction);
+}
+
+static Plot open_effect_plot(const Effects *effects, Axis x, Axis y)
+{
+    const bool has_one = effects->model->output_count == 1;
+
+    if (has_one)
+        axis_include(&y, effects->typical[0]);
+    y.title_markup = effects->model->class_count > 0 ? "chance, %" : NULL;
+
+    const Plot plot = plot_open(effects->page, "Effect on the prediction", x, axis_padded(y));
+    if (has_one)
+        plot_guide(&plot, (PlotPoint){x.low, effects->typical[0]},
+                   (PlotPoint){x.high, effects->typical[0]});
+    return plot;
+}
+
 /* Picks the outputs that the field moves most, writes their legend and returns their number. */
 static int choose_outputs(const Effects *effects, const double *moves, int32 count, int32 *outputs)
 {
@@ -72,7 +123,7 @@ static int choose_outputs(const Effects *effects, const double *moves, int32 cou
 
     /* Where all fit they keep their order, so that a class has one colour throughout. */
     for (int32 i = 0; shown < model->output_count && i < model->output_count * count; i++)
-        sizes[i / count] = Max(sizes[i / count], fabs(moves[i]));
+        sizes[i / count] = Max(sizes[i / count], fabs(moves[i] - effects->typical[i / count]));
 
     const Ranked *ranked = ranking_of(sizes, model->output_count);
     for (int i = 0; i < shown; i++) {
@@ -158,9 +209,11 @@ static Series explained_rows(const Effects *effects, int32 column, Axis x)
         const FieldValue *fields =
             (FieldValue *)effects->rows->items + (size_t)row * effects->model->field_count;
         const double value = fields[owner->first_field].number;
+        double prediction = effects->averages[0] + effects->contributions[row][whole];
 
+        to_shown_scale(effects->model, &prediction);
         if (value >= x.low && value <= x.high)
-            series_add(&dots, value, effects->contributions[row][whole]);
+            series_add(&dots, value, prediction);
     }
     return dots;
 }
@@ -175,13 +228,13 @@ static const char *draw_number_effect(const Effects *effects, int32 column, int3
     FieldValue values[NUMBER_STEPS + 1];
     Series lines[COLOUR_COUNT] = {0};
     int32 outputs[COLOUR_COUNT];
-    Axis y = {NULL, 0, 0, TICKS_PLAIN};
+    Axis y = EMPTY_AXIS(NULL);
 
     for (int i = 0; i < NUMBER_STEPS; i++)
         values[i].number = x.low + (x.high - x.low) * i / (NUMBER_STEPS - 1);
     values[NUMBER_STEPS].number = NAN;
 
-    const double *moves = field_dependence(model, field, values, lengthof(values));
+    const double *moves = predictions_with(effects, field, values, lengthof(values));
     const int shown = choose_outputs(effects, moves, lengthof(values), outputs);
     for (int line = 0; line < shown; line++) {
         for (int i = 0; i < NUMBER_STEPS; i++)
@@ -192,15 +245,14 @@ static const char *draw_number_effect(const Effects *effects, int32 column, int3
     if (origin != 0)
         x.title_markup = psprintf("value %s %.0f", origin > 0 ? "minus" : "plus", fabs(origin));
 
-    const Plot plot = plot_open(effects->page, "Effect on the raw score", x, axis_padded(y));
-    plot_guide(&plot, (PlotPoint){x.low, 0}, (PlotPoint){x.high, 0});
+    const Plot plot = open_effect_plot(effects, x, y);
     plot_draw(&plot, &dots, MARK_DOTS, 5);
     for (int line = 0; line < shown; line++)
         plot_draw(&plot, &lines[line], MARK_LINE, line);
     plot_close(&plot);
     if (shown > 1 || !has_missing(model, column))
         return NULL;
-    return psprintf("When missing: %s.", html_number(moves[NUMBER_STEPS]));
+    return psprintf("When missing: %s.", shown_markup(effects, moves[NUMBER_STEPS]));
 }
 
 /* The values that may be named; then "missing", if it occurs. */
@@ -214,14 +266,6 @@ static int32 choose_categories(const Effects *effects, int32 column, FieldValue 
     return count;
 }
 
-static void add_category_name(StringInfo page, const KnownCategories *known, uint64 key)
-{
-    if (key != CATEGORY_MISSING)
-        html_name_cell(page, html_text(category_text(known, key)));
-    else
-        appendStringInfoString(page, "<td class=\"name\"><em>missing</em></td>");
-}
-
 /* For a column none of whose values is named: the spread of their effects, from a sample. */
 static const char *draw_unnamed_effect(const Effects *effects, int32 column, int32 field)
 {
@@ -231,13 +275,13 @@ static const char *draw_unnamed_effect(const Effects *effects, int32 column, int
     int32 outputs[COLOUR_COUNT];
     Series lines[COLOUR_COUNT] = {0};
     const Axis x = {"percentile of values", 0, 100, TICKS_PLAIN};
-    Axis y = {NULL, 0, 0, TICKS_PLAIN};
+    Axis y = EMPTY_AXIS(NULL);
 
     /* Keys are hashes, so the first are a random sample. */
     for (int32 i = 0; i < count; i++)
         values[i].key = dictionary->keys[i];
 
-    const double *moves = field_dependence(effects->model, field, values, count);
+    const double *moves = predictions_with(effects, field, values, count);
     const int shown = choose_outputs(effects, moves, count, outputs);
     for (int line = 0; line < shown; line++) {
         const Ranked *ranked = ranking_of(moves + (size_t)outputs[line] * count, count);
@@ -247,8 +291,7 @@ static const char *draw_unnamed_effect(const Effects *effects, int32 column, int
         series_include(&lines[line], NULL, &y);
     }
 
-    const Plot plot = plot_open(effects->page, "Effect on the raw score", x, axis_padded(y));
-    plot_guide(&plot, (PlotPoint){x.low, 0}, (PlotPoint){x.high, 0});
+    const Plot plot = open_effect_plot(effects, x, y);
     for (int line = 0; line < shown; line++)
         plot_draw(&plot, &lines[line], count > 1 ? MARK_LINE : MARK_BOLD_DOTS, line);
     plot_close(&plot);
@@ -256,26 +299,62 @@ static const char *draw_unnamed_effect(const Effects *effects, int32 column, int
                     html_count(dictionary->count));
 }
 
+/* A thin bar for each of the outputs, whose predictions are `stride` apart. */
+static void add_class_bars(const Effects *effects, const double *predictions, int32 stride,
+                           const int32 *outputs, int shown, double widest)
+{
+    appendStringInfo(effects->page, "<td class=\"bar\"><svg width=\"100%%\" height=\"%d\">",
+                     7 * shown + 4);
+    for (int i = 0; i < shown; i++) {
+        const double prediction = predictions[(size_t)outputs[i] * stride];
+
+        appendStringInfo(effects->page,
+                         "<rect class=\"c%d\" y=\"%d\" width=\"%.1f%%\" height=\"6\" "
+                         "rx=\"1\"><title>%s</title></rect>",
+                         i, 7 * i + 2, Max(100 * prediction / widest, 0.5),
+                         shown_markup(effects, prediction));
+    }
+    appendStringInfoString(effects->page, "</svg></td>");
+}
+
 static double share_along(Axis axis, double value)
 {
     return (value - axis.low) / (axis.high - axis.low);
 }
 
-/* A thin bar for each of the outputs, whose moves are `stride` apart. */
-static void add_class_bars(StringInfo page, Axis axis, const double *moves, int32 stride,
-                           const int32 *outputs, int shown)
+/* One line for each value, the highest prediction first. A missing value has no name. */
+static void draw_bars(const Effects *effects, int32 field, const FieldValue *values,
+                      const char **name_markups, int32 count)
 {
-    appendStringInfo(page, "<td class=\"bar\"><svg width=\"100%%\" height=\"%d\">", 7 * shown + 4);
-    for (int i = 0; i < shown; i++) {
-        const double move = moves[(size_t)outputs[i] * stride];
+    StringInfo page = effects->page;
+    const double typical = effects->typical[0];
+    const double *predictions = predictions_with(effects, field, values, count);
+    int32 outputs[COLOUR_COUNT] = {0};
+    const int shown = choose_outputs(effects, predictions, count, outputs);
+    const Ranked *order = ranking_of(predictions + (size_t)outputs[0] * count, count);
+    Axis range = {NULL, shown > 1 ? 0 : typical, shown > 1 ? 0 : typical, TICKS_PLAIN};
 
-        appendStringInfo(page,
-                         "<rect class=\"c%d\" x=\"%.1f%%\" y=\"%d\" width=\"%.1f%%\" height=\"6\" "
-                         "rx=\"1\"><title>%s</title></rect>",
-                         i, 100 * share_along(axis, Min(move, 0)), 7 * i + 2,
-                         Max(100 * fabs(move) / (axis.high - axis.low), 0.5), html_number(move));
+    for (int32 i = 0; i < shown * count; i++)
+        axis_include(&range, predictions[outputs[i / count] * count + i % count]);
+
+    const Axis axis = axis_padded(range);
+    appendStringInfo(page, "<table%s>\n", count <= FEW_BARS ? " class=\"tall\"" : "");
+    for (const Ranked *row = order; row < order + count; row++) {
+        appendStringInfoString(page, "<tr>");
+        if (name_markups[row->index] != NULL)
+            html_name_cell(page, name_markups[row->index]);
+        else
+            appendStringInfoString(page, "<td class=\"name\"><em>missing</em></td>");
+        if (shown > 1) {
+            add_class_bars(effects, predictions + row->index, count, outputs, shown, axis.high);
+        } else {
+            html_bar_cell(page, share_along(axis, typical), share_along(axis, row->by),
+                          row->by < typical ? "c1" : "c0");
+            appendStringInfo(page, "<td>%s</td>", shown_markup(effects, row->by));
+        }
+        appendStringInfoString(page, "</tr>\n");
     }
-    appendStringInfoString(page, "</svg></td>");
+    appendStringInfoString(page, "</table>\n");
 }
 
 /* Returns the caption. */
@@ -283,51 +362,47 @@ static const char *draw_category_effect(const Effects *effects, int32 column, in
 {
     const Model *model = effects->model;
     const Dictionary *dictionary = largest_dictionary(&effects->known[column]);
-    StringInfo page = effects->page;
     FieldValue values[MOST_CATEGORIES + 1];
-    int32 outputs[COLOUR_COUNT] = {0};
+    const char *names[MOST_CATEGORIES + 1] = {0};
     const int32 count = choose_categories(effects, column, values);
     const int32 named = count - has_missing(model, column);
 
     if (named == 0 && dictionary->count > 0)
         return draw_unnamed_effect(effects, column, field);
+    for (int32 i = 0; i < named; i++)
+        names[i] = html_text(category_text(&effects->known[column], values[i].key));
+    draw_bars(effects, field, values, names, count);
+    if (dictionary->count <= named)
+        return NULL;
+    return psprintf(model->profiles != NULL ? "The %d commonest of %s values." : "%d of %s values.",
+                    named, html_count(dictionary->count));
+}
 
-    const double *moves = field_dependence(model, field, values, count);
-    const int shown = choose_outputs(effects, moves, count, outputs);
-    const Ranked *order = ranking_of(moves + (size_t)outputs[0] * count, count);
-    Axis range = {NULL, 0, 0, TICKS_PLAIN};
-    StringInfo caption = makeStringInfo();
+/* A model keeps no types, so a boolean is known by its values in training, and where it is cut. */
+static bool is_flag(const Model *model, int32 column, int32 field)
+{
+    if (model->columns[column].kind != COLUMN_NUMBER || model->columns[column].origin != 0 ||
+        model->profiles == NULL)
+        return false;
 
-    for (int32 i = 0; i < shown * count; i++)
-        axis_include(&range, moves[outputs[i / count] * count + i % count]);
+    const ColumnProfile *profile = &model->profiles[column];
+    int32 count;
+    Ranked *splits = field_splits(model, field, &count);
+    bool is_so = count > 0 && splits[0].by == 0.5 && splits[count - 1].by == 0.5;
 
-    const Axis axis = axis_padded(range);
-    const int decimals = (int)clamp(2 - floor(log10(axis.high - axis.low)), 0, 9);
-    appendStringInfoString(page, "<table>\n");
-    for (const Ranked *row = order; row < order + count; row++) {
-        appendStringInfoString(page, "<tr>");
-        add_category_name(page, &effects->known[column], values[row->index].key);
-        if (shown > 1) {
-            add_class_bars(page, axis, moves + row->index, count, outputs, shown);
-        } else {
-            html_bar_cell(page, share_along(axis, 0), share_along(axis, row->by),
-                          row->by < 0 ? "c1" : "c0");
-            appendStringInfo(page, "<td>%s</td>",
-                             decimals > 0 ? psprintf("%+.*f", decimals, row->by)
-                                          : html_number(row->by));
-        }
-        appendStringInfoString(page, "</tr>\n");
-    }
-    appendStringInfoString(page, "</table>\n");
-    if (shown > 1)
-        appendStringInfo(caption, "Bars run from %s to %s. ", html_number(range.low),
-                         html_number(range.high));
-    if (dictionary->count > named)
-        appendStringInfo(caption,
-                         model->profiles != NULL ? "The %d commonest of %s values."
-                                                 : "%d of %s values.",
-                         named, html_count(dictionary->count));
-    return caption->len > 0 ? caption->data : NULL;
+    for (int32 i = 0; i < profile->edge_count; i++)
+        is_so &= profile->edges[i].number >= 0 && profile->edges[i].number <= 1;
+    pfree(splits);
+    return is_so;
+}
+
+static const char *draw_flag_effect(const Effects *effects, int32 column, int32 field)
+{
+    const FieldValue values[] = {{1}, {0}, {NAN}};
+    const char *names[] = {"true (1)", "false (0)", NULL};
+
+    draw_bars(effects, field, values, names, 2 + has_missing(effects->model, column));
+    return NULL;
 }
 
 static void add_effect(const Effects *effects, int32 field)
@@ -344,6 +419,8 @@ static void add_effect(const Effects *effects, int32 field)
     html_open_card(effects->page, "", title);
     html_close_card(effects->page, owner->kind == COLUMN_CATEGORY
                                        ? draw_category_effect(effects, column, field)
+                                   : is_flag(effects->model, column, field)
+                                       ? draw_flag_effect(effects, column, field)
                                        : draw_number_effect(effects, column, field));
 }
 
@@ -367,32 +444,57 @@ static double *field_gains(const Model *model)
     return gains;
 }
 
+static const char *scale_markup(const Model *model)
+{
+    if (model->objective == OBJECTIVE_BINARY)
+        return psprintf("The chance of <b>%s</b>", html_text(model->classes[1]));
+    if (model->objective == OBJECTIVE_MULTICLASS)
+        return "The chance of each class";
+    if (model->objective == OBJECTIVE_SURVIVAL)
+        return "The median time";
+    if (model->objective == OBJECTIVE_LAMBDARANK)
+        return "The score";
+    return model->label != NULL ? psprintf("The predicted <b>%s</b>", html_text(model->label))
+                                : "The prediction";
+}
+
 static const char *effects_note(const Effects *effects)
 {
-    static const char *const scales[] = {[LINK_IDENTITY] = "the prediction",
-                                         [LINK_EXP] = "the logarithm of the prediction",
-                                         [LINK_SIGMOID] = "the log-odds of the positive class",
-                                         [LINK_SOFTMAX] = "each class's raw score"};
+    const Model *model = effects->model;
+    StringInfo note = makeStringInfo();
 
-    const char *more = "";
-
+    appendStringInfo(note, "%s for a typical row%s, as one feature changes.", scale_markup(model),
+                     model->offset == NULL       ? ""
+                     : model->offset_is_exposure ? " with an exposure of 1"
+                                                 : " with no offset");
+    if (model->output_count == 1)
+        appendStringInfo(note, " Bars and the dashed line start from that row's own, %s.",
+                         shown_markup(effects, effects->typical[0]));
     if (effects->rows != NULL)
-        more = " Dots are the SHAP values of sampled rows; they scatter where other features "
-               "change the effect.";
-    else if (effects->model->output_count > COLOUR_COUNT)
-        more = " Each card shows the classes that its feature moves most.";
-    return psprintf("How far a value moves %s from its average.%s",
-                    scales[objective_table[effects->model->objective].link], more);
+        appendStringInfoString(note,
+                               " Dots are from the SHAP values of sampled rows; they scatter where "
+                               "other features change the effect.");
+    if (model->output_count > COLOUR_COUNT)
+        appendStringInfoString(note, " Each card shows the classes that its feature moves most.");
+    return note->data;
 }
 
 void add_effects(StringInfo page, CachedModel *cached, const SourceSummary *summary)
 {
     const Model *model = unfolded_model(cached_model(cached));
     const Ranked *fields = ranking_of(field_gains(model), model->field_count);
-    Effects effects = {page, cached_model(cached), model, known_categories(model), NULL, NULL};
+    double *typical = average_scores(model);
+    Effects effects = {.page = page,
+                       .folded = cached_model(cached),
+                       .model = model,
+                       .known = known_categories(model),
+                       .averages = memcpy(palloc(model->output_count * sizeof *typical), typical,
+                                          model->output_count * sizeof *typical),
+                       .typical = typical};
 
     if (model->field_count == 0 || fields[0].by < 0)
         return;
+    to_shown_scale(model, typical);
     if (summary != NULL && summary->rows.count > 0 && model->output_count == 1) {
         effects.rows = &summary->rows;
         effects.contributions = palloc(summary->rows.count * sizeof(double *));

@@ -68,9 +68,13 @@ void html_heading(StringInfo page, const char *title_markup, const char *note_ma
         appendStringInfo(page, "<p class=\"note\">%s</p>\n", note_markup);
 }
 
-void html_tile(StringInfo page, const char *name_markup, const char *value_markup)
+void html_tile(StringInfo page, const char *name_markup, const char *value_markup,
+               const char *note_markup)
 {
-    appendStringInfo(page, "<div><dt>%s</dt><dd>%s</dd></div>\n", name_markup, value_markup);
+    appendStringInfo(page, "<div><dt>%s</dt><dd>%s</dd>", name_markup, value_markup);
+    if (note_markup != NULL)
+        appendStringInfo(page, "<dd class=\"note\">%s</dd>", note_markup);
+    appendStringInfoString(page, "</div>\n");
 }
 
 void html_open_card(StringInfo page, const char *classes, const char *title_markup)

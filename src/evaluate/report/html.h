@@ -20,7 +20,8 @@ char *html_percent(double share);
 
 /* The note may be NULL. */
 void html_heading(StringInfo page, const char *title_markup, const char *note_markup);
-void html_tile(StringInfo page, const char *name_markup, const char *value_markup);
+void html_tile(StringInfo page, const char *name_markup, const char *value_markup,
+               const char *note_markup);
 
 /* `classes` are added to the card's own. The caption may be NULL. */
 void html_open_card(StringInfo page, const char *classes, const char *title_markup);

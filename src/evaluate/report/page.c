@@ -5,10 +5,12 @@
 
 #include "common/json_value.h"
 #include "common/utf8.h"
-#include "evaluate/metrics.h"
+#include "common/words.h"
 #include "evaluate/report/html.h"
 #include "evaluate/report/plot.h"
 #include "evaluate/report/sections.h"
+#include "options/setting.h"
+#include "options/text.h"
 #include "predict/inspect.h"
 #include "predict/parts.h"
 
@@ -24,110 +26,65 @@ extern Datum bonsai_describe(PG_FUNCTION_ARGS);
 #define LARGE_PSI 0.25
 #define FEW_DRIFT_ROWS 500
 
-static const char *kind_markup(const Model *model)
+static const char *title_markup(const Model *model, Jsonb *options)
 {
-    const char *objective = objective_table[model->objective].name;
+    const char *title = NULL;
+    const ListCell *cell;
 
-    switch (model->objective) {
-    case OBJECTIVE_BINARY:
-        return psprintf(
-            "A classifier with the positive class <b>%s</b> and the negative class <b>%s</b>",
-            html_text(model->classes[1]), html_text(model->classes[0]));
-    case OBJECTIVE_MULTICLASS:
-        return psprintf("A classifier of %d classes", model->class_count);
-    case OBJECTIVE_LAMBDARANK:
-        return "A ranking model";
-    case OBJECTIVE_REGRESSION:
-        return "A regression model";
-    case OBJECTIVE_QUANTILE:
-        return psprintf("A model of the %s quantile", html_number(model->objective_parameter));
-    default:
-        return psprintf("A regression model with the objective %s", objective);
+    foreach (cell, settings_of(value_of_jsonb(options), "{\"title\": \"Churn\"}")) {
+        const Setting *setting = lfirst(cell);
+
+        if (!word_in_list(setting->key, "title"))
+            ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                            errmsg("a report has no option \"%s\"", setting->key),
+                            errhint("Its only option is \"title\".")));
+        if ((title = value_text(setting->value)) == NULL && setting->value->type != jbvNull)
+            refuse_setting(setting, "a text");
     }
+    if (title != NULL)
+        return html_text(utf8_string_from_server(title));
+    return model->label != NULL ? psprintf("Model of %s", html_text(model->label))
+                                : "Imported model";
 }
 
-static void add_role(StringInfo page, const char *words, const char *column)
+static void add_header(StringInfo page, const char *title)
 {
-    if (column != NULL)
-        appendStringInfo(page, ", %s <b>%s</b>", words, html_text(column));
-}
-
-static const char *split_markup(const Diagnosis *diagnosis)
-{
-    const char *by = diagnosis->split_by != NULL ? html_text(diagnosis->split_by) : NULL;
-
-    if (diagnosis->split_latest != NULL)
-        return psprintf("the latest rows by <b>%s</b>%s", html_text(diagnosis->split_latest),
-                        by != NULL ? psprintf(", with values of <b>%s</b> that it had not seen", by)
-                                   : "");
-    return by != NULL ? psprintf("rows with values of <b>%s</b> that it had not seen", by)
-                      : "rows at random";
-}
-
-/* A finding's message is written as a warning's is, with no capital and no full stop. */
-static const char *sentence_markup(const char *message)
-{
-    char *markup = psprintf("%s.", html_text(message));
-
-    markup[0] = (char)pg_ascii_toupper(markup[0]);
-    return markup;
-}
-
-static void add_header(StringInfo page, const Model *model)
-{
-    const Validation *validation = &model->validation;
-    const char *title =
-        model->label != NULL ? psprintf("Model of %s", html_text(model->label)) : "Imported model";
-
     appendStringInfo(page,
                      "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\"/>\n"
                      "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\"/>\n"
                      "<meta http-equiv=\"Content-Security-Policy\" "
                      "content=\"default-src 'none'; style-src 'unsafe-inline'\"/>\n"
                      "<title>%s</title>\n<style>\n%s</style>\n</head>\n<body>\n"
-                     "<p class=\"brand\">bonsai report</p>\n<h1>%s</h1>\n<p class=\"note\">%s",
-                     title, report_style, title, kind_markup(model));
-    add_role(page, "within each", model->group);
-    add_role(page, "weighted by", model->weight);
-    add_role(page, "offset by", model->offset);
-    appendStringInfoString(page, ".</p>\n<dl class=\"tiles\">\n");
-    if (model->rows > 0)
-        html_tile(page, "Training rows", html_count((double)model->rows));
-    html_tile(page, "Features", html_count(model->column_count));
-    html_tile(page, "Trees", html_count(model_ordinary_tree_count(model)));
-    if (validation->method != NULL) {
-        html_tile(page, "Held-out rows", html_count((double)validation->rows));
-        html_tile(page, psprintf("Held-out %s", metric_table[validation->metric].name),
-                  html_number(validation->score));
-        if (model->diagnosis.has_baseline)
-            html_tile(page, psprintf("A constant's %s", metric_table[validation->metric].name),
-                      html_number(model->diagnosis.baseline));
-    }
-    appendStringInfoString(page, "</dl>\n");
-    if (validation->method != NULL && model->diagnosis.has_baseline)
-        appendStringInfo(page, "<p class=\"note below\">Training held out %s.</p>\n",
-                         split_markup(&model->diagnosis));
+                     "<p class=\"brand\">bonsai report</p>\n<h1>%s</h1>\n",
+                     title, report_style, title);
 }
 
-/* Those with a remedy come first. */
-static void add_findings(StringInfo page, const Diagnosis *diagnosis)
+/* A count has no baseline. */
+static void add_metric_tile(StringInfo page, const char *name, double value, double baseline)
 {
-    if (diagnosis->finding_count == 0)
-        return;
-    html_heading(page, "Findings", "What training noticed about the rows.");
-    appendStringInfoString(page, "<ul class=\"findings\">\n");
-    for (int pass = 0; pass < 2; pass++) {
-        for (int32 i = 0; i < diagnosis->finding_count; i++) {
-            const Finding *finding = &diagnosis->findings[i];
+    html_tile(page, name, html_number(value),
+              isfinite(baseline) && !word_in_list(name, "events queries ndcg_at")
+                  ? psprintf("constant: %s",
+                             html_number(fabs(baseline) < 1e-9 * fabs(value) ? 0 : baseline))
+                  : NULL);
+}
 
-            if (pass == 0 && finding->remedy != NULL)
-                appendStringInfo(page, "<li class=\"act\"><p>%s</p><p class=\"note\">%s</p></li>\n",
-                                 sentence_markup(finding->message), html_text(finding->remedy));
-            else if (pass == 1 && finding->remedy == NULL)
-                appendStringInfo(page, "<li><p>%s</p></li>\n", sentence_markup(finding->message));
-        }
+static void add_training_tiles(StringInfo page, const Model *model)
+{
+    const Validation *validation = &model->validation;
+
+    appendStringInfoString(page, "<dl class=\"tiles\">\n");
+    if (model->rows > 0)
+        html_tile(page, "Training rows", html_count((double)model->rows), NULL);
+    html_tile(page, "Features", html_count(model->column_count), NULL);
+    html_tile(page, "Trees", html_count(model_ordinary_tree_count(model)), NULL);
+    if (validation->method != NULL) {
+        html_tile(page, "Held-out rows", html_count((double)validation->rows), NULL);
+        add_metric_tile(page, psprintf("Held-out %s", metric_table[validation->metric].name),
+                        validation->score,
+                        model->diagnosis.has_baseline ? model->diagnosis.baseline : NAN);
     }
-    appendStringInfoString(page, "</ul>\n");
+    appendStringInfoString(page, "</dl>\n");
 }
 
 static void add_quality(StringInfo page, const Model *model, SourceSummary *summary)
@@ -143,7 +100,7 @@ static void add_quality(StringInfo page, const Model *model, SourceSummary *summ
         return;
     }
 
-    const Metrics metrics = evaluation_metrics(evaluation);
+    const Metrics *metrics = &summary->metrics;
     const double skipped = evaluation->sums[SUM_SKIPPED];
     html_heading(
         page, title,
@@ -156,16 +113,19 @@ static void add_quality(StringInfo page, const Model *model, SourceSummary *summ
     if (evaluation->sums[SUM_WEIGHT] == 0)
         return;
     appendStringInfoString(page, "<dl class=\"tiles\">\n");
-    for (int i = 0; i < metrics.count; i++)
-        html_tile(page, metrics.items[i].name, html_number(metrics.items[i].value));
+    for (int i = 0; i < metrics->count; i++)
+        add_metric_tile(page, metrics->items[i].name, metrics->items[i].value,
+                        summary->baselines.items[i].value);
     appendStringInfo(page, "</dl>\n<div class=\"cards%s\">\n",
-                     evaluation->ranking != NULL ? " fit" : "");
+                     evaluation->ranking != NULL || evaluation->timed_rows != NULL ? " fit" : "");
     if (model->class_count > 0)
         add_class_cards(page, model, summary);
     else if (evaluation->ranking != NULL)
         add_ranking_cards(page, summary);
+    else if (evaluation->timed_rows != NULL)
+        add_survival_cards(page, model, summary);
     else
-        add_value_cards(page, summary);
+        add_value_cards(page, model, summary);
     appendStringInfoString(page, "</div>\n");
 }
 
@@ -213,12 +173,13 @@ static void add_history(StringInfo page, const Model *model)
     const Metric own = objective_table[model->objective].metric;
     const Series training = history_series(model, model->training_history);
     const Series held_out = history_series(model, model->validation_history);
+    const Metric watched = metric_of_rounds(model->validation.metric);
 
-    if (model->validation.method == NULL || model->validation.metric == own) {
+    if (model->validation.method == NULL || watched == own) {
         add_history_card(page, own, training, held_out, true);
     } else {
         add_history_card(page, own, training, (Series){0}, false);
-        add_history_card(page, model->validation.metric, (Series){0}, held_out, false);
+        add_history_card(page, watched, (Series){0}, held_out, false);
     }
 }
 
@@ -343,20 +304,22 @@ Datum bonsai_report(PG_FUNCTION_ARGS)
 
     CachedModel *cached = model_cache_get(PG_GETARG_DATUM(0));
     const Model *model = cached_model(cached);
+    const char *title = title_markup(model, options_from_argument(fcinfo, 2));
     SourceSummary *summary = PG_ARGISNULL(1) ? NULL : summarize_source(cached, PG_GETARG_OID(1));
     StringInfo page = makeStringInfo();
 
-    add_header(page, model);
-    add_findings(page, &model->diagnosis);
+    add_header(page, title);
+    add_verdict(page, model, summary);
     if (summary != NULL)
         add_quality(page, model, summary);
+    add_effects(page, cached, summary);
     html_heading(page, "Training", NULL);
+    add_training_tiles(page, model);
     appendStringInfoString(page, "<div class=\"cards fit\">\n");
     add_history(page, model);
     add_importance(page, model);
     add_part_importance(page, model);
     appendStringInfoString(page, "</div>\n");
-    add_effects(page, cached, summary);
     if (summary != NULL && summary->rows.count > 0 && model->profiles != NULL &&
         model->column_count > 0)
         add_drift(page, model, summary);

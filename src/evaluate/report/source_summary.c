@@ -1,10 +1,11 @@
 #include "postgres.h"
 
-#include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "common/words.h"
 #include "evaluate/answer_queue.h"
+#include "evaluate/report/dependence.h"
 #include "evaluate/report/source_summary.h"
 #include "model/predict.h"
 #include "scan/source_scan.h"
@@ -21,27 +22,11 @@ typedef struct SummaryScan {
     const Model *model;
     RowEvaluator evaluator;
     AnswerQueue *queue;
-    pg_prng_state random;
+
+    /* Without classes: the raw score of a constant prediction, and how it does. */
+    double constant;
+    Evaluation *baseline;
 } SummaryScan;
-
-static Reservoir reservoir_create(int64 capacity, size_t item_size)
-{
-    return (Reservoir){
-        .capacity = (int32)capacity, .item_size = item_size, .items = palloc(capacity * item_size)};
-}
-
-/* Where the next item is to be written, or NULL if it is not kept. */
-static void *reservoir_offer(Reservoir *reservoir, pg_prng_state *random)
-{
-    const uint64 place = reservoir->count < reservoir->capacity
-                             ? (uint64)reservoir->count++
-                             : pg_prng_uint64_range(random, 0, reservoir->offered);
-
-    reservoir->offered++;
-    if (place >= (uint64)reservoir->capacity)
-        return NULL;
-    return (char *)reservoir->items + place * reservoir->item_size;
-}
 
 /* How many rows to keep for SHAP values, given the memory and the time that they take. */
 static int64 affordable_rows(const Model *model)
@@ -62,20 +47,22 @@ static CurvePoint confidence_of(Answer answer)
     const double right = answer.row->label == likeliest ? answer.row->weight : 0;
     double probabilities[MAX_CLASSES];
 
-    answer_probabilities(answer, probabilities);
+    answer_predictions(answer, probabilities);
     return (CurvePoint){probabilities[likeliest], right, answer.row->weight - right};
 }
 
 static void summarize_answer(Answer answer, void *outcome, void *state)
 {
     SourceSummary *summary = state;
+    const Row *row = answer.row;
 
     evaluation_add(summary->evaluation, answer);
-    if (summary->confidence != NULL && answer.row->weight != 0)
+    if (summary->confidence != NULL && row->weight != 0)
         curve_add(summary->confidence, confidence_of(answer));
     if (outcome != NULL)
         *(Outcome *)outcome =
-            (Outcome){answer_prediction(answer), answer.row->label, answer.row->weight};
+            (Outcome){answer_prediction(answer) / row->exposure, row->label / row->exposure,
+                      row->weight * row->exposure, answer.scores[0], row->event == 1};
 }
 
 static void summarize_record(Datum record, void *state)
@@ -83,7 +70,7 @@ static void summarize_record(Datum record, void *state)
     SummaryScan *scan = state;
     SourceSummary *summary = scan->summary;
     const Row *row = read_labelled_row(&scan->evaluator, scan->model, ROW_RECORD, record);
-    FieldValue *kept = reservoir_offer(&summary->rows, &scan->random);
+    FieldValue *kept = reservoir_offer(&summary->rows);
 
     drift_add(summary->drift, row->fields);
     if (kept != NULL)
@@ -94,11 +81,49 @@ static void summarize_record(Datum record, void *state)
         evaluation_add(summary->evaluation, (Answer){scan->model, row, NULL});
         return;
     }
+    if (scan->baseline != NULL)
+        evaluation_add(scan->baseline,
+                       (Answer){scan->model, row, &(double){scan->constant + row->offset}});
 
     /* Its place is drawn now, so that the sample does not depend on when rows are scored. */
     const bool has_outcome = scan->model->class_count == 0 && row->weight != 0;
-    answer_queue_add(scan->queue, row,
-                     has_outcome ? reservoir_offer(&summary->outcomes, &scan->random) : NULL);
+    answer_queue_add(scan->queue, row, has_outcome ? reservoir_offer(&summary->outcomes) : NULL);
+}
+
+/* The best constant has the classes' shares of these rows, so one row can stand for each class. */
+static Metrics constant_metrics(Model model, const Evaluation *evaluation, bool flags_all)
+{
+    Evaluation *baseline = evaluation_create(evaluation->spec);
+    double scores[MAX_CLASSES];
+
+    model.has_threshold = flags_all;
+    model.threshold = 0;
+    for (int32 i = 0; i < model.class_count; i++)
+        scores[i] = log(Max(evaluation_class_factor(evaluation, i) *
+                                evaluation_class_outcome(evaluation, i).actual,
+                            1e-100));
+    if (model.objective == OBJECTIVE_BINARY)
+        scores[0] = scores[1] - scores[0];
+    for (int32 i = 0; i < model.class_count; i++) {
+        const Row row = {.label = i, .weight = evaluation_class_outcome(evaluation, i).actual};
+
+        evaluation_add(baseline, (Answer){&model, &row, scores});
+        baseline->classes[i].rows = evaluation->classes[i].rows;
+    }
+    return evaluation_metrics(baseline);
+}
+
+/* A constant is most accurate with the commonest class, and finds most by flagging every row. */
+static Metrics class_baselines(const Model *model, const Evaluation *evaluation)
+{
+    const Metrics flagging =
+        constant_metrics(*model, evaluation, model->objective == OBJECTIVE_BINARY);
+    Metrics metrics = constant_metrics(*model, evaluation, false);
+
+    for (int i = 0; i < metrics.count; i++)
+        if (word_in_list(metrics.items[i].name, "precision recall f1"))
+            metrics.items[i] = flagging.items[i];
+    return metrics;
 }
 
 static bool can_be_evaluated(const Model *model, const Source *source)
@@ -118,11 +143,12 @@ SourceSummary *summarize_source(CachedModel *cached, Oid relation)
 
     request.all_columns = true;
 
-    SummaryScan scan = {summary,
-                        model,
-                        row_evaluator_create(model, request),
-                        answer_queue_create(cached, summarize_answer, summary),
-                        {0}};
+    SummaryScan scan = {.summary = summary,
+                        .model = model,
+                        .evaluator = row_evaluator_create(model, request),
+                        .queue = answer_queue_create(cached, summarize_answer, summary),
+                        .constant =
+                            model->rows > 0 ? model->base_scores[0] : average_scores(model)[0]};
     summary->source_name = utf8_string_from_server(get_rel_name(relation));
     summary->drift = drift_create(model);
     summary->rows =
@@ -131,12 +157,34 @@ SourceSummary *summarize_source(CachedModel *cached, Oid relation)
         summary->evaluation = evaluation_create(scan.evaluator.spec);
     if (is_evaluated && model->objective == OBJECTIVE_MULTICLASS)
         summary->confidence = curve_create();
-    if (is_evaluated && model->class_count == 0)
+    if (is_evaluated && model->class_count == 0) {
         summary->outcomes = reservoir_create(MOST_OUTCOMES, sizeof(Outcome));
-
-    /* So that the same rows in the same order give the same page. */
-    pg_prng_seed(&scan.random, 1);
+        scan.baseline = evaluation_create(scan.evaluator.spec);
+    }
     scan_source(source, model, request, summarize_record, &scan);
     answer_queue_flush(scan.queue);
+    if (!is_evaluated)
+        return summary;
+
+    summary->metrics = evaluation_metrics(summary->evaluation);
+    summary->baselines = model->class_count > 0 ? class_baselines(model, summary->evaluation)
+                                                : evaluation_metrics(scan.baseline);
+    if (model->objective == OBJECTIVE_SURVIVAL) {
+        pile_release(scan.baseline->timed_rows);
+        pile_release(summary->evaluation->timed_rows);
+    }
     return summary;
+}
+
+static int by_prediction(const void *left, const void *right)
+{
+    const Outcome *a = left;
+    const Outcome *b = right;
+
+    return (a->prediction > b->prediction) - (a->prediction < b->prediction);
+}
+
+void sort_outcomes(Reservoir *outcomes)
+{
+    qsort(outcomes->items, outcomes->count, sizeof(Outcome), by_prediction);
 }

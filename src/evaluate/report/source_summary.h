@@ -3,21 +3,16 @@
 #define BONSAI_EVALUATE_REPORT_SOURCE_SUMMARY_H
 
 #include "evaluate/drift.h"
-#include "evaluate/evaluation.h"
+#include "evaluate/metrics.h"
+#include "evaluate/reservoir.h"
 
-/* A uniform random sample of the items offered to it. */
-typedef struct Reservoir {
-    int64 offered;
-    int32 count;
-    int32 capacity;
-    size_t item_size;
-    void *items;
-} Reservoir;
-
+/* With an exposure, these are for one unit of it, and the weight includes it. */
 typedef struct Outcome {
     double prediction;
     double label;
     double weight;
+    double score;
+    bool is_event;
 } Outcome;
 
 typedef struct SourceSummary {
@@ -28,8 +23,13 @@ typedef struct SourceSummary {
     Evaluation *evaluation; /* NULL if the source has no label that the model can name */
     Curve *confidence;      /* multiclass: the likeliest class's probability, positive if right */
     Reservoir outcomes;     /* for models without classes */
+    Metrics metrics;
+    Metrics baselines; /* of a constant, on the same rows */
 } SourceSummary;
 
 SourceSummary *summarize_source(CachedModel *cached, Oid relation);
+
+/* From the lowest prediction up. */
+void sort_outcomes(Reservoir *outcomes);
 
 #endif

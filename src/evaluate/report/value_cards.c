@@ -12,14 +12,6 @@
 /* The share at each end that a plot leaves out, so that a few wild rows do not flatten it. */
 #define TRIMMED_SHARE 0.005
 
-static int by_prediction(const void *left, const void *right)
-{
-    const Outcome *a = left;
-    const Outcome *b = right;
-
-    return (a->prediction > b->prediction) - (a->prediction < b->prediction);
-}
-
 static int by_height(const void *left, const void *right)
 {
     const PlotPoint *a = left;
@@ -63,7 +55,7 @@ static Scatter scatter_of(SourceSummary *summary, bool of_residuals, const char 
     Outcome sums = {0};
     int32 first = 0;
 
-    qsort(outcomes, count, sizeof *outcomes, by_prediction);
+    sort_outcomes(&summary->outcomes);
     for (int32 i = 0; i < count; i++) {
         const Outcome outcome = outcomes[i];
         const double height = outcome.label - (of_residuals ? outcome.prediction : 0);
@@ -136,10 +128,13 @@ static void add_residual_histogram(StringInfo page, const Scatter *scatter)
     html_close_card(page, "The outermost 1% of rows may lie beyond the edges.");
 }
 
-void add_value_cards(StringInfo page, SourceSummary *summary)
+void add_value_cards(StringInfo page, const Model *model, SourceSummary *summary)
 {
     Scatter residuals = scatter_of(summary, true, "predicted", "actual &minus; predicted");
 
+    if (summary->evaluation->curve != NULL)
+        add_gains(page, model, curve_view(summary->evaluation->curve));
+    add_lift(page, summary->outcomes.items, summary->outcomes.count);
     add_fit(page, summary);
     axis_include(&residuals.y, 0);
     html_open_card(page, "", "Residuals");

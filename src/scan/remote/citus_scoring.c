@@ -23,6 +23,7 @@
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 
+#include "registry/lookup.h"
 #include "scan/remote/catalog.h"
 #include "scan/remote/citus_scoring.h"
 
@@ -81,7 +82,7 @@ static Node *rewrite_call(FuncExpr *call, Level *level)
 
     if (name == NULL)
         return (Node *)call;
-    if (strcmp(name, "bonsai_model") == 0 && !depends_on_rows((Node *)call, NULL) &&
+    if (is_registry_lookup(name) && !depends_on_rows((Node *)call, NULL) &&
         !contain_volatile_functions((Node *)call))
         return subquery_of(level->query, "SELECT NULL AS model FROM pg_catalog.pg_am LIMIT 1",
                            (Node *)call);
