@@ -12,6 +12,9 @@
 
 #define PAGE_ROWS 16384
 
+/* After this many pages they are allocated that many at a time, which spares most page faults. */
+#define PAGES_AT_ONCE 64
+
 /* The years 1 to 9999, in seconds. */
 #define FIRST_SECOND (-62135596800.0)
 #define END_SECOND 253402300800.0
@@ -39,6 +42,45 @@ static double seconds_of(const Intake *intake, const uint8_t *row)
     return field_number(row, role_field(intake->job, ROLE_LABEL));
 }
 
+static bool starts_allocation(int64_t page)
+{
+    return page < PAGES_AT_ONCE || page % PAGES_AT_ONCE == 0;
+}
+
+static void add_page(uint8_t ***pages, int64_t page, int64_t row_bytes)
+{
+    const int64_t bytes = PAGE_ROWS * row_bytes;
+
+    RESERVE(*pages, page + 1);
+    (*pages)[page] = starts_allocation(page)
+                         ? memory_allocate(page < PAGES_AT_ONCE ? 1 : PAGES_AT_ONCE, bytes)
+                         : (*pages)[page - 1] + bytes;
+}
+
+static void release_pages(uint8_t **pages, int64_t row_count)
+{
+    for (int64_t page = 0; page * PAGE_ROWS < row_count; page++)
+        if (starts_allocation(page))
+            memory_release(pages[page]);
+    memory_release(pages);
+}
+
+static int32_t *series_of_row(const Intake *intake, int64_t row)
+{
+    return (int32_t *)intake->page_series[row / PAGE_ROWS] + row % PAGE_ROWS;
+}
+
+/* Rows mostly come a series at a time, or a time at a time with the series in one order. */
+static int32_t number_of(Intake *intake, uint64_t key)
+{
+    const int32_t last = intake->row_count > 0 ? *series_of_row(intake, intake->row_count - 1) : 0;
+
+    for (int32_t guess = last; guess < LESSER(last + 2, intake->keys.count); guess++)
+        if (intake->keys.keys[guess] == key)
+            return guess;
+    return texts_add(&intake->keys, key, "", 0);
+}
+
 static void check_series_count(const Intake *intake)
 {
     const int64_t rows_each = (int64_t)intake->plan->horizon * GREATER(intake->plan->windows, 1);
@@ -60,7 +102,7 @@ static int32_t count_in_series(Intake *intake, const uint8_t *row)
     for (int32_t i = 0; i < intake->plan->series_columns; i++)
         key = hash_pair(key, field_bits(row, intake->job->fields[i]));
 
-    const int32_t number = texts_add(&intake->keys, key, "", 0);
+    const int32_t number = number_of(intake, key);
     if (number == known) {
         check_series_count(intake);
         RESERVE(intake->series, known + 1);
@@ -87,11 +129,11 @@ void intake_add_rows(Intake *intake, const uint8_t *rows, int32_t count)
             continue;
         }
         if (at == 0) {
-            RESERVE(intake->pages, page + 1)[page] = memory_allocate(PAGE_ROWS, row_bytes);
-            RESERVE(intake->page_series, page + 1)[page] = ALLOCATE(int32_t, PAGE_ROWS);
+            add_page(&intake->pages, page, row_bytes);
+            add_page(&intake->page_series, page, sizeof(int32_t));
         }
         memcpy(intake->pages[page] + at * row_bytes, row, (size_t)row_bytes);
-        intake->page_series[page][at] = count_in_series(intake, row);
+        *series_of_row(intake, intake->row_count) = count_in_series(intake, row);
         intake->row_count++;
     }
     intake->progress->rows += count;
@@ -131,15 +173,13 @@ static void order_by_series(Intake *intake)
         const int64_t to = part_start(intake->series_count, part + 1, parts);
 
         for (int64_t row = 0; row < intake->row_count; row++) {
-            const int32_t number = intake->page_series[row / PAGE_ROWS][row % PAGE_ROWS];
+            const int32_t number = *series_of_row(intake, row);
 
             if (number >= from && number < to)
                 intake->order[next[number]++] = (int32_t)row;
         }
     }
-    for (int64_t page = 0; page * PAGE_ROWS < intake->row_count; page++)
-        memory_release(intake->page_series[page]);
-    memory_release(intake->page_series);
+    release_pages(intake->page_series, intake->row_count);
     memory_release(next);
 }
 
@@ -269,9 +309,7 @@ void intake_close(Intake *intake)
 
 void intake_release_rows(Intake *intake)
 {
-    for (int64_t page = 0; page * PAGE_ROWS < intake->row_count; page++)
-        memory_release(intake->pages[page]);
-    memory_release(intake->pages);
+    release_pages(intake->pages, intake->row_count);
     memory_release(intake->order);
     memory_release(intake->times);
 }

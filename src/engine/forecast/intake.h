@@ -24,7 +24,7 @@ typedef struct Intake {
     int64_t row_count;
     int64_t timeless_rows; /* which were left out */
     uint8_t **pages;
-    int32_t **page_series; /* the number in `keys` of each row's series */
+    uint8_t **page_series; /* an int32_t for each row: its series' number in `keys` */
     Texts keys;
     SeriesRows *series; /* by that number, and once closed by name */
 
