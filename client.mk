@@ -14,7 +14,7 @@ uninstall: uninstall-client
 $(CLIENT): $(CLIENT_SOURCES) $(call sources,client/*.h) bonsai.control $(BUILD)/extension/command
 	$(CC) $(CFLAGS) $(GIVEN_CPPFLAGS) -D_GNU_SOURCE -DBONSAI_VERSION='"$(EXTVERSION)"' \
 		-I$(includedir) $(filter %.c,$^) -L$(libdir) $(LDFLAGS) $(filter -pie,$(GIVEN_LDFLAGS)) \
-		$(LDFLAGS_EX) -lpq -o $@
+		$(LDFLAGS_EX) -lpq -lm -o $@
 
 install-client: $(CLIENT)
 	$(MKDIR_P) '$(DESTDIR)$(bindir)'

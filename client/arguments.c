@@ -44,12 +44,13 @@ static const struct option long_options[] = {
 
 static const char option_help[] =
     "\nOptions:\n"
-    "  -o, --options=JSON       train, retrain, import: the options, or @FILE with them\n"
+    "  -o, --options=JSON       train, retrain, import, forecast: options, or @FILE\n"
     "  -s, --scheduled          retrain: skip if a run is going, and do not wait for it\n"
     "  -m, --model-version=N    use that version, and not the live one\n"
     "  -f, --file=FILE          write there, and not to standard output\n"
     "  -F, --format=FORMAT      export: bonsai or xgboost (the default for FILE.json);\n"
-    "                           evaluate: table or json\n"
+    "                           evaluate: table or json;\n"
+    "                           forecast: csv or html (the default for FILE.html)\n"
     "  -c, --coverage=SHARE     predict: add the bounds of an interval, such as 0.8\n"
     "  -r, --verbatim           in CSV, put no ' before text that looks like a formula\n"
     "  -l, --label=COLUMN       import: the label's name, which the peers' files lack\n"
@@ -71,7 +72,7 @@ static void show_help(void)
     puts("bonsai trains and manages gradient-boosted trees in a PostgreSQL database.\n\n"
          "Usage:\n  bonsai COMMAND [OPTION]...\n\nCommands:");
     for (const Command *command = commands; command->name != NULL; command++)
-        printf("  %-8s %-18s %s\n", command->name, command->operands, command->summary);
+        printf("  %-8s %-23s %s\n", command->name, command->operands, command->summary);
     fputs(option_help, stdout);
     exit(EXIT_DONE);
 }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#define MAX_OPERANDS 3
+#define MAX_OPERANDS 4
 
 typedef enum Password {
     PASSWORD_IF_NEEDED,

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "forecast.h"
 #include "model_file.h"
 #include "scoring.h"
 #include "session.h"
@@ -14,7 +15,7 @@
 
 #define SCHEDULED "\"scheduled\": true"
 
-static const char *options_text(const Arguments *arguments)
+const char *options_text(const Arguments *arguments)
 {
     const char *options = arguments->options;
 
@@ -191,6 +192,8 @@ const Command commands[] = {
     {"predict", "NAME SOURCE", 2, 2, "mfcr", "write a table or query, with predictions, as CSV",
      predict},
     {"evaluate", "NAME SOURCE", 2, 2, "mF", "show the metrics on a table or query", evaluate},
+    {"forecast", "SOURCE TIME VALUE STEPS", 4, 4, "ofFr", "write forecasts as CSV or an HTML page",
+     forecast},
     {"report", "NAME [SOURCE]", 1, 2, "mf", "write an HTML page about a model", report},
     {"import", "NAME FILE", 2, 2, "lo", "store a bonsai, XGBoost or LightGBM file as live",
      import_model},

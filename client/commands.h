@@ -21,6 +21,9 @@ struct Command {
     ExitCode (*run)(const Arguments *arguments);
 };
 
+/* Those of --options, from their file if need be. */
+const char *options_text(const Arguments *arguments);
+
 /* Ends with a NULL name. */
 extern const Command commands[];
 
