@@ -18,7 +18,7 @@
 #include "batch/model_size.h"
 #include "batch/safety.h"
 #include "common/attempt.h"
-#include "registry/lookup.h"
+#include "common/lookup_names.h"
 #include "scan/remote/catalog.h"
 
 #define MOST_SAMPLED_ROWS 256

@@ -23,9 +23,9 @@
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 
+#include "common/lookup_names.h"
 #include "predict/cache_entry.h"
 #include "predict/model_cache.h"
-#include "registry/lookup.h"
 
 /* Enough to hold a model's header, and so its hash, even when the value is compressed. */
 #define PREFIX_BYTES 64

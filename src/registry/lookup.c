@@ -21,7 +21,6 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "registry/lookup.h"
 #include "registry/store.h"
 
 #define LIVE_VERSION PG_INT64_MIN
@@ -252,10 +251,4 @@ Datum bonsai_model_or_null(PG_FUNCTION_ARGS)
     if (PG_ARGISNULL(0))
         PG_RETURN_NULL();
     return look_up(fcinfo, LIVE_VERSION, true);
-}
-
-bool is_registry_lookup(const char *function_name)
-{
-    return function_name != NULL && (strcmp(function_name, "bonsai_model") == 0 ||
-                                     strcmp(function_name, "bonsai_model_or_null") == 0);
 }

@@ -212,11 +212,12 @@ static void check_derivatives(void)
     }
 }
 
-/* The number of bins that the numbers fall in, and the most numbers in one. */
+/* The number of bins that the numbers fall in, and the most in one that are not zero. */
 static int32_t bins_used(double *numbers, int32_t count, int32_t max_bin, int32_t *fullest)
 {
     uint64_t *sorted = calloc((size_t)count, sizeof *sorted);
     int32_t sizes[BIN_LIMIT] = {0};
+    int32_t zeros[BIN_LIMIT] = {0};
     double cuts[BIN_LIMIT];
     int32_t used = 0;
 
@@ -229,9 +230,11 @@ static int32_t bins_used(double *numbers, int32_t count, int32_t max_bin, int32_
 
     *fullest = 0;
     for (int32_t i = 0; i < count; i++) {
-        const int32_t size = ++sizes[bin_of(rule.cuts, numbers[i])];
-        used += size == 1;
-        *fullest = numbers[i] != 0.0 ? GREATER(size, *fullest) : *fullest;
+        const int32_t bin = bin_of(rule.cuts, numbers[i]);
+
+        used += sizes[bin]++ == 0;
+        zeros[bin] += numbers[i] == 0.0;
+        *fullest = GREATER(sizes[bin] - zeros[bin], *fullest);
     }
     free(sorted);
     return used;

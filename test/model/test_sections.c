@@ -6,6 +6,7 @@
 #define FORMAT_1_SECTIONS 6
 #define OPTIONAL_COLUMNS_TAG 8
 #define ORIGINS_TAG 9
+#define SURVIVAL_TAG 15
 #define UNKNOWN_TAG 1000
 
 /* Indexes of format 1's sections. */
@@ -261,7 +262,10 @@ static void check_choice_of_format(Model *model)
     model->columns[0].kind = COLUMN_ARRAY;
     check_format_chosen(model, 1, "the last ids that release 1.0 knows are stored in format 1");
     model->objective++;
-    check_format_chosen(model, 2, "the next objective takes format 2");
+    take_apart(model);
+    check(
+        is_stored_as(model, with_section(assemble(2), SURVIVAL_TAG, false, &(Bytes){.length = 2})),
+        "the next objective takes format 2, and its own section");
     model->objective--;
     model->validation.metric++;
     check_format_chosen(model, 2, "so does the next metric");

@@ -24,6 +24,10 @@
 
 #define SPREAD_FOLDS 4
 #define LEAST_SPREAD_ROWS 100
+#define MOST_SPREAD_ROUNDS 400
+
+/* A model that is meant to be small does not get a large one beside it. */
+#define SPREAD_ROUNDS_A_ROUND 4
 
 /* Keeps the logarithm of an error that happens to be tiny from counting for much. */
 #define LEAST_SIZE 0.25
@@ -155,10 +159,13 @@ static uint8_t *spread_mask(const Errors *errors, uint64_t fold)
 
 static Parameters spread_parameters(const Dataset *spread)
 {
+    const int32_t own_rounds = spread->job->header.parameters.n_estimators;
     Parameters given = parameters_unset();
 
     given.seed = spread->job->header.parameters.seed;
-    given.n_estimators = 400;
+    given.n_estimators = own_rounds != UNSET
+                             ? LESSER(SPREAD_ROUNDS_A_ROUND * own_rounds, MOST_SPREAD_ROUNDS)
+                             : MOST_SPREAD_ROUNDS;
     given.early_stopping_rounds = 15;
     given.learning_rate = 0.05;
     given.max_depth = 5;

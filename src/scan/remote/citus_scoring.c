@@ -23,7 +23,7 @@
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 
-#include "registry/lookup.h"
+#include "common/lookup_names.h"
 #include "scan/remote/catalog.h"
 #include "scan/remote/citus_scoring.h"
 
