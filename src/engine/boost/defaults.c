@@ -46,7 +46,9 @@ void check_parameters(const Parameters *given)
 
 /*
  * Oblivious trees resist noise, and their depth sets how many columns interact. Leafwise trees find
- * local structure. Random thresholds smooth what few rows would make jagged.
+ * local structure. Random thresholds smooth what few rows would make jagged, and with trees that
+ * each see only some features they give one fit much of what an average of several gains. That
+ * shape does best on most noisy tables, so it is the one that the others must beat.
  */
 typedef struct ShapeRow {
     int64_t least_rows;
@@ -57,13 +59,18 @@ typedef struct ShapeRow {
 #define SCALAR ONE_OUTPUT_PER_TREE
 #define VECTOR MULTI_OUTPUT_TREE
 
+/* With more rows there is little left to smooth. */
+#define SMOOTHED_ROWS 200000
+
 static const ShapeRow usual_shapes[] = {
-    {0, 5000, {GROWER_DEPTHWISE, 4, 0, 1, 2, 0.7, SCALAR}},
-    {0, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, SCALAR}},
-    {500, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 7, 0, 1, 0, 1.0, SCALAR}},
-    {1000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 64, 5, 0, 1.0, SCALAR}},
-    {2000, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 10, 0, 1, 0, 1.0, SCALAR}},
-    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, SCALAR}},
+    {0, SMOOTHED_ROWS, {GROWER_OBLIVIOUS, 6, 0, 1, 4, 1.0, SCALAR, true}},
+    {0, 5000, {GROWER_DEPTHWISE, 6, 0, 1, 2, 0.7, SCALAR, true}},
+    {0, 500, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, SCALAR, false}},
+    {5000, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, SCALAR, false}},
+    {500, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 7, 0, 1, 0, 1.0, SCALAR, false}},
+    {1000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 64, 5, 0, 1.0, SCALAR, false}},
+    {2000, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 10, 0, 1, 0, 1.0, SCALAR, false}},
+    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, SCALAR, false}},
     {0},
 };
 
@@ -72,14 +79,17 @@ static const ShapeRow usual_shapes[] = {
  * has columns of its own, which shallow trees show, and where rows are so many that rounds run out.
  */
 static const ShapeRow class_shapes[] = {
-    {0, 5000, {GROWER_DEPTHWISE, 4, 0, 1, 2, 0.7, VECTOR}},
-    {0, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, VECTOR}},
-    {500, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 7, 0, 1, 0, 1.0, VECTOR}},
-    {1000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 128, 3, 0, 1.0, VECTOR}},
-    {0, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, SCALAR}},
-    {50000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 64, 5, 0, 1.0, SCALAR}},
-    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, SCALAR}},
-    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, VECTOR}},
+    {0, SMOOTHED_ROWS, {GROWER_OBLIVIOUS, 6, 0, 1, 4, 1.0, VECTOR, true}},
+    {0, 5000, {GROWER_DEPTHWISE, 4, 0, 1, 2, 0.7, VECTOR, false}},
+    {0, 500, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, VECTOR, false}},
+    {5000, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, VECTOR, false}},
+    {500, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 7, 0, 1, 0, 1.0, VECTOR, false}},
+    {1000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 128, 3, 0, 1.0, VECTOR, false}},
+    {0, 5000, {GROWER_OBLIVIOUS, 5, 0, 1, 4, 1.0, SCALAR, true}},
+    {5000, LARGE_TABLE_ROWS, {GROWER_OBLIVIOUS, 4, 0, 1, 0, 1.0, SCALAR, false}},
+    {50000, LARGE_TABLE_ROWS, {GROWER_LEAFWISE, 0, 64, 5, 0, 1.0, SCALAR, false}},
+    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, SCALAR, false}},
+    {LARGE_TABLE_ROWS, INT64_MAX, {GROWER_LEAFWISE, 0, 255, 20, 0, 1.0, VECTOR, false}},
     {0},
 };
 
@@ -138,7 +148,7 @@ int32_t shapes_to_try(const Dataset *data, TreeShape shapes[MAX_SHAPES])
         const MultiStrategy strategy = strategies[fits_once(data) ? 1 - i : i];
         if (may_choose(data, strategy))
             shapes[count++] =
-                (TreeShape){GROWER_DEPTHWISE, UNSET, UNSET, UNSET, UNSET, UNSET, strategy};
+                (TreeShape){GROWER_DEPTHWISE, UNSET, UNSET, UNSET, UNSET, UNSET, strategy, false};
     }
     return count;
 }
@@ -201,7 +211,9 @@ static void apply_shape(const Dataset *data, const TreeShape *shape, Parameters 
     DEFAULT(p->random_thresholds, shape->random_thresholds);
     if (p->sampling != SAMPLING_GOSS)
         DEFAULT(p->subsample, shape->subsample);
-    DEFAULT(p->colsample_bynode, 0.6);
+    if (shape->bags_features && data->feature_count >= LEAST_BAGGED_FEATURES)
+        DEFAULT(p->colsample_bytree, 0.6);
+    DEFAULT(p->colsample_bynode, shape->bags_features ? 0.5 : 0.6);
     if (shape->multi_strategy == VECTOR)
         DEFAULT(p->reg_lambda, penalty(data, 0.5));
     DEFAULT(p->reg_lambda, penalty(data, data->model->output_count > 1 ? 1.0 : 3.0));

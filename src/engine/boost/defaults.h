@@ -27,6 +27,9 @@ static inline bool fits_once(const Dataset *data)
     return tuned_rows(data) >= LARGE_TABLE_ROWS || is_hurried(data);
 }
 
+/* With fewer, a tree that saw only some would too often lack one that matters. */
+#define LEAST_BAGGED_FEATURES 8
+
 typedef struct TreeShape {
     Grower grower;
     int32_t max_depth;
@@ -35,6 +38,7 @@ typedef struct TreeShape {
     int32_t random_thresholds;
     double subsample;
     MultiStrategy multi_strategy;
+    bool bags_features; /* each tree sees only some */
 } TreeShape;
 
 #define MAX_SHAPES 8

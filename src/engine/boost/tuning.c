@@ -38,6 +38,13 @@
 #define SHAPE_MARGIN 0.002
 #define SHAPE_PATIENCE 2
 
+/*
+ * A smoothed shape gains more than the others do from the lower rate of the later stages, so they
+ * must beat it by more. Past this many rows that margin falls, as the noise in their scores does.
+ */
+#define SMOOTH_MARGIN 0.01
+#define SMOOTH_MARGIN_ROWS 15000.0
+
 /* The final rate aims at this many rounds: more would cost time for next to nothing. */
 #define TARGET_ROUNDS 500
 #define LEAST_RATE 0.02
@@ -71,6 +78,7 @@ typedef struct ShapeSearch {
     int32_t judged;
     int32_t winner;
     double best_loss;
+    double first_loss;
 } ShapeSearch;
 
 /* Whether a shape has a tree for each class, after some with vector leaves. */
@@ -97,6 +105,8 @@ static void judge_shapes(void *context)
 
         const double score = trial_score(trial, trial_rounds(trial));
         const double loss = score_as_loss((Metric)search->parameters->metric, score);
+        if (search->judged == 0)
+            search->first_loss = loss;
         if (search->judged == 0 || loss < search->best_loss * (1.0 - SHAPE_MARGIN)) {
             search->winner = search->judged;
             search->best_loss = loss;
@@ -129,6 +139,12 @@ static Parameters choose_shape(const Tuner *tuner, const TreeShape *shapes, int3
     }
     expect_rounds(tuner->progress, count * TRIAL_ROUNDS / 2 + (masks.count + 1) * TARGET_ROUNDS);
     scheduler_run(tuner->scheduler, fits, count, (FitWatcher){judge_shapes, &search});
+
+    const double margin =
+        SMOOTH_MARGIN * LESSER(SMOOTH_MARGIN_ROWS / (double)tuned_rows(tuner->data), 1.0);
+    if (shapes->bags_features && !shapes[search.winner].bags_features &&
+        search.best_loss > search.first_loss * (1.0 - margin))
+        search.winner = 0;
 
     const double rate = TRIAL_RATE * trial_rounds(&search.trials[search.winner]) / TARGET_ROUNDS;
     Parameters best = search.parameters[search.winner];

@@ -22,7 +22,8 @@ static Parameters screening_parameters(const Dataset *data)
                              4,
                              0.7,
                              may_choose(data, MULTI_OUTPUT_TREE) ? MULTI_OUTPUT_TREE
-                                                                 : ONE_OUTPUT_PER_TREE};
+                                                                 : ONE_OUTPUT_PER_TREE,
+                             false};
     Parameters p = parameters_unset();
 
     p.seed = given->seed;

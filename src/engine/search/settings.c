@@ -37,6 +37,7 @@ typedef struct PortfolioRow {
     int32_t size; /* the leaves of a leafwise tree, and otherwise the depth */
     int32_t random_thresholds;
     double colsample_bynode;
+    double colsample_bytree;
     double subsample;
     double lambda_rows;
     int32_t min_samples_leaf;
@@ -49,31 +50,31 @@ typedef struct PortfolioRow {
 
 /* clang-format off */
 static const PortfolioRow portfolio[] = {
-    /* features   grower   size thresholds columns rows lambda leaf separate */
-    {SET_NONE,    OBLIVIOUS,   7,  8, 0.5,  1.0,  3,  1, false},
-    {SET_MIXED,   OBLIVIOUS,   6,  8, 0.3,  0.8,  3,  1, false},
-    {SET_NONE,    DEPTHWISE,   4,  4, 0.5,  0.7,  3,  1, false},
-    {SET_FEW,     LEAFWISE,   64,  4, 0.25, 0.9,  3,  5, false},
-    {SET_NONE,    OBLIVIOUS,   4,  0, 0.5,  1.0,  3,  1, true},
-    {SET_NUMBERS, OBLIVIOUS,   5,  8, 0.2,  0.7,  3,  1, true},
-    {SET_NONE,    LEAFWISE,   48,  2, 0.25, 0.9,  3,  5, false},
-    {SET_CROSSES, OBLIVIOUS,   7,  8, 0.3,  1.0,  5,  1, false},
-    {SET_NONE,    OBLIVIOUS,   9,  4, 0.35, 1.0,  3,  1, false},
-    {SET_FEW,     OBLIVIOUS,   7,  0, 0.4,  1.0,  3,  1, false},
-    {SET_NONE,    DEPTHWISE,   2,  8, 0.5,  0.7,  3,  1, true},
-    {SET_MIXED,   DEPTHWISE,   6,  2, 0.2,  0.8, 20,  5, false},
-    {SET_NONE,    DEPTHWISE,   6,  4, 0.3,  1.0, 30,  1, false},
-    {SET_MIXED,   DEPTHWISE,   3,  4, 0.3,  0.7,  3,  1, true},
-    {SET_NONE,    LEAFWISE,   12, 16, 0.3,  0.7, 10, 20, false},
-    {SET_NUMBERS, LEAFWISE,   32,  2, 0.2,  0.8,  3,  3, false},
-    {SET_NONE,    OBLIVIOUS,   6,  4, 0.15, 1.0, 10,  1, false},
-    {SET_CROSSES, OBLIVIOUS,   4,  0, 0.3,  0.8, 10,  1, false},
-    {SET_NONE,    LEAFWISE,  128,  4, 0.4,  0.8,  1,  2, false},
-    {SET_MIXED,   OBLIVIOUS,   8,  2, 0.2,  1.0,  3,  1, false},
-    {SET_NONE,    OBLIVIOUS,   6,  0, 0.7,  1.0,  1,  1, false},
-    {SET_NUMBERS, OBLIVIOUS,   7,  2, 0.4,  1.0, 10,  1, false},
-    {SET_FEW,     OBLIVIOUS,   4, 16, 0.4,  1.0, 10,  1, false},
-    {SET_FEW,     OBLIVIOUS,   9,  4, 0.3,  1.0,  3,  1, false},
+    /* features   grower   size thresholds node tree rows lambda leaf separate */
+    {SET_NONE,    OBLIVIOUS,   6,  4, 0.5,  0.6, 1.0,  3,  1, false},
+    {SET_MIXED,   OBLIVIOUS,   6,  8, 0.3,  1.0, 0.8,  3,  1, false},
+    {SET_NONE,    DEPTHWISE,   4,  4, 0.5,  1.0, 0.7,  3,  1, false},
+    {SET_FEW,     LEAFWISE,   64,  4, 0.25, 1.0, 0.9,  3,  5, false},
+    {SET_NONE,    OBLIVIOUS,   4,  0, 0.5,  1.0, 1.0,  3,  1, true},
+    {SET_NUMBERS, OBLIVIOUS,   5,  8, 0.2,  1.0, 0.7,  3,  1, true},
+    {SET_NONE,    LEAFWISE,   48,  2, 0.25, 1.0, 0.9,  3,  5, false},
+    {SET_CROSSES, OBLIVIOUS,   7,  8, 0.3,  1.0, 1.0,  5,  1, false},
+    {SET_NONE,    OBLIVIOUS,   9,  4, 0.35, 1.0, 1.0,  3,  1, false},
+    {SET_FEW,     OBLIVIOUS,   7,  0, 0.6,  0.6, 1.0,  3,  1, false},
+    {SET_NONE,    DEPTHWISE,   2,  8, 0.5,  1.0, 0.7,  3,  1, true},
+    {SET_MIXED,   DEPTHWISE,   6,  2, 0.2,  1.0, 0.8, 20,  5, false},
+    {SET_NONE,    DEPTHWISE,   6,  4, 0.3,  1.0, 1.0, 30,  1, false},
+    {SET_MIXED,   DEPTHWISE,   3,  4, 0.3,  1.0, 0.7,  3,  1, true},
+    {SET_NONE,    LEAFWISE,   12, 16, 0.3,  1.0, 0.7, 10, 20, false},
+    {SET_NUMBERS, LEAFWISE,   32,  2, 0.2,  1.0, 0.8,  3,  3, false},
+    {SET_NONE,    OBLIVIOUS,   6,  4, 0.15, 1.0, 1.0, 10,  1, false},
+    {SET_CROSSES, OBLIVIOUS,   4,  0, 0.5,  0.6, 0.8, 10,  1, false},
+    {SET_NONE,    LEAFWISE,  128,  4, 0.4,  1.0, 0.8,  1,  2, false},
+    {SET_MIXED,   OBLIVIOUS,   8,  2, 0.35, 0.6, 1.0,  3,  1, false},
+    {SET_NONE,    OBLIVIOUS,   7,  0, 0.5,  1.0, 1.0,  1,  1, false},
+    {SET_NUMBERS, OBLIVIOUS,   7,  2, 0.6,  0.6, 1.0, 10,  1, false},
+    {SET_FEW,     OBLIVIOUS,   4, 16, 0.4,  1.0, 1.0, 10,  1, false},
+    {SET_FEW,     OBLIVIOUS,   9,  4, 0.3,  1.0, 1.0,  3,  1, false},
 };
 /* clang-format on */
 
@@ -259,6 +260,8 @@ static Parameters portfolio_parameters(const Dataset *data, int32_t trial)
     }
     if (p.colsample_bynode == UNSET)
         p.colsample_bynode = row.colsample_bynode;
+    if (p.colsample_bytree == UNSET && data->feature_count >= LEAST_BAGGED_FEATURES)
+        p.colsample_bytree = row.colsample_bytree;
     if (p.reg_lambda == UNSET)
         p.reg_lambda = penalty(data, row.lambda_rows / (data->model->output_count > 1 ? 3 : 1));
     p.seed = (int64_t)(seed >> 44);
@@ -284,7 +287,8 @@ int32_t draw_settings(const Dataset *data, int32_t count, TrialSetting *settings
                                  drawn[i].dart_drop_rate > 0.0 ? ONE_OUTPUT_PER_TREE
                                  : drawn[i].multi_strategy != UNSET
                                      ? (MultiStrategy)drawn[i].multi_strategy
-                                     : strategy_for(data, false)};
+                                     : strategy_for(data, false),
+                                 false};
 
         settings[i].parameters =
             is_own_space
