@@ -74,7 +74,8 @@ def paired_bootstrap(objective: str, label: Array, a: Array, b: Array) -> tuple[
 
 def scoring_microseconds(batching: str) -> float:
     settings = f"SET max_parallel_workers_per_gather = 0; SET bonsai.batch_scoring = {batching};"
-    query = f"SELECT count(bonsai_predict_raw({database.stored_model('model')}, t.*)) FROM scored t;"
+    model = database.stored_model("model")
+    query = f"SELECT count(bonsai_predict_raw({model}, t.*)) FROM scored t;"
     seconds = min(database.cpu_seconds(f"{settings} {query}", query) for _ in range(3))
     return seconds / SCORED_ROWS * 1e6
 

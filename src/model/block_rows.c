@@ -183,7 +183,7 @@ static void find_codes(const Dictionary *dictionary, const uint64_t *keys, int32
 
 static void compute_keyed_values(RowBlock *block, ModelFeature feature, int32_t count)
 {
-    FieldValue inputs[BLOCK_ROWS][MAX_FEATURE_INPUTS];
+    FieldValue inputs[BLOCK_ROWS][MAX_FEATURE_INPUTS] = {0};
     uint64_t keys[BLOCK_ROWS];
     int32_t codes[BLOCK_ROWS];
 

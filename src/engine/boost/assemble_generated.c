@@ -6,6 +6,7 @@
 /* The fits have the same rows, so a recipe means the same to them all, and is stored once. */
 typedef struct Stored {
     const Recipe *recipes[MOST_SLOTS]; /* of the model's features from `first_feature` on */
+    int32_t count;
     int32_t first_feature;
 } Stored;
 
@@ -33,9 +34,9 @@ static void add_statistics(const Dataset *data, const Stored *stored, const Fit 
         fit->statistics[data->feature_count - data->shared_feature_count + slot].values;
     int64_t *rows = count_codes(data, groups->codes, groups->count + 1, fit->mask);
 
-    for (int32_t i = stored->first_feature; i < model->feature_count; i++)
-        if (stored->recipes[i - stored->first_feature]->groups == groups)
-            feature->dictionary = model->features[i].dictionary;
+    for (int32_t i = 0; i < stored->count; i++)
+        if (stored->recipes[i]->groups == groups)
+            feature->dictionary = model->features[stored->first_feature + i].dictionary;
     if (feature->dictionary < 0)
         feature->dictionary = add_dictionary(model, groups, rows);
 
@@ -52,13 +53,13 @@ static int32_t feature_of_slot(const Dataset *data, Stored *stored, const Fit *f
     const Recipe *recipe = fit->recipes[slot];
     ModelFeature feature = recipe->feature;
 
-    for (int32_t i = stored->first_feature; i < model->feature_count; i++)
-        if (stored->recipes[i - stored->first_feature] == recipe)
-            return i;
+    for (int32_t i = 0; i < stored->count; i++)
+        if (stored->recipes[i] == recipe)
+            return stored->first_feature + i;
     feature.dictionary = -1;
     if (recipe->groups)
         add_statistics(data, stored, fit, slot, &feature);
-    stored->recipes[model->feature_count - stored->first_feature] = recipe;
+    stored->recipes[stored->count++] = recipe;
     model->features[model->feature_count] = feature;
     return model->feature_count++;
 }

@@ -18,7 +18,7 @@
 #define CUT_ROWS 4096
 
 /* Most combinations have a handful of rows, so their means start from less than a category's do. */
-#define COMBINATION_PRIOR_ROWS 3.0
+#define COMBINATION_PRIOR_ROWS 1.5
 
 /* A larger number counts as missing in a group's mean, which is stored as a float. */
 #define LARGEST_AVERAGED 1e30

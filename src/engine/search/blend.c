@@ -1,7 +1,7 @@
 /*
  * The blend is built greedily, as in Caruana's ensemble selection: each step adds a share of the
  * trial that lowers the held-out loss most, and a trial may get many. A step may choose among only
- * half of the trials, drawn at random, so that one which was lucky on these rows cannot take all.
+ * some of the trials, drawn at random, so that one which was lucky on these rows cannot take all.
  *
  * Raw scores are what is averaged, so the blend is simply all of its members' trees. Their sum is
  * then scaled by one more factor, which is small where there is little to learn.
@@ -14,8 +14,14 @@
 
 #define STEPS 24
 
-/* The factor is one of these multiples of its unit. */
-#define FACTOR_UNIT 0.05
+/* With fewer, luck plays so large a part that a step sees a quarter of the trials, and not half. */
+#define FEW_JUDGES 2000
+
+/* A step is left out if the best that it sees would raise the loss by more than this share. */
+#define TOLERANCE 0.001
+
+/* The factor is a whole number of units. */
+#define UNITS_IN_ONE 20
 #define MOST_FACTOR_UNITS 23
 
 /* No sum over rows gives a ranking's loss, so its best few trials are simply averaged. */
@@ -201,15 +207,18 @@ static int32_t least_of(const double *losses, int32_t count)
 static int32_t next_share(const Blender *blender, int32_t step)
 {
     const Search *search = blender->search;
-    const uint64_t seed = hash_pair(
-        ~draw_seed(search->data.job->header.parameters.seed, DRAW_SEARCH), (uint64_t)step / 2);
+    const int32_t parts = judge_count(search) < FEW_JUDGES ? 4 : 2;
+    const uint64_t seed =
+        hash_pair(~draw_seed(search->data.job->header.parameters.seed, DRAW_SEARCH),
+                  (uint64_t)(step / parts));
     const bool ranks = search->data.queries.count > 0;
     double losses[MAX_TRIALS];
 
 #pragma omp parallel for schedule(dynamic)
     for (int32_t i = 0; i < search->count; i++) {
         const SearchTrial *trial = &search->trials[i];
-        const bool is_drawn = search->count == 1 || (hash_pair(seed, (uint64_t)i) + step) % 2 == 0;
+        const bool is_drawn =
+            blender->share_count == 0 || (hash_pair(seed, (uint64_t)i) + step) % parts == 0;
 
         if (trial->was_dropped || (blender->shares[i] == 0 && !has_room_for(blender, trial)))
             losses[i] = NAN;
@@ -218,7 +227,11 @@ static int32_t next_share(const Blender *blender, int32_t step)
         else
             losses[i] = is_drawn ? blend_loss(blender, trial, 1.0) : NAN;
     }
-    return least_of(losses, search->count);
+
+    const int32_t best = least_of(losses, search->count);
+    if (best < 0 || ranks || blender->share_count == 0)
+        return best;
+    return losses[best] <= blend_loss(blender, NULL, 1.0) * (1 + TOLERANCE) ? best : -1;
 }
 
 /* For when even one member is over the limit. */
@@ -235,14 +248,17 @@ static int32_t cheapest_trial(const Blender *blender)
 
 static double best_factor(const Blender *blender)
 {
+    const Dataset *data = &blender->search->data;
+    /* Under a split by time, a factor above 1 would stand in for a trend, and misjudge the past. */
+    const int32_t count = data->split.times ? UNITS_IN_ONE : MOST_FACTOR_UNITS;
     double losses[MOST_FACTOR_UNITS];
 
-    if (blender->search->data.queries.count > 0)
+    if (data->queries.count > 0)
         return 1.0;
 #pragma omp parallel for schedule(dynamic)
-    for (int32_t i = 0; i < MOST_FACTOR_UNITS; i++)
-        losses[i] = blend_loss(blender, NULL, (i + 1) * FACTOR_UNIT);
-    return (least_of(losses, MOST_FACTOR_UNITS) + 1) * FACTOR_UNIT;
+    for (int32_t i = 0; i < count; i++)
+        losses[i] = blend_loss(blender, NULL, (i + 1.0) / UNITS_IN_ONE);
+    return (least_of(losses, count) + 1.0) / UNITS_IN_ONE;
 }
 
 /* Room that is left goes to more seeds for the heaviest members, which averages their noise away.
@@ -260,8 +276,7 @@ static Blend list_members(Blender *blender, double factor)
     }
     for (int32_t next = 0; next >= 0;) {
         for (int32_t i = 0; i < search->count; i++)
-            keys[i] = blender->shares[i] >= 2 * (members[i] + 1) &&
-                              has_room_for(blender, &search->trials[i])
+            keys[i] = blender->shares[i] > members[i] && has_room_for(blender, &search->trials[i])
                           ? -search->trials[i].weight / members[i]
                           : NAN;
         next = least_of(keys, search->count);

@@ -65,7 +65,7 @@ static void rank_sources(const Dataset *data, const double *gains, Sources *sour
 
 static bool is_amount(const SourceField *source)
 {
-    return !source->is_key && source->distinct > 2;
+    return !source->is_key && !source->is_calendar_part && source->distinct > 2;
 }
 
 static void add_arithmetic(Candidates *candidates, const Sources *sources, FeatureKind kind,
@@ -94,7 +94,8 @@ static void add_pair(Candidates *candidates, const Sources *sources, const Sourc
     }
 }
 
-/* Pairs go by the product of their importances. */
+/* Pairs go by the product of their importances, after the times between instants: those often tell
+ * much where neither instant does. */
 static void add_pairs(Candidates *candidates, const Sources *sources)
 {
     const SourceField *amounts[MOST_PAIRED_FIELDS];
@@ -108,7 +109,8 @@ static void add_pairs(Candidates *candidates, const Sources *sources)
             amounts[count++] = &sources->fields[i];
     for (int32_t a = 0; a < count; a++) {
         for (int32_t b = a + 1; b < count; b++) {
-            keys[pair_count] = falling_key(amounts[a]->importance * amounts[b]->importance);
+            keys[pair_count] = falling_key(amounts[a]->importance * amounts[b]->importance +
+                                           (amounts[a]->is_instant && amounts[b]->is_instant));
             pairs[pair_count++] = a * MOST_PAIRED_FIELDS + b;
         }
     }

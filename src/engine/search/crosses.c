@@ -2,7 +2,8 @@
  * A cross is worth having where rows with equal values have like residuals. A beam search looks for
  * that, one more field at a time. It sees the labels of every fold, so it passes on only what is
  * far beyond chance: a lucky cross would look good in the trials too. The rest of the list is drawn
- * by the fields' importance.
+ * by the fields' importance, two or three at a time: drawn crosses of four are so sparse that they
+ * only crowd the others out.
  */
 #include "engine/search/crosses.h"
 
@@ -175,7 +176,7 @@ int32_t propose_crosses(const Sources *sources, const Residuals *residuals, uint
         if (!finder.fields[i]->is_key && finder.fields[i]->distinct > 4)
             choose(&finder, 1U << i);
     for (int draw = 0; finder.field_count > 1 && draw < DRAWS; draw++) {
-        const FieldSet set = draw_set(&finder, hash_pair(seed, (uint64_t)draw), 2 + draw % 3);
+        const FieldSet set = draw_set(&finder, hash_pair(seed, (uint64_t)draw), 2 + draw % 2);
 
         if (__builtin_popcount(set) > 1)
             choose(&finder, set);

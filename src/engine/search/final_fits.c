@@ -2,6 +2,7 @@
 
 #include "engine/boost/defaults.h"
 #include "engine/search/stage.h"
+#include "engine/support/log.h"
 #include "engine/support/memory.h"
 
 static int64_t count_training_rows(const Dataset *data, const uint8_t *mask)
@@ -118,6 +119,7 @@ TuningResult fit_blend(const Dataset *data, Search *search, const Blend *blend, 
     Ensemble ensembles[2];
     bool generates = false;
 
+    INVARIANT(blend->count > 0);
     for (int32_t i = 0; i < blend->count; i++)
         generates |= blend->trials[i]->setting.features != SET_NONE;
     if (generates)

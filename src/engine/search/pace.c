@@ -8,9 +8,13 @@
 #define USUAL_MEMBERS 8
 #define FINAL_FIT_COST 3.0
 
-/* The usual number of candidates, and what a slot costs beside a plain feature. */
+/* About how many candidates there are for each pair of sources, and at most. */
+#define CANDIDATES_A_PAIR 4.0
 #define USUAL_CANDIDATES 250.0
-#define SLOT_COST 0.7
+
+/* In plain features: what a slot costs, and what a round does besides its features. */
+#define SLOT_COST 0.6
+#define ROUND_COST 12.0
 
 /* The rounds of a search, and the same with each counted by its number of features. */
 typedef struct Work {
@@ -18,23 +22,25 @@ typedef struct Work {
     double plain_rounds;
 } Work;
 
-static Work work_of(const Search *search, int32_t trials, Pilot pilot, bool generates)
+static Work work_of(const Search *search, int32_t trials, Pilot pilot, int32_t sources)
 {
     const double folds = (search->first_folds + search->masks.count) / 2.0;
     const double members = search->blends ? LESSER(trials, USUAL_MEMBERS) : 1;
     const double rounds = pilot.fit_rounds * (trials * folds + members * FINAL_FIT_COST);
-    const double slot = SLOT_COST / search->data.feature_count;
+    const double slot = SLOT_COST / (search->data.feature_count + ROUND_COST);
+    const double candidates =
+        LESSER(CANDIDATES_A_PAIR * sources * (sources - 1) / 2, USUAL_CANDIDATES);
     const double screening = SCREENING_ROUNDS * (search->masks.count + 2.0);
 
-    if (!generates || trials < 2)
+    if (sources < 2 || trials < 2)
         return (Work){rounds, rounds};
-    return (Work){rounds + screening,
-                  rounds * (1 + slot * MOST_KEPT / 2) + screening * (1 + slot * USUAL_CANDIDATES)};
+    return (Work){rounds + screening, rounds * (1 + slot * LESSER(candidates / 2, MOST_KEPT) / 2) +
+                                          screening * (1 + slot * candidates)};
 }
 
-static double seconds_of(const Search *search, int32_t trials, Pilot pilot, bool generates)
+static double seconds_of(const Search *search, int32_t trials, Pilot pilot, int32_t sources)
 {
-    const Work work = work_of(search, trials, pilot, generates);
+    const Work work = work_of(search, trials, pilot, sources);
 
     /* On a GPU, a small fit's time hardly depends on its features. */
     return pilot.seconds / (double)GREATER(pilot.rounds, 1) *
@@ -66,7 +72,7 @@ static void announce(int32_t trials, double seconds)
     memory_release(text.chars);
 }
 
-void set_pace(Search *search, Pace *pace, Pilot pilot, bool generates)
+void set_pace(Search *search, Pace *pace, Pilot pilot, int32_t sources)
 {
     const JobHeader *header = &search->data.job->header;
     const double seconds_left = header->search.time_limit / pace->searches - pilot.seconds;
@@ -74,15 +80,14 @@ void set_pace(Search *search, Pace *pace, Pilot pilot, bool generates)
     if (pace->trials == 0) {
         pace->trials = search->count;
         while (is_limited(search) && pace->trials > 1 &&
-               seconds_of(search, pace->trials, pilot, generates) > seconds_left)
+               seconds_of(search, pace->trials, pilot, sources) > seconds_left)
             pace->trials--;
         if (!header->execution.on_gpu)
             announce(pace->trials,
-                     pace->searches * seconds_of(search, pace->trials, pilot, generates));
+                     pace->searches * seconds_of(search, pace->trials, pilot, sources));
     }
     search->count = pace->trials;
     search->progress->trial = 0;
     search->progress->trials = search->count;
-    expect_rounds(search->progress,
-                  (int64_t)work_of(search, search->count, pilot, generates).rounds);
+    expect_rounds(search->progress, (int64_t)work_of(search, search->count, pilot, sources).rounds);
 }

@@ -20,7 +20,8 @@ typedef struct Pace {
 /* Whether the pilot's time is of any use. */
 bool needs_timing(const Search *search, const Pace *pace);
 
-/* Cuts the trials down to the time limit, and says how long they should take. */
-void set_pace(Search *search, Pace *pace, Pilot pilot, bool generates);
+/* Cuts the trials down to the time limit, and says how long they should take with that many
+ * sources. */
+void set_pace(Search *search, Pace *pace, Pilot pilot, int32_t sources);
 
 #endif

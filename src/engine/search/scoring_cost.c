@@ -11,6 +11,7 @@
 
 #define ARITHMETIC_ALONE 20.0
 #define ARITHMETIC_IN_BATCH 4.0
+#define LOOK_UP_ALONE 200.0 /* its reads miss the cache, one after another */
 #define LOOK_UP 50.0
 
 /* Reading a row, which any model has to. */
@@ -19,7 +20,7 @@
 #define FIELD 4.0
 
 /* The promise is ten times the usual model's time, and these estimates are rough. */
-#define MOST_TIMES 7.0
+#define MOST_TIMES 8.0
 
 ScoringCost cost_of_trees(const Dataset *data, const Parameters *parameters, int32_t rounds)
 {
@@ -44,7 +45,7 @@ ScoringCost cost_of_recipes(const Recipe *const *recipes, int32_t count)
 
     for (int32_t i = 0; i < count && recipes[i]; i++)
         cost = cost_plus(cost, recipes[i]->groups
-                                   ? (ScoringCost){LOOK_UP + ARITHMETIC_ALONE, LOOK_UP}
+                                   ? (ScoringCost){LOOK_UP_ALONE, LOOK_UP}
                                    : (ScoringCost){ARITHMETIC_ALONE, ARITHMETIC_IN_BATCH});
     return cost;
 }

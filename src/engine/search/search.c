@@ -111,7 +111,7 @@ TuningResult searcher_run(Searcher *searcher, const Dataset *data, Progress *pro
     }
     pilot.seconds = clock_now() - began;
     pilot.rounds = progress->round - rounds_before;
-    set_pace(search, searcher->pace, pilot, searcher->sources->count > 1);
+    set_pace(search, searcher->pace, pilot, searcher->sources->count);
     run_trials(search, searcher->sources);
 
     /* A cross-validation has no use for the audit's score, but must choose without its rows too. */

@@ -38,6 +38,8 @@ static SourceField describe(const Dataset *data, const Sources *sources, int32_t
     uint64_t *sorted = ALLOCATE(uint64_t, sources->sample_rows);
     SourceField source = {.field = field,
                           .is_key = data->job->fields[field].type == FIELD_KEY,
+                          .is_calendar_part =
+                              is_time_kind(column->kind) && field > column->first_field,
                           .is_instant = is_time_kind(column->kind) && field == column->first_field};
     int32_t count = 0;
 

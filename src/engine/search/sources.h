@@ -8,6 +8,7 @@
 typedef struct SourceField {
     int32_t field;
     bool is_key;
+    bool is_calendar_part;
     bool is_instant;  /* only its distance from another means anything */
     int32_t distinct; /* values, the missing one aside */
     double spread;    /* of a number: the range of all but its extremes */

@@ -28,6 +28,9 @@
 /* With more rows a model wants more rounds, but early windows of time would overstate that. */
 #define MOST_ROUND_GROWTH 1.6
 
+/* A fit that ends sooner has run into noise, and more rows would not take it much further. */
+#define FULL_GROWTH_ROUNDS 400.0
+
 static Folds plan_search_folds(const Dataset *data)
 {
     const SearchPlan *plan = &data->job->header.search;
@@ -278,8 +281,10 @@ int32_t rounds_for(const SearchTrial *trial, int64_t rows)
     for (int32_t fold = 0; fold < trial->trial.count; fold++)
         trained += (double)trial->trial.fits[fold]->start.rows[SIDE_TRAINING] / trial->trial.count;
 
+    const double growth = clamp((double)rows / trained, 1, MOST_ROUND_GROWTH) - 1;
+    const int32_t grown = (int32_t)(rounds * (1 + growth * LESSER(rounds / FULL_GROWTH_ROUNDS, 1)));
+
     /* Rounds that the caller gave are a limit. */
-    const int32_t grown = (int32_t)(rounds * clamp((double)rows / trained, 1, MOST_ROUND_GROWTH));
     return trial->setting.has_given_rounds ? LESSER(grown, trial->setting.parameters.n_estimators)
                                            : grown;
 }

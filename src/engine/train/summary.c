@@ -172,10 +172,10 @@ static const char *suggest_best(const Dataset *data, const TuningResult *tuned)
         many_valued += data->categories[i].code_count > FEW_CATEGORIES + 1;
     if (many_valued >= 2)
         return "Several columns have many values, so {\"effort\": \"best\"}, which crosses them, "
-               "is likely to do better. It takes about ten times as long.";
+               "is likely to do better. It takes about 15 times as long.";
     if (p->max_depth > 6 && data->job->header.parameters.max_depth == UNSET)
         return "Deep trees did best, so {\"effort\": \"best\"}, which combines columns, is likely "
-               "to do better. It takes about ten times as long.";
+               "to do better. It takes about 15 times as long.";
     return NULL;
 }
 
