@@ -214,7 +214,7 @@ PGresult *session_run(Session *session, Statement statement)
     while ((next = PQgetResult(connection)) != NULL) {
         PQclear(result);
         result = next;
-        if (PQresultStatus(result) != PGRES_SINGLE_TUPLE)
+        if (statement.take_rows == NULL || PQresultStatus(result) != PGRES_SINGLE_TUPLE)
             continue;
         statement.take_rows(result, statement.state);
         if (stopped_by != 0 && !has_cancelled)

@@ -1,5 +1,5 @@
--- Writes models.tsv and predictions.tsv into the current folder, for a new model format.
--- The files of a format that has been released are never written again.
+-- Writes models.tsv and predictions.tsv into the current folder. Release 1.0 wrote those of
+-- format1/ with it, and they are never written again.
 SET client_min_messages = error;
 \ir rows.sql
 

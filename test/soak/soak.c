@@ -1,8 +1,9 @@
 /*
  * Usage: soak CONNINFO SECONDS
  *
- * Sixteen clients train, score, save, deploy and cancel at random. test/t/040_soak.pl prepares the
- * database, kills engines meanwhile, and judges the "name value" lines that this prints.
+ * Sixteen clients train, forecast, score, save, deploy and cancel at random. test/t/040_soak.pl
+ * prepares the database, kills engines meanwhile, and judges the "name value" lines that this
+ * prints.
  *
  * Training is deterministic, so every answer is known beforehand: the table `expected` has the
  * hashes of a few models and of their predictions, and each statement here returns whether it
@@ -40,6 +41,8 @@ static const Operation operations[] = {
      "FROM samples AS r) FROM expected, bonsai_models "
      "WHERE name = 'soak' AND live AND variant = version AND $1 > 0",
      10, false},
+    {"decided", "SELECT decided(variant) = decisions FROM expected WHERE variant = $1", 20, true},
+    {"forecast", "SELECT forecast(variant) = forecasts FROM expected WHERE variant = $1", 20, true},
     {"deployed", "SELECT bonsai_deploy('soak', $1) > 0", 10, false},
     {"saved", "SELECT replace_own_model($1) = predictions FROM expected WHERE variant = $1", 20,
      true},

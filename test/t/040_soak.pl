@@ -41,10 +41,13 @@ my %figures = split ' ', $output;
 note $output;
 
 is($errors, '', 'the only errors are cancels and killed engines');
-cmp_ok($figures{$_}, '>', 0, "some were $_") for qw(trained scored deployed saved cancelled killed);
+cmp_ok($figures{$_}, '>', 0, "some were $_")
+  for qw(trained scored deployed saved cancelled killed), $seconds >= 30 ? qw(decided forecast) : ();
 is($figures{wrong}, 0, 'no wrong model or prediction');
 is($figures{growth_descriptors}, 0, 'no backend gained a descriptor');
-cmp_ok($figures{growth_kilobytes}, '<', 2048, 'or more memory than its caches take');
+
+# In a short run, a client may first finish some operation after its caches should have filled.
+cmp_ok($figures{growth_kilobytes}, '<', $seconds >= 120 ? 2048 : 4096, 'or more memory than its caches take');
 is($bystander->query('SELECT count(*) FROM bonsai_progress') . workers_of($node),
     '00', 'the server never restarted, and no job or worker is left');
 $bystander->quit;
