@@ -42,8 +42,9 @@ def run(file: Path, table: Table) -> tuple[float, float]:
     matrix = sparse.hstack([frame.to_numpy(np.float32), score[:, None], terms]).tocsr()
     categorical = [frame.columns.get_loc(name) for name in texts if name in frame]
     parameters = {"learning_rate": 0.03, "colsample_bytree": 0.5, "verbose": -1, "num_threads": 1}
-    rows = lightgbm.Dataset(matrix[trains], label[trains], categorical_feature=categorical,
- params=parameters)
+    rows = lightgbm.Dataset(
+        matrix[trains], label[trains], categorical_feature=categorical, params=parameters
+    )
     held_out = np.arange(trains.sum()) % 5 == 0
     stopped = lightgbm.train(
         parameters,

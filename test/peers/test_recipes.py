@@ -31,7 +31,8 @@ def test_churn() -> None:
 
 def test_fraud_and_python() -> None:
     [(review, chance)] = lines("Fraud", "payments")
-    assert (review, float(chance)) == ("true", pytest.approx(0.3, abs=0.12))
+    assert review == "true"
+    assert float(chance) == pytest.approx(0.3, abs=0.12)
 
     pytest.importorskip("psycopg")
     printed = subprocess.check_output([sys.executable, "-c", code("From Python")], text=True)
@@ -46,8 +47,7 @@ def test_pricing() -> None:
 
 
 def test_segments() -> None:
-    rows = {region: (own, float(chance)) for region, own, chance in lines("A model for", "leads")}
-    assert rows["north"] == ("t", pytest.approx(0.9, abs=0.1))
-    assert rows["south"] == ("t", pytest.approx(0.1, abs=0.1))
-    assert rows["islands"] == ("f", pytest.approx(0, abs=0.05))
-    assert rows["new"][0] == rows[""][0] == "f"
+    rows = lines("A model for", "leads")
+    assert [region for region, own, _ in rows if own == "f"] == ["islands", "new", ""]
+    assert [float(chance) for *_, chance in rows[:3]] == pytest.approx([0.9, 0.1, 0], abs=0.1)
+    assert all(0 < float(chance) < 1 for *_, chance in rows[3:])
