@@ -21,13 +21,6 @@ void *model_allocate(Model *model, size_t count, size_t size)
     return arena_allocate(&model->arena, count, size);
 }
 
-void *model_copy(Model *model, const void *items, size_t count, size_t size)
-{
-    void *copy = model_allocate(model, count, size);
-
-    return copy != NULL ? memcpy(copy, items, count * size) : NULL;
-}
-
 size_t model_memory(const Model *model)
 {
     return sizeof *model + arena_size(model->arena);

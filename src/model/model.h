@@ -332,9 +332,6 @@ void model_destroy(Model *model);
 /* Zeroed memory that lasts as long as the model, or NULL. */
 void *model_allocate(Model *model, size_t count, size_t size);
 
-/* A copy that lasts as long as the model, or NULL. */
-void *model_copy(Model *model, const void *items, size_t count, size_t size);
-
 /* The code of a category that is not missing. */
 int32_t dictionary_code(const Dictionary *dictionary, uint64_t key);
 

@@ -31,8 +31,8 @@ static inline Vocabulary *random_vocabulary(Model *model)
     Vocabulary *vocabulary;
 
     terms->count = count;
-    terms->texts =
-        (const char **)model_copy(model, (const void *)part_terms, count, sizeof(char *));
+    ALLOCATE(model, terms->texts, count);
+    memcpy((void *)terms->texts, (const void *)part_terms, count * sizeof(char *));
     qsort((void *)terms->texts, count, sizeof(char *), by_key);
     ALLOCATE(model, terms->keys, count);
     ALLOCATE(model, vocabulary, 1)->dictionary = model->dictionary_count++;

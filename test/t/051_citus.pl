@@ -34,7 +34,8 @@ sql(qq{
     CREATE ROLE analyst LOGIN;
     SELECT bonsai_grant_training('analyst')});
 sql("CREATE VIEW ${_}_view AS
-     SELECT y > 5 AS high, mood, (id % 4)::real AS grade, id / 20 AS query, y, real_2, real_1, city, id
+     SELECT y > 5 AS high, mood, (id % 4)::real AS grade, id / 20 AS query, y, real_2, real_1, city, id,
+            price, id % 2 = 1 AS odd
      FROM $_ WHERE id > 5") for qw(plain sharded);
 
 # The results of a query over the distributed table T, and over the plain one.
@@ -82,7 +83,9 @@ is( sql("SET ROLE analyst; $train"),
 # Scoring
 my %models = (
     value => [y => '"features": ["real_1", "real_2", "city"]'],
-    binary => [high => '"features": ["real_1", "city"], "class_weight": "balanced"'],
+    binary => [high => '"features": ["real_1", "city"], "class_weight": "balanced", "threshold": 0.3'],
+    rate => [grade => '"features": ["real_1", "y"], "exposure": "id", "intervals": true'],
+    lifetime => [price => '"features": ["real_1", "city"], "event": "odd"'],
     classes => [mood => '"features": ["grade", "y"]'],
     ranking => [grade => '"features": ["real_1", "y"], "group": "query"']);
 while (my ($name, $model) = each %models) {
@@ -110,6 +113,18 @@ is_as_plain($_->[1], "the same scores with $_->[0]")
      SELECT id, bonsai_predict(m.model, t) FROM T_view AS t
      JOIN m ON m.name = CASE WHEN high THEN 'value' ELSE 'binary' END ORDER BY id"
   ],
+  [
+    'an interval, and a fallback',
+    "SELECT id, (bonsai_predict_interval(coalesce(bonsai_model_or_null('none'), bonsai_model('rate')), t)).*,
+            bonsai_predict_survival(bonsai_model_or_null('lifetime'), t, 5)
+     FROM T_view AS t ORDER BY id"
+  ],
+  [
+    'partial dependence',
+    "SELECT value, prediction::real, rows FROM bonsai_dependence(bonsai_model('value'), 'T', 'city')"
+  ],
+  ['a forecast', "CREATE TEMP VIEW days AS SELECT id % 3 AS series, date '2020-01-01' + id / 3 AS day, price FROM T;
+                  SELECT * FROM bonsai_forecast('days', 'day', 'price', 3, '{\"series\": \"series\"}')"],
   [
     'an explanation',
     "SELECT id, e.* FROM T AS t, bonsai_explain(bonsai_model('value'), t) AS e
@@ -149,9 +164,10 @@ my ($received) =
   /Tuple data received from nodes: (\d+) bytes/;
 cmp_ok($received // 'inf', '<', 3000, 'from which less than a byte a row comes back');
 like(
-    error_of($coordinator, 'SELECT bonsai_predict(bonsai_model(city), t) FROM sharded AS t'),
+    error_of($coordinator, "SELECT bonsai_predict($_(city), t) FROM sharded AS t"),
     qr/does not exist\nHINT: .*only on the coordinator/,
-    'a name that depends on the row is an error that says why');
+    "in $_, a name that depends on the row is an error that says why")
+  for qw(bonsai_model bonsai_model_or_null);
 
 # Sums in another order differ in their last digits.
 sub greatest_difference
