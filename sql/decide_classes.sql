@@ -56,6 +56,7 @@ FROM weighted, new n GROUP BY 1 ORDER BY 1;
 SELECT measure(w.model, 'logloss') < 1.03 * measure(p.model, 'logloss') AS is_as_good FROM weighted w, plain p WHERE calibrate;
 SELECT abs(avg((bonsai_predict_proba(m, n) ->> 'k2')::float8) - avg(("Kind of" = 'k2')::int)) < 0.03 AS with_many_classes
 FROM bonsai_train('old', 'Kind of', '{"features": "x", "n_estimators": 5, "class_weight": "balanced", "calibrate": true}') m, new n;
+SELECT * FROM bonsai_cross_validate('old', 'left_us', '{"features": "x", "calibrate": true}');
 
 -- Retraining chooses by the same rule again, and keeps a threshold that was set.
 CREATE FUNCTION retrained(model bytea) RETURNS bytea LANGUAGE plpgsql AS $$

@@ -196,7 +196,7 @@ FoundParts discover_parts(Dataset *data, int32_t column, int32_t *room, Findings
                              .findings = findings,
                              .column = &data->model->columns[column],
                              .constraint = &data->job->constraints[column],
-                             .sample = {data, column},
+                             .sample = {.data = data, .column = column},
                              .room = *room};
     const bool is_text = discoverer.constraint->document == DOCUMENT_TEXT;
     FoundParts *found = &discoverer.found;

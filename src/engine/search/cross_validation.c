@@ -27,6 +27,9 @@ FoldScores cross_validate(const Dataset *data, Sources *sources, Progress *progr
     FoldScores scores = {.metric = default_parameters(data, NULL).metric, .count = masks.count};
     Pace pace = {.searches = masks.count};
 
+    if (header->outcomes.calibrates)
+        fail(FAILURE_OPTION, "Leave it out, or judge the model with option \"validation\".",
+             "option \"calibrate\" does not apply to cross-validation");
     if (masks.count == 0)
         fail(FAILURE_DATA, "Train on more rows, or change option \"split\".",
              "there are too few rows, or too few groups or periods of them, to cross-validate");
