@@ -2,8 +2,8 @@
 
 BUILD ?= build
 FUZZ = $(BUILD)/fuzz
-FUZZ_CC = clang -std=gnu11 -D_GNU_SOURCE -Isrc -g -O1 -ffp-contract=off -Wall -Wextra $(WERROR) \
-	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+FUZZ_CC = clang -std=gnu11 -D_GNU_SOURCE -Isrc -g -O1 -ffp-contract=off -Wall -Wextra \
+	-Wno-unused-parameter $(WERROR) -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 objects = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
 MODEL = $(call objects,src/model/*.c)
