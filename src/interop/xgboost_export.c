@@ -368,13 +368,12 @@ static void write_objective(StringInfo out, const Model *model)
 
 static void refuse_generated_features(const Model *model)
 {
-    for (int32 i = 0; i < model->feature_count; i++)
-        if (feature_is_generated(&model->features[i]))
-            ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                            errmsg("cannot export a model with generated features to XGBoost"),
-                            errdetail("Effort \"best\" made features such as ratios and crosses of "
-                                      "columns, and an XGBoost split tests one column as it is."),
-                            errhint("Train again with {\"generate_features\": false}.")));
+    if (model_has_generated_features(model))
+        ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                        errmsg("cannot export a model with generated features to XGBoost"),
+                        errdetail("Effort \"best\" made features such as ratios and crosses of "
+                                  "columns, and an XGBoost split tests one column as it is."),
+                        errhint("Train again with {\"generate_features\": false}.")));
 }
 
 Datum bonsai_to_xgboost(PG_FUNCTION_ARGS)

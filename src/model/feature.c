@@ -92,6 +92,14 @@ static void mark_splits(const ModelTree *trees, int32_t count, bool *is_tested)
                 is_tested[trees[t].nodes[i].feature] = true;
 }
 
+bool model_has_generated_features(const Model *model)
+{
+    for (int32_t i = 0; i < model->feature_count; i++)
+        if (feature_is_generated(&model->features[i]))
+            return true;
+    return false;
+}
+
 void mark_tested_features(const Model *model, bool *is_tested)
 {
     if (model->is_tested != NULL) {

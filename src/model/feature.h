@@ -139,6 +139,8 @@ int32_t feature_column(const Model *model, const ModelFeature *feature);
 int32_t feature_columns(const Model *model, const ModelFeature *feature,
                         int32_t columns[MAX_FEATURE_INPUTS]);
 
+bool model_has_generated_features(const Model *model);
+
 /* Sets the flag of each feature that a split tests. */
 void mark_tested_features(const Model *model, bool *is_tested);
 

@@ -249,11 +249,6 @@ RandomJob searched_job_create(int32_t number, JobSize size)
     return job;
 }
 
-bool has_generated_features(const Model *model)
-{
-    return feature_is_generated(&model->features[model->feature_count - 1]);
-}
-
 RandomJob worded_job_create(int32_t number, JobSize size)
 {
     static const Objective objectives[] = {OBJECTIVE_REGRESSION, OBJECTIVE_MULTICLASS,

@@ -36,8 +36,6 @@ RandomJob automatic_job_create(int32_t number, JobSize size);
 /* With effort "best", a few trials and all of `size.columns`. A depth or rounds of 0 are free. */
 RandomJob searched_job_create(int32_t number, JobSize size);
 
-bool has_generated_features(const Model *model);
-
 /* A text, a set and a number, whose label rests on single terms and on their sum. */
 RandomJob worded_job_create(int32_t number, JobSize size);
 

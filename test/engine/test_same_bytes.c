@@ -70,7 +70,7 @@ static bool searched_jobs_agree(void)
     for (int number = 0; number < OBJECTIVE_COUNT; number++) {
         RandomJob job = searched_job_create(
             number, (JobSize){.rows = 900, .columns = 6, .rounds = number % 4 * 6});
-        generating += has_generated_features(job.reference);
+        generating += model_has_generated_features(job.reference);
         agree &= random_job_agrees(&job, ways[number % WAYS].execution);
         random_job_destroy(&job);
     }

@@ -70,7 +70,7 @@ static inline void check_searches(const Way *ways, int way_count, int job_count,
     for (int number = 0; number < job_count; number++) {
         RandomJob job = searched_job_create(number, size);
 
-        generating += has_generated_features(job.reference);
+        generating += model_has_generated_features(job.reference);
         agree &= random_job_agrees(&job, way_execution(&ways[number % way_count]));
         random_job_destroy(&job);
     }

@@ -470,6 +470,8 @@ static const char *effects_note(const Effects *effects)
     if (model->output_count == 1)
         appendStringInfo(note, " Bars and the dashed line start from that row's own, %s.",
                          shown_markup(effects, effects->typical[0]));
+    if (model_has_generated_features(model))
+        appendStringInfoString(note, " What a column does through generated features is left out.");
     if (effects->rows != NULL)
         appendStringInfoString(note,
                                " Dots are from the SHAP values of sampled rows; they scatter where "
