@@ -14,8 +14,12 @@
 
 #define STEPS 24
 
-/* With fewer, luck plays so large a part that a step sees a quarter of the trials, and not half. */
+/*
+ * With fewer judges, luck orders the trials more than merit does. A step then sees only a sixth of
+ * them, and takes any whose own score is within this many times 1 / sqrt(judges) of the best.
+ */
 #define FEW_JUDGES 2000
+#define LUCK 2.5
 
 /* A step is left out if the best that it sees would raise the loss by more than this share. */
 #define TOLERANCE 0.001
@@ -203,22 +207,33 @@ static int32_t least_of(const double *losses, int32_t count)
     return least;
 }
 
+static bool is_among_best(const Search *search, const SearchTrial *trial)
+{
+    const double margin = 1 + LUCK / sqrt(judge_count(search));
+
+    for (int32_t i = 0; i < search->count; i++)
+        if (trial_loss(&search->trials[i]) * margin < trial_loss(trial))
+            return false;
+    return true;
+}
+
 /* The trial that should get the next share, or -1 if none may. */
 static int32_t next_share(const Blender *blender, int32_t step)
 {
     const Search *search = blender->search;
-    const int32_t parts = judge_count(search) < FEW_JUDGES ? 4 : 2;
+    const bool has_few = judge_count(search) < FEW_JUDGES;
+    const bool sees_all = blender->share_count == 0 && (!has_few || step == STEPS - 1);
+    const bool ranks = search->data.queries.count > 0;
+    const int32_t parts = has_few ? 6 : 2;
     const uint64_t seed =
         hash_pair(~draw_seed(search->data.job->header.parameters.seed, DRAW_SEARCH),
                   (uint64_t)(step / parts));
-    const bool ranks = search->data.queries.count > 0;
     double losses[MAX_TRIALS];
 
 #pragma omp parallel for schedule(dynamic)
     for (int32_t i = 0; i < search->count; i++) {
         const SearchTrial *trial = &search->trials[i];
-        const bool is_drawn =
-            blender->share_count == 0 || (hash_pair(seed, (uint64_t)i) + step) % parts == 0;
+        const bool is_drawn = sees_all || (hash_pair(seed, (uint64_t)i) + step) % parts == 0;
 
         if (trial->was_dropped || (blender->shares[i] == 0 && !has_room_for(blender, trial)))
             losses[i] = NAN;
@@ -229,9 +244,12 @@ static int32_t next_share(const Blender *blender, int32_t step)
     }
 
     const int32_t best = least_of(losses, search->count);
-    if (best < 0 || ranks || blender->share_count == 0)
+    if (best < 0 || ranks || sees_all || (has_few && is_among_best(search, &search->trials[best])))
         return best;
-    return losses[best] <= blend_loss(blender, NULL, 1.0) * (1 + TOLERANCE) ? best : -1;
+    return blender->share_count > 0 &&
+                   losses[best] <= blend_loss(blender, NULL, 1.0) * (1 + TOLERANCE)
+               ? best
+               : -1;
 }
 
 /* For when even one member is over the limit. */

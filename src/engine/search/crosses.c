@@ -2,8 +2,7 @@
  * A cross is worth having where rows with equal values have like residuals. A beam search looks for
  * that, one more field at a time. It sees the labels of every fold, so it passes on only what is
  * far beyond chance: a lucky cross would look good in the trials too. The rest of the list is drawn
- * by the fields' importance, two or three at a time: drawn crosses of four are so sparse that they
- * only crowd the others out.
+ * by the fields' importance.
  */
 #include "engine/search/crosses.h"
 
@@ -155,6 +154,17 @@ static FieldSet draw_set(const CrossFinder *finder, uint64_t seed, int size)
     return set;
 }
 
+/* Where nearly every row has a combination of its own, such crosses only crowd the others out. */
+static bool is_too_sparse(const CrossFinder *finder, FieldSet set)
+{
+    double combinations = 1.0;
+
+    for (int32_t i = 0; i < finder->field_count; i++)
+        combinations *= set >> i & 1 ? finder->fields[i]->distinct : 1;
+    return __builtin_popcount(set) == MAX_FEATURE_INPUTS &&
+           combinations > 2.0 * finder->sources->sample_rows;
+}
+
 int32_t propose_crosses(const Sources *sources, const Residuals *residuals, uint64_t seed,
                         ModelFeature *crosses)
 {
@@ -176,9 +186,9 @@ int32_t propose_crosses(const Sources *sources, const Residuals *residuals, uint
         if (!finder.fields[i]->is_key && finder.fields[i]->distinct > 4)
             choose(&finder, 1U << i);
     for (int draw = 0; finder.field_count > 1 && draw < DRAWS; draw++) {
-        const FieldSet set = draw_set(&finder, hash_pair(seed, (uint64_t)draw), 2 + draw % 2);
+        const FieldSet set = draw_set(&finder, hash_pair(seed, (uint64_t)draw), 2 + draw % 3);
 
-        if (__builtin_popcount(set) > 1)
+        if (__builtin_popcount(set) > 1 && !is_too_sparse(&finder, set))
             choose(&finder, set);
     }
     for (int32_t i = 0; i < finder.chosen_count; i++)

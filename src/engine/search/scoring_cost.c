@@ -20,7 +20,7 @@
 #define FIELD 4.0
 
 /* The promise is ten times the usual model's time, and these estimates are rough. */
-#define MOST_TIMES 8.0
+#define MOST_TIMES 7.0
 
 ScoringCost cost_of_trees(const Dataset *data, const Parameters *parameters, int32_t rounds)
 {

@@ -29,7 +29,7 @@
 #define MOST_ROUND_GROWTH 1.6
 
 /* A fit that ends sooner has run into noise, and more rows would not take it much further. */
-#define FULL_GROWTH_ROUNDS 400.0
+#define FULL_GROWTH_ROUNDS 250.0
 
 static Folds plan_search_folds(const Dataset *data)
 {
