@@ -61,7 +61,7 @@ def search_with_xgboost(
     scores = []
     for values in itertools.product(*GRID.values()):
         setting = shared | dict(zip(GRID, values, strict=True))
-        history = xgboost.cv(setting, rows, arguments.rounds, FOLDS, as_pandas=False)
+        history = xgboost.cv(setting, rows, arguments.rounds, nfold=FOLDS, as_pandas=False)
         scores += [v[-1] for k, v in history.items() if k.startswith("test") and k.endswith("mean")]
     return time.perf_counter() - started, float(min(scores))
 
