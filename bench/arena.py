@@ -177,7 +177,9 @@ def draw(results: list[Result], path: Path, on_gpu: bool) -> None:
     for name in results[0].errors:
         title = f"bonsai, {name}" if name in EFFORTS else NAMES.get(name, "CatBoost, bagged")
         axes.plot(*point(name), "o", color="#1e8449" if name in EFFORTS else "#5d6d7e")
-        axes.annotate(title, point(name), xytext=(6, 5), textcoords="offset points")
+        axes.annotate(
+            title, point(name), xytext=(6, -13 if name == "best" else 5), textcoords="offset points"
+        )
     for title, ratio in PUBLISHED.items():
         place = axes.get_yaxis_transform()
         axes.axhline(ratio, color="#c9ccd1", linestyle="--", zorder=0)
