@@ -223,21 +223,23 @@ void rule_find_boundary(Rule *rule, const Request *request, double unseen)
     if (rule->form != HOLD_OUT_LATEST)
         return;
 
-    const char *sql = psprintf(
-        "SELECT instant, greatest_instant, coalesce(unseen, 0)::pg_catalog.float8 "
-        "FROM (SELECT instant, "
-        "  pg_catalog.sum(pg_catalog.count(*)) OVER (ORDER BY instant DESC)::pg_catalog.float8"
-        "  OPERATOR(pg_catalog./) pg_catalog.sum(pg_catalog.count(*)) OVER ()::pg_catalog.float8,"
-        "  pg_catalog.max(instant) OVER (),"
-        "  pg_catalog.sum(pg_catalog.count(*))"
-        "    FILTER (WHERE instant OPERATOR(pg_catalog.>=) %s) OVER ()"
-        "  FROM (SELECT %s FROM %s WHERE %s IS NOT NULL) AS labelled (instant)"
-        "  WHERE instant OPERATOR(pg_catalog.<>) 'NaN' GROUP BY instant)"
-        "  AS runs (instant, share, greatest_instant, unseen) "
-        "WHERE share OPERATOR(pg_catalog.<) %s "
-        "ORDER BY pg_catalog.abs(share OPERATOR(pg_catalog.-) %s), instant LIMIT 1",
-        literal(unseen), column_as_number(rule, request->source), rule_from_item(request),
-        rule_column(request->label), literal(1), literal(rule->fraction));
+    /* Citus fails on windows over a grouped expression, unless the grouping is a subquery. */
+    const char *sql =
+        psprintf("SELECT instant, greatest_instant, coalesce(unseen, 0)::pg_catalog.float8 "
+                 "FROM (SELECT instant, "
+                 "  pg_catalog.sum(size) OVER (ORDER BY instant DESC)::pg_catalog.float8"
+                 "  OPERATOR(pg_catalog./) pg_catalog.sum(size) OVER ()::pg_catalog.float8,"
+                 "  pg_catalog.max(instant) OVER (),"
+                 "  pg_catalog.sum(size) FILTER (WHERE instant OPERATOR(pg_catalog.>=) %s) OVER ()"
+                 "  FROM (SELECT instant, pg_catalog.count(*)"
+                 "    FROM (SELECT %s FROM %s WHERE %s IS NOT NULL) AS labelled (instant)"
+                 "    WHERE instant OPERATOR(pg_catalog.<>) 'NaN' GROUP BY instant) AS sizes "
+                 "(instant, size))"
+                 "  AS runs (instant, share, greatest_instant, unseen) "
+                 "WHERE share OPERATOR(pg_catalog.<) %s "
+                 "ORDER BY pg_catalog.abs(share OPERATOR(pg_catalog.-) %s), instant LIMIT 1",
+                 literal(unseen), column_as_number(rule, request->source), rule_from_item(request),
+                 rule_column(request->label), literal(1), literal(rule->fraction));
     statement_run((Statement){.sql = sql, .read_only = true}, lengthof(found), found);
     if (found[0].isnull)
         ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),

@@ -159,10 +159,13 @@ like(
     qr/Task Count: 4.*Node: .*BonsaiBatch/s,
     'and evaluate in batches');
 
-my ($received) =
-  sql("EXPLAIN (ANALYZE) SELECT bonsai_evaluate(bonsai_model('value'), t) FROM sharded AS t") =~
-  /Tuple data received from nodes: (\d+) bytes/;
-cmp_ok($received // 'inf', '<', 3000, 'from which less than a byte a row comes back');
+# Earlier versions cannot EXPLAIN ANALYZE any aggregate that they split.
+if (sql(q{SELECT split_part(extversion, '.', 1) FROM pg_extension WHERE extname = 'citus'}) >= 14) {
+    my ($received) =
+      sql("EXPLAIN (ANALYZE) SELECT bonsai_evaluate(bonsai_model('value'), t) FROM sharded AS t") =~
+      /Tuple data received from nodes: (\d+) bytes/;
+    cmp_ok($received // 'inf', '<', 3000, 'from which less than a byte a row comes back');
+}
 like(
     error_of($coordinator, "SELECT bonsai_predict($_(city), t) FROM sharded AS t"),
     qr/does not exist\nHINT: .*only on the coordinator/,
