@@ -16,7 +16,7 @@ typedef struct ColumnDrift {
 } ColumnDrift;
 
 /* It lives in CurrentMemoryContext. */
-Drift *drift_create(const Model *model);
+Drift *drift_create(const Model *folded);
 
 /* The fields of all columns must have been read. */
 void drift_add(Drift *drift, const FieldValue *fields);

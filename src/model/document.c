@@ -39,7 +39,7 @@ bool next_leaf(Document *rest, DocumentLeaf *leaf)
     if (rest->length == 0)
         return false;
 
-    const int tag = *take_bytes(rest, NULL, 1);
+    const int tag = (unsigned char)*take_bytes(rest, NULL, 1);
     float single;
 
     *leaf = (DocumentLeaf){{.kind = tag & LEAF_KIND_BITS,

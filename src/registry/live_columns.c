@@ -107,7 +107,7 @@ static bool is_time(const Source *source, int column)
 /* The time column that the live version has last because it was validated by it; or UNSET. */
 static int optional_time(const Source *source, const Incumbent *incumbent, const List *kept)
 {
-    if (kept == NIL || !is_time(source, llast_int(kept)))
+    if (incumbent->live == NULL || kept == NIL || !is_time(source, llast_int(kept)))
         return UNSET;
 
     const Model *live = incumbent->live->model;

@@ -44,7 +44,7 @@ typedef struct SummarySums SummarySums;
 typedef struct AgreementSums AgreementSums;
 
 /* Rows have all the model's columns and a label. Its profiles give each number's bins. */
-SummarySums *summary_begin(const Model *model);
+SummarySums *summary_begin(const Model *folded);
 void summary_add(SummarySums *sums, const Row *row);
 Summary summary_finish(const SummarySums *sums);
 

@@ -17,6 +17,7 @@ static const struct {
      {.shard_count = 7, .threads = 2, .reduce = REDUCE_HOST}},
 };
 
+#define USUAL_JOBS 4
 #define WAYS ((int)(sizeof ways / sizeof *ways))
 
 static bool more_shards_than_rows_agree(void)
@@ -48,11 +49,25 @@ static bool seed_matters(void)
     return differs;
 }
 
+/* How many jobs there are of each objective with each grower. */
+static int jobs_of_a_kind(void)
+{
+    const char *given = getenv("BONSAI_TEST_JOBS");
+
+    return given ? (int)strtol(given, NULL, 10) : USUAL_JOBS;
+}
+
+/* With fewer of those, only some of the objectives get a tuning and a search, which cost most. */
+static int objective_step(void)
+{
+    return CEIL_DIV(USUAL_JOBS, jobs_of_a_kind());
+}
+
 static bool automatic_jobs_agree(void)
 {
     bool agree = true;
 
-    for (int number = 0; number < OBJECTIVE_COUNT; number++) {
+    for (int number = objective_step() / 2; number < OBJECTIVE_COUNT; number += objective_step()) {
         RandomJob job = automatic_job_create(
             number, (JobSize){.rows = 700, .columns = 4, .rounds = number % 3 * 5});
         agree &= job.reference->validation.method &&
@@ -67,14 +82,14 @@ static bool searched_jobs_agree(void)
     int generating = 0;
     bool agree = true;
 
-    for (int number = 0; number < OBJECTIVE_COUNT; number++) {
+    for (int number = objective_step() / 2; number < OBJECTIVE_COUNT; number += objective_step()) {
         RandomJob job = searched_job_create(
             number, (JobSize){.rows = 900, .columns = 6, .rounds = number % 4 * 6});
         generating += model_has_generated_features(job.reference);
         agree &= random_job_agrees(&job, ways[number % WAYS].execution);
         random_job_destroy(&job);
     }
-    return agree && 2 * generating >= OBJECTIVE_COUNT;
+    return agree && 2 * generating * objective_step() >= OBJECTIVE_COUNT;
 }
 
 static bool worded_jobs_agree(void)
@@ -89,14 +104,6 @@ static bool worded_jobs_agree(void)
         random_job_destroy(&job);
     }
     return agree && with_terms > 3;
-}
-
-/* How many jobs there are of each objective with each grower. */
-static int jobs_of_a_kind(void)
-{
-    const char *given = getenv("BONSAI_TEST_JOBS");
-
-    return given ? (int)strtol(given, NULL, 10) : 4;
 }
 
 int main(void)

@@ -103,13 +103,15 @@ double *average_scores(const Model *model)
     memcpy(scores, model->base_scores, model->output_count * sizeof *scores);
     for (const ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
         NodeMean *means = palloc(tree->node_count * sizeof *means);
+        int32 *dependent = palloc(tree->node_count * sizeof *dependent);
         const int32 first = tree_first_output(tree);
 
         CHECK_FOR_INTERRUPTS();
         for (int32 output = first; output < first + tree_output_count(model, tree); output++) {
-            find_means(model, tree, output, model->field_count, means, NULL);
+            find_means(model, tree, output, model->field_count, means, dependent);
             scores[output] += means[0].overall;
         }
+        pfree(dependent);
         pfree(means);
     }
     return scores;

@@ -94,7 +94,7 @@ static void summarize_record(Datum record, void *state)
 static Metrics constant_metrics(Model model, const Evaluation *evaluation, bool flags_all)
 {
     Evaluation *baseline = evaluation_create(evaluation->spec);
-    double scores[MAX_CLASSES];
+    double scores[MAX_CLASSES] = {0};
 
     model.has_threshold = flags_all;
     model.threshold = 0;
