@@ -12,7 +12,7 @@ $node->safe_psql(
     CREATE ROLE stranger LOGIN;
     CREATE ROLE monitor LOGIN IN ROLE pg_read_all_stats;
     SELECT bonsai_grant_training('analyst');
-    CREATE TABLE customers (id int PRIMARY KEY, place point, secret int, visits int[], age int,
+    CREATE TABLE customers (id int PRIMARY KEY, place circle, secret int, visits int[], age int,
                             churned text);
     INSERT INTO customers
     SELECT i, NULL, i, NULL, hashint4(i) % 50,
@@ -32,7 +32,7 @@ is_deeply(
     \@notices,
     [
         'column "id" is left out: it is the primary key',
-        'column "place" is left out: type point cannot be a feature',
+        'column "place" is left out: type circle cannot be a feature',
         'column "secret" is left out: permission to read it is lacking',
         'column "visits" is left out: its arrays have no elements',
         'skipped 3 rows in which label "churned" is NULL'
