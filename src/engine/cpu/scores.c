@@ -37,8 +37,8 @@ void cpu_count_residuals(Device *device, const Lanes *lanes, int pass)
 {
     const ShardView *shard = &lanes->first;
     const int64_t words = (int64_t)shard->tree.plan->leaf_count * RENEWAL_DIGITS;
-    const int32_t parts =
-        (int32_t)LESSER(thread_pool_parts(shard->data.rows), shard->data.rows / words + 1);
+    const int32_t wanted = thread_pool_parts(shard->data.rows);
+    const int32_t parts = (int32_t)LESSER(wanted, shard->data.rows / words + 1);
     Renewal renewal = {shard, &shard->fit.control->round, pass, words,
                        thread_scratch(parts * words * (int64_t)sizeof(int64_t))};
 

@@ -165,12 +165,13 @@ void grower_grow_round(TreeGrower *grower, int32_t index, int32_t round_in_spell
 {
     const int32_t trees = trees_a_round(&grower->lanes->first);
     const int32_t at_once = grower->shape.trees_at_once;
+    const int32_t threads = thread_pool_size(); /* read once, since it can grow at any moment */
     Round round = {grower, index, grower->shape.logs_spell ? round_in_spell * trees : 0, weight};
 
     /* These trees overwrite the leaves, so the last ones' must be in the scores by now. */
     INVARIANT(grower->pending_leaf_weight == 0.0);
     if (grower->group->backend->computes_on_host)
-        thread_pool_run(trees, LESSER(at_once, thread_pool_size()), grow_span, &round);
+        thread_pool_run(trees, LESSER(at_once, threads), grow_span, &round);
     else
         for (int32_t output = 0; output < trees; output += at_once)
             grow_trees(&round, 0, output, LESSER(at_once, trees - output));
