@@ -45,7 +45,7 @@ SELECT t, threshold(bonsai_set_threshold(model, t)) FROM plain, unnest('{0, 0.3,
 SELECT bonsai_set_threshold(model, 18) FROM plain;
 SELECT bonsai_set_threshold(bonsai_train('old', 'x', '{"n_estimators": 1, "features": "vip"}'), 0.5);
 
--- Class weights shift the probabilities, and calibration takes that back.
+-- Class weights shift the probabilities, so calibration leaves them out.
 SET client_min_messages = notice;
 CREATE TABLE weighted AS
     SELECT calibrate, fit(jsonb_build_object('class_weight', 'balanced', 'calibrate', calibrate)) AS model
@@ -54,6 +54,8 @@ SET client_min_messages = warning;
 SELECT calibrate, abs(avg(bonsai_predict(model, n)) - avg(left_us::int)) < 0.02 AS has_the_real_rate
 FROM weighted, new n GROUP BY 1 ORDER BY 1;
 SELECT measure(w.model, 'logloss') < 1.03 * measure(p.model, 'logloss') AS is_as_good FROM weighted w, plain p WHERE calibrate;
+SELECT bool_and(bonsai_predict(w.model, n) = bonsai_predict(m, n)) AS is_as_without_weights
+FROM weighted w, fit('{"calibrate": true}') m, new n WHERE calibrate;
 SELECT abs(avg((bonsai_predict_proba(m, n) ->> 'k2')::float8) - avg(("Kind of" = 'k2')::int)) < 0.03 AS with_many_classes
 FROM bonsai_train('old', 'Kind of', '{"features": "x", "n_estimators": 5, "class_weight": "balanced", "calibrate": true}') m, new n;
 SELECT * FROM bonsai_cross_validate('old', 'left_us', '{"features": "x", "calibrate": true}');

@@ -43,7 +43,7 @@ static void read_options(EvalSpec *spec, const Model *model)
     const JsonbValue *options = value_of_json_text(utf8_string_to_server(model->given_options));
     const ListCell *cell;
 
-    /* Calibration undoes the class weights. */
+    /* A calibrated model was trained without its class weights. */
     if (!value_is_object(options) || is_calibrated(options))
         return;
     foreach (cell, value_members(options)) {

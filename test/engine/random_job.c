@@ -171,7 +171,8 @@ static void draw_outcomes(uint64_t *random, RandomJob *job)
     if (chance(random, 0.7))
         return;
     outcomes->learns_spread = objective_predicts_numbers(objective);
-    outcomes->calibrates = job->header.balance_classes = objective_has_classes(objective);
+    job->header.balance_classes = objective_has_classes(objective);
+    outcomes->calibrates = job->header.balance_classes && chance(random, 0.5);
     outcomes->rule = objective == OBJECTIVE_BINARY ? THRESHOLD_F1 : THRESHOLD_NONE;
 }
 

@@ -73,6 +73,7 @@ typedef struct Dataset {
     double
         *exposures; /* or NULL. The labels have been divided by them, and the weights multiplied */
     double *class_weights;       /* [class]; or NULL */
+    bool forgoes_class_weights;  /* that the options give */
     struct Lifetimes *lifetimes; /* of objective "survival" */
     double hessian_unit; /* the scale of one row's hessian, in which default penalties are given */
     bool continues;

@@ -196,8 +196,16 @@ static void index_labels(Dataset *data, Classes *classes)
     memory_release(values);
 }
 
+/*
+ * Calibration would only undo class weights, and they do harm on the way: the weighted loss of a
+ * rare class turns upward long before the trees have learnt what they can.
+ */
 static void multiply_weights(Dataset *data, const double *class_weights)
 {
+    data->forgoes_class_weights = data->job->header.outcomes.calibrates;
+    if (data->forgoes_class_weights)
+        return;
+
     double *combined = data->weights ? data->weights : ALLOCATE(double, data->rows);
 
 #pragma omp parallel for num_threads(threads_for(data->rows))

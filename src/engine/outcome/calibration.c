@@ -1,7 +1,7 @@
 /*
  * Platt's scaling: the raw scores are multiplied by one slope, and each gets a shift, which
- * together minimise the held-out log loss without class weights. Both go into the leaves and the
- * base scores, so the result is an ordinary model.
+ * together minimise the held-out log loss. Both go into the leaves and the base scores, so the
+ * result is an ordinary model.
  *
  * A binary model is treated as two classes, of which the first has a score of 0.
  */
@@ -67,7 +67,7 @@ static void tally_row(const Calibrator *calibrator, int32_t index, Tally *tally)
 {
     const int32_t row = calibrator->unseen->rows[index];
     const int32_t label = (int32_t)calibrator->data->labels[row];
-    const double weight = own_weight(calibrator->data, row);
+    const double weight = row_weight(calibrator->data, row);
     double *shares = tally->shares;
     int32_t top = 0;
     double total = 0.0;

@@ -40,10 +40,14 @@ void learn_outcomes(Dataset *data, TuningResult *tuned)
                                     : "threshold");
     if (asked->calibrates)
         calibrate_classes(data, tuned);
-    else if (data->class_weights)
+    if (data->forgoes_class_weights)
+        log_message(LOG_LEVEL_NOTICE,
+                    "class weights are left out, so that the probabilities match the real rates",
+                    "To find more of a rare class, give option \"threshold\".");
+    if (data->class_weights)
         log_message(LOG_LEVEL_NOTICE,
                     "class weights shift the probabilities away from the classes' real rates",
-                    "To have both, set {\"calibrate\": true}.");
+                    "For true probabilities, set {\"calibrate\": true}.");
 
     if (asked->rule == THRESHOLD_GIVEN) {
         model->has_threshold = true;

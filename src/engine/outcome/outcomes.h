@@ -20,11 +20,4 @@ void calibrate_classes(Dataset *data, TuningResult *tuned);
 void choose_threshold(Dataset *data, const ScoredRows *unseen);
 void learn_hazard(Dataset *data, TuningResult *tuned);
 
-/* Without its class's. */
-static inline double own_weight(const Dataset *data, int32_t row)
-{
-    return row_weight(data, row) /
-           (data->class_weights ? data->class_weights[(int32_t)data->labels[row]] : 1.0);
-}
-
 #endif

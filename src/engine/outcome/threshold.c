@@ -39,9 +39,13 @@ static double merit_of(const Outcomes *asked, Cut cut, Cut all)
     }
 }
 
+/* The row counts without its class's weight. */
 static void flag(const Dataset *data, int32_t row, Cut *cut)
 {
-    cut->weights[data->labels[row] > 0.0] += own_weight(data, row);
+    const bool is_positive = data->labels[row] > 0.0;
+
+    cut->weights[is_positive] +=
+        row_weight(data, row) / (data->class_weights ? data->class_weights[is_positive] : 1.0);
     cut->rows++;
 }
 
