@@ -87,7 +87,7 @@ static __global__ void bin_rows(RawRows rows, const BinRule *__restrict__ rules,
     BinRule rule;
     rule.kind = given->kind;
     UNROLLED
-    for (int i = 0; i < MAX_FEATURE_INPUTS; i++)
+    for (int i = 0; i < MAX_NUMERIC_INPUTS; i++)
         rule.inputs[i] = given->inputs[i];
     for (int cut = (int)threadIdx.x / TILE_RULES; cut < BIN_LIMIT - 1; cut += BLOCK / TILE_RULES)
         cuts[cut][own] = given->cuts[cut];

@@ -74,6 +74,25 @@ SELECT abs(stored(model) / (SELECT (bonsai_evaluate(model, t) -> 'rmse')::float8
        EXISTS (SELECT FROM generated(model) AS g WHERE g LIKE 'cross%') AS crossed
 FROM v;
 
+-- Nine columns together name a customer, whose key the table lacks. No few of them do.
+CREATE VIEW visits AS
+SELECT i, floor(3 * u(i, 1)) AS channel, floor(2 * u(i, 2)) AS is_new,
+       'k' || floor(3 * u(c, 11)) AS c1, 'k' || floor(3 * u(c, 12)) AS c2, nullif(floor(3 * u(c, 13)), 0) AS c3,
+       floor(3 * u(c, 14)) AS c4, floor(3 * u(c, 15)) AS c5, floor(3 * u(c, 16)) AS c6,
+       floor(3 * u(c, 17)) AS c7, floor(3 * u(c, 18)) AS c8, floor(3 * u(c, 19)) AS c9,
+       u(c, 20) + 0.2 * u(i, 3) AS y
+FROM generate_series(1, 3000) AS i, LATERAL (SELECT i % 300 AS c) AS customer;
+CREATE VIEW past_visits AS SELECT * FROM visits WHERE i <= 2400;
+CREATE TABLE visit_models AS
+SELECT generates, bonsai_train('past_visits', 'y', :'best'::jsonb || '{"exclude": "i", "n_estimators": 20}'
+                                                   || jsonb_build_object('generate_features', generates)) AS model
+FROM unnest('{f, t}'::boolean[]) AS generates;
+SELECT generates, rmse < 0.85 * max(rmse) OVER () AS gains,
+       EXISTS (SELECT FROM generated(model) AS g WHERE g ~ '^cross.(c[1-9](, |.$)){9}$') AS crossed
+FROM visit_models,
+     LATERAL (SELECT (bonsai_evaluate(model, t) -> 'rmse')::float8 FROM visits AS t WHERE i > 2400) AS e (rmse)
+ORDER BY 1;
+
 -- Constraints hold.
 WITH c AS MATERIALIZED (
     SELECT bonsai_train('sales', 'y', :'best'::jsonb

@@ -115,6 +115,13 @@ void row_block_get_row(const RowBlock *block, int32_t row, FieldValue *fields)
             fields[field] = field_in_row(block, field, row);
 }
 
+static void gather_inputs(const RowBlock *block, const ModelFeature *feature, int32_t row,
+                          FieldValue *inputs)
+{
+    for (int32_t i = 0; i < feature->input_count; i++)
+        inputs[i] = field_in_row(block, feature->inputs[i], row);
+}
+
 static double value_in_row(const RowBlock *block, const ModelFeature *feature, int32_t row)
 {
     FieldValue inputs[MAX_FEATURE_INPUTS] = {0};
@@ -127,15 +134,14 @@ static double value_in_row(const RowBlock *block, const ModelFeature *feature, i
                    ? NAN
                    : coded_feature_value(feature, dictionary_code(dictionary, key));
     }
-    for (int32_t i = 0; i < feature->input_count; i++)
-        inputs[i] = field_in_row(block, feature->inputs[i], row);
+    gather_inputs(block, feature, row, inputs);
     return computed_feature_value(block->scorer->model, feature, inputs);
 }
 
 /* The feature is a copy, so that storing a value does not make the compiler read it again. */
 static void compute_numeric_values(RowBlock *block, ModelFeature feature, int32_t count)
 {
-    double inputs[BLOCK_ROWS][MAX_FEATURE_INPUTS];
+    double inputs[BLOCK_ROWS][MAX_NUMERIC_INPUTS];
 
     for (int32_t i = 0; i < feature.input_count; i++) {
         const void *column = column_of(block, feature.inputs[i]);
@@ -183,19 +189,21 @@ static void find_codes(const Dictionary *dictionary, const uint64_t *keys, int32
 
 static void compute_keyed_values(RowBlock *block, ModelFeature feature, int32_t count)
 {
-    FieldValue inputs[BLOCK_ROWS][MAX_FEATURE_INPUTS] = {0};
+    FieldValue inputs[MAX_FEATURE_INPUTS] = {0};
     uint64_t keys[BLOCK_ROWS];
     int32_t codes[BLOCK_ROWS];
 
-    for (int32_t i = 0; i < feature.input_count; i++)
-        for (int32_t row = 0; row < count; row++)
-            inputs[row][i] = field_in_row(block, feature.inputs[i], row);
-    for (int32_t row = 0; row < count; row++)
-        keys[row] = combined_key(&feature, inputs[row]);
+    for (int32_t row = 0; row < count; row++) {
+        gather_inputs(block, &feature, row, inputs);
+        keys[row] = combined_key(&feature, inputs);
+    }
     find_codes(&block->scorer->model->dictionaries[feature.dictionary], keys, count, codes);
-    for (int32_t row = 0; row < count; row++)
+    for (int32_t row = 0; row < count; row++) {
+        if (feature.kind == FEATURE_DEVIATION)
+            gather_inputs(block, &feature, row, inputs);
         block->computed[row] =
-            keyed_feature_value(feature.kind, feature.statistics[codes[row]], inputs[row]);
+            keyed_feature_value(feature.kind, feature.statistics[codes[row]], inputs);
+    }
 }
 
 /* For whole runs of rows. */

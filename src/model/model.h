@@ -28,7 +28,8 @@
 /* pg_dump fails on a larger bytea, since its hex text passes 1 GB. */
 #define MAX_MODEL_BYTES (500 * 1024 * 1024)
 #define MAX_FIELDS 16384
-#define MAX_FEATURE_INPUTS 4
+#define MAX_FEATURE_INPUTS 12
+#define MAX_NUMERIC_INPUTS 4 /* of an operator that only computes with numbers */
 #define MAX_TERMS 65535
 #define MAX_CLASSES 1000
 #define MAX_TREE_DEPTH 4096
@@ -156,7 +157,7 @@ typedef struct ModelFeature {
     double *statistics;                 /* one for each code, so count + 1; or NULL */
     bool zero_is_missing; /* FEATURE_NUMBER: so is any value within NEAR_ZERO of zero */
     double sentinel;      /* FEATURE_SENTINEL: as XGBoost's parameter `missing` */
-    uint8_t key_inputs;   /* of a keyed feature: a bit for each input that is a category */
+    uint16_t key_inputs;  /* of a keyed feature: a bit for each input that is a category */
 } ModelFeature;
 
 #define NODE_LEAF (-1)

@@ -210,7 +210,7 @@ static void take_feature(Reader *reader, const Model *model, ModelFeature *featu
     for (int32_t i = 0; i < feature->input_count; i++)
         feature->inputs[i] = take_below(reader, model->field_count);
     if (feature_is_keyed(feature))
-        feature->key_inputs = (uint8_t)take_below(reader, 1 << keyed_input_count(feature));
+        feature->key_inputs = (uint16_t)take_below(reader, 1 << keyed_input_count(feature));
     if (!has_dictionary(feature)) {
         feature->dictionary = -1;
         feature->zero_is_missing = take_flag(reader);

@@ -93,7 +93,8 @@ static void fill_combinations(Model *model, ModelFeature *feature)
 static ModelFeature random_generated(Model *model, FeatureKind kind)
 {
     ModelFeature feature = {.kind = kind,
-                            .input_count = kind == FEATURE_CROSS ? 1 + random_below(4) : 2,
+                            .input_count =
+                                kind == FEATURE_CROSS ? 1 + random_below(MAX_FEATURE_INPUTS) : 2,
                             .dictionary = -1};
 
     for (int32_t i = 0; i < feature.input_count; i++) {

@@ -93,17 +93,17 @@ PORTABLE uint64_t row_hash(const uint8_t *row, const Field *fields, int32_t fiel
  */
 typedef struct BinRule {
     FeatureKind kind;
-    Field inputs[MAX_FEATURE_INPUTS]; /* absent past the operator's last */
+    Field inputs[MAX_NUMERIC_INPUTS]; /* absent past the operator's last */
     double cuts[BIN_LIMIT - 1];       /* ascending, padded with infinity */
 } BinRule;
 
 /* The value in a raw row of the feature that a rule bins. */
 PORTABLE double rule_value(const BinRule *rule, const uint8_t *row)
 {
-    double inputs[MAX_FEATURE_INPUTS];
+    double inputs[MAX_NUMERIC_INPUTS];
 
     UNROLLED
-    for (int i = 0; i < MAX_FEATURE_INPUTS; i++)
+    for (int i = 0; i < MAX_NUMERIC_INPUTS; i++)
         inputs[i] = i == 0 || rule->inputs[i].type != FIELD_ABSENT
                         ? field_number(row, rule->inputs[i])
                         : NAN;

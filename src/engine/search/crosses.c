@@ -1,15 +1,16 @@
 /*
  * A cross is worth having where rows with equal values have like residuals. A beam search looks for
  * that, one more field at a time. It sees the labels of every fold, so it passes on only what is
- * far beyond chance: a lucky cross would look good in the trials too. The rest of the list is drawn
- * by the fields' importance.
+ * far beyond chance: a lucky cross would look good in the trials too. Wider crosses come from
+ * clusters.c, and the rest of the list is drawn by the fields' importance.
  */
 #include "engine/search/crosses.h"
 
+#include "engine/search/clusters.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 
-#define MOST_CROSSED_FIELDS 24
+#define MOST_SEARCHED_FIELDS 4
 #define BEAM_WIDTH 12
 #define MOST_OF_A_SIZE 6 /* the best sets of one size tend to say the same */
 #define MOST_SEARCHED_ROWS 32768
@@ -20,17 +21,13 @@
 /* A group counts for less while it has about this few rows. */
 #define SHRINKING_ROWS 3.0
 
+#define MOST_CLUSTER_PARTNERS 3
 #define MOST_LONE_NUMBERS 8
 #define DRAWS 512
 
-/* A set of the crossed fields, with a bit for each. */
-typedef uint32_t FieldSet;
-
 typedef struct CrossFinder {
-    const Sources *sources;
+    CrossedFields fields;
     const Residuals *residuals;
-    const SourceField *fields[MOST_CROSSED_FIELDS];
-    int32_t field_count;
     FieldSet chosen[MOST_CROSSES];
     int32_t chosen_count;
 } CrossFinder;
@@ -48,9 +45,9 @@ static ModelFeature cross_of(const CrossFinder *finder, FieldSet set)
     const SourceField *inputs[MAX_FEATURE_INPUTS];
     int32_t count = 0;
 
-    for (int32_t i = 0; i < finder->field_count; i++)
+    for (int32_t i = 0; i < finder->fields.count; i++)
         if (set >> i & 1)
-            inputs[count++] = finder->fields[i];
+            inputs[count++] = finder->fields.items[i];
     return feature_of_sources(FEATURE_CROSS, inputs, count);
 }
 
@@ -69,7 +66,7 @@ static double agreement(const CrossFinder *finder, FieldSet set)
         FieldValue inputs[MAX_FEATURE_INPUTS] = {0};
 
         for (int32_t j = 0; j < cross.input_count; j++)
-            inputs[j] = finder->sources->values[cross.inputs[j]][residuals->rows[i]];
+            inputs[j] = finder->fields.sources->values[cross.inputs[j]][residuals->rows[i]];
 
         const uint64_t key = combined_key(&cross, inputs);
         const double square = residuals->values[i] * residuals->values[i];
@@ -115,7 +112,7 @@ static int32_t widen_beam(CrossFinder *finder, FieldSet *beam, int32_t width)
     int32_t count = 0;
 
     for (int32_t i = 0; i < width; i++)
-        for (int32_t field = 0; field < finder->field_count; field++)
+        for (int32_t field = 0; field < finder->fields.count; field++)
             if (!(beam[i] >> field & 1) && !has_set(sets, count, beam[i] | 1U << field))
                 sets[count++] = beam[i] | 1U << field;
 
@@ -133,19 +130,35 @@ static int32_t widen_beam(CrossFinder *finder, FieldSet *beam, int32_t width)
     return width;
 }
 
+/* Each alone, and with each of the most important fields outside it. */
+static void choose_clusters(CrossFinder *finder)
+{
+    FieldSet clusters[MOST_CLUSTERS];
+    const int32_t count =
+        find_clusters(&finder->fields, finder->residuals->rows, finder->residuals->count, clusters);
+
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t end = finder->chosen_count + 1 + MOST_CLUSTER_PARTNERS;
+
+        choose(finder, clusters[i]);
+        for (int32_t field = 0; field < finder->fields.count && finder->chosen_count < end; field++)
+            choose(finder, clusters[i] | 1U << field);
+    }
+}
+
 static FieldSet draw_set(const CrossFinder *finder, uint64_t seed, int size)
 {
     double total = 0.0;
     FieldSet set = 0;
 
-    for (int32_t i = 0; i < finder->field_count; i++)
-        total += sqrt(finder->fields[i]->importance);
+    for (int32_t i = 0; i < finder->fields.count; i++)
+        total += sqrt(finder->fields.items[i]->importance);
     for (int draw = 0; draw < size; draw++) {
         double place = total * hash_fraction(hash_pair(seed, (uint64_t)draw));
         int32_t field = 0;
 
-        for (; field < finder->field_count - 1; field++) {
-            place -= sqrt(finder->fields[field]->importance);
+        for (; field < finder->fields.count - 1; field++) {
+            place -= sqrt(finder->fields.items[field]->importance);
             if (place < 0.0)
                 break;
         }
@@ -159,33 +172,34 @@ static bool is_too_sparse(const CrossFinder *finder, FieldSet set)
 {
     double combinations = 1.0;
 
-    for (int32_t i = 0; i < finder->field_count; i++)
-        combinations *= set >> i & 1 ? finder->fields[i]->distinct : 1;
-    return __builtin_popcount(set) == MAX_FEATURE_INPUTS &&
-           combinations > 2.0 * finder->sources->sample_rows;
+    for (int32_t i = 0; i < finder->fields.count; i++)
+        combinations *= set >> i & 1 ? finder->fields.items[i]->distinct : 1;
+    return __builtin_popcount(set) == MOST_SEARCHED_FIELDS &&
+           combinations > 2.0 * finder->fields.sources->sample_rows;
 }
 
 int32_t propose_crosses(const Sources *sources, const Residuals *residuals, uint64_t seed,
                         ModelFeature *crosses)
 {
-    CrossFinder finder = {.sources = sources, .residuals = residuals};
+    CrossFinder finder = {.fields.sources = sources, .residuals = residuals};
     FieldSet beam[MOST_CROSSED_FIELDS] = {0};
 
-    for (int32_t i = 0; i < sources->count && finder.field_count < MOST_CROSSED_FIELDS; i++)
+    for (int32_t i = 0; i < sources->count && finder.fields.count < MOST_CROSSED_FIELDS; i++)
         if (is_discrete(sources, &sources->fields[i]))
-            finder.fields[finder.field_count++] = &sources->fields[i];
+            finder.fields.items[finder.fields.count++] = &sources->fields[i];
 
-    int32_t width = finder.field_count;
+    int32_t width = finder.fields.count;
     for (int32_t i = 0; i < width; i++)
         beam[i] = 1U << i;
-    for (int size = 2; size <= MAX_FEATURE_INPUTS; size++)
+    for (int size = 2; size <= MOST_SEARCHED_FIELDS; size++)
         width = widen_beam(&finder, beam, width);
+    choose_clusters(&finder);
 
     /* A number may be a code, whose order means nothing. */
-    for (int32_t i = 0; i < LESSER(finder.field_count, MOST_LONE_NUMBERS); i++)
-        if (!finder.fields[i]->is_key && finder.fields[i]->distinct > 4)
+    for (int32_t i = 0; i < LESSER(finder.fields.count, MOST_LONE_NUMBERS); i++)
+        if (!finder.fields.items[i]->is_key && finder.fields.items[i]->distinct > 4)
             choose(&finder, 1U << i);
-    for (int draw = 0; finder.field_count > 1 && draw < DRAWS; draw++) {
+    for (int draw = 0; finder.fields.count > 1 && draw < DRAWS; draw++) {
         const FieldSet set = draw_set(&finder, hash_pair(seed, (uint64_t)draw), 2 + draw % 3);
 
         if (__builtin_popcount(set) > 1 && !is_too_sparse(&finder, set))

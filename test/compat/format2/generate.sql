@@ -37,7 +37,8 @@ FROM (VALUES
     ('product', 'a, b', 'a * b', '{"effort": "best", "trials": 4}'),
     ('ratio', 'a, b', 'atan(a / nullif(b, 0))', '{"effort": "best", "trials": 4}'),
     ('deviation', 'many, price', 'a', '{"effort": "best", "trials": 4}'),
-    ('cross', 'word, many, mood', $$hashtext(concat(word, mood)) % 100 * 1.5$$, '{"effort": "best", "trials": 4}')
+    ('cross', 'word, many, mood', $$hashtext(concat(word, mood)) % 100 * 1.5$$, '{"effort": "best", "trials": 4}'),
+    ('wide cross', 'k1, k2, k3, k4, k5, k6, k7, k8, k9', 'hashint4(id % 100) % 100 * 1.5', '{"effort": "best", "trials": 4}')
     ) AS v (name, columns, label, options);
 
 \set xgboost `cat ../../fuzz/seeds/xgboost/binary_categories.json`

@@ -14,5 +14,7 @@ SELECT id, small, word, many, code, (hashint4(id) % 1000) / 100.0::float8 AS a,
        to_tsvector('simple', format('w%s v%s', small, code)) AS lexemes,
        ARRAY['s' || small, 's' || code + 7] AS labels, int4range(small, small + 1 + code) AS span,
        point(small, code) AS place, (small * 1000.5 + id)::text AS number_text,
-       (day + id)::text AS date_text, mood
-FROM compat_rows;
+       (day + id)::text AS date_text, mood,
+       k % 3 AS k1, k / 3 % 3 AS k2, k / 9 % 3 AS k3, k / 27 % 3 AS k4, k / 81 % 3 AS k5, k / 243 % 3 AS k6,
+       nullif(k / 729 % 3, 0) AS k7, 'k' || k / 2187 % 3 AS k8, 'k' || k / 6561 % 3 AS k9
+FROM compat_rows, abs(hashint4(id % 100)) AS k;
