@@ -9,9 +9,8 @@
 /* Past this depth many trees are at a leaf, and it pays to keep a list of those that are not. */
 #define LOCKSTEP_LEVELS 8
 
-/* Of a group's nodes. Deeper ones are so many that a row reads few of their cache lines. */
-#define PREFETCHED_BYTES 8192
-#define CACHE_LINE 64
+#define PREFETCHED_THRESHOLDS 4096
+#define THRESHOLDS_A_LINE 8
 
 _Static_assert(GROUP_TREES <= UINT8_MAX + 1, "walk_group lists trees in bytes");
 
@@ -20,6 +19,7 @@ typedef struct Walk {
     const PackedNode *nodes;
     const uint32_t *wide_steps;
     const Slot *slots;
+    const uint64_t *slot_bits;
     size_t first_code_slot;
     const double *thresholds;
     uint32_t last_threshold;
@@ -86,9 +86,13 @@ static void read_codes(const Scorer *scorer, const FieldValue *fields, Slot *slo
         const ModelFeature *feature = &model->features[input->feature];
         const Dictionary *dictionary = &model->dictionaries[feature->dictionary];
         const uint64_t key = fields[input->field].key;
-
-        slots[input->slot].code =
+        const int32_t code =
             key == CATEGORY_MISSING ? dictionary->count + 1 : dictionary_code(dictionary, key);
+
+        if (input->slot < scorer->first_code_slot)
+            scorer->slot_bits[input->slot] = UINT64_C(1) << code;
+        else
+            slots[input->slot].code = code;
     }
 }
 
@@ -97,34 +101,37 @@ PORTABLE size_t step_of(const Walk *walk, const PackedNode *node, bool is_wide)
     return is_wide ? walk->wide_steps[node - walk->nodes] : node->step;
 }
 
-PORTABLE const PackedNode *next_node(const Walk *walk, const PackedNode *node, bool has_sets,
+PORTABLE const PackedNode *next_node(const Walk *walk, const PackedNode *node, SetForm sets,
                                      bool is_wide)
 {
     const size_t slot = is_wide ? node->wide_slot : node->slot;
     const Slot value = walk->slots[slot];
-    /* For a leaf or a set, any threshold will do. */
+    /* For a leaf or a large set, any threshold will do. */
     const double threshold = walk->thresholds[LESSER(node->index, walk->last_threshold)];
-    const size_t is_above = !(value.number <= threshold);
+    size_t goes_right = !(value.number <= threshold);
 
-    if (!has_sets)
-        return node + (step_of(walk, node, is_wide) + is_above);
+    if (sets != SETS_NONE)
+        goes_right += (walk->slot_bits[slot] & double_bits(threshold)) != 0;
+    if (sets == SETS_LARGE) {
+        /* A mask in place of a branch: all ones for a split on a large set. Any other node reads
+         * bit 0, which belongs to no set and is clear. */
+        const uint32_t if_set = -(uint32_t)(slot >= walk->first_code_slot);
 
-    /* A mask in place of a branch: all ones for a split on a category. Any other node reads
-     * bit 0, which belongs to no set and is clear. */
-    const uint32_t if_set = -(uint32_t)(slot >= walk->first_code_slot);
-    return node + (step_of(walk, node, is_wide) + (is_above & ~if_set) +
-                   set_has(walk->right_sets, (node->index + (uint32_t)value.code) & if_set));
+        goes_right = (goes_right & ~if_set) +
+                     set_has(walk->right_sets, (node->index + (uint32_t)value.code) & if_set);
+    }
+    return node + (step_of(walk, node, is_wide) + goes_right);
 }
 
 PORTABLE void walk_group(const Walk *walk, const PackedNode **restrict places, int32_t count,
-                         int32_t depth, bool has_sets, bool is_wide)
+                         int32_t depth, SetForm sets, bool is_wide)
 {
     uint8_t walking[GROUP_TREES];
 
     for (int32_t level = 0; level < LESSER(depth, LOCKSTEP_LEVELS); level++) {
 #pragma GCC unroll 4
         for (int32_t i = 0; i < count; i++) {
-            places[i] = next_node(walk, places[i], has_sets, is_wide);
+            places[i] = next_node(walk, places[i], sets, is_wide);
             /* Unlike a load, this does not hold up the next trees while it waits. */
             __builtin_prefetch(places[i]);
         }
@@ -142,7 +149,7 @@ PORTABLE void walk_group(const Walk *walk, const PackedNode **restrict places, i
 
             walking[kept] = tree;
             kept += step_of(walk, places[tree], is_wide) != 0;
-            places[tree] = next_node(walk, places[tree], has_sets, is_wide);
+            places[tree] = next_node(walk, places[tree], sets, is_wide);
         }
         count = kept;
     }
@@ -200,19 +207,21 @@ static void add_group(const Scorer *scorer, const TreeGroup *group, const ModelT
                       double *scores)
 {
     const int32_t count = group->tree_count;
-    const Walk walk = {
-        group->nodes,       group->wide_steps,      scorer->slots,     scorer->first_code_slot,
-        scorer->thresholds, scorer->last_threshold, scorer->right_sets};
+    const Walk walk = {group->nodes,           group->wide_steps,       scorer->slots,
+                       scorer->slot_bits,      scorer->first_code_slot, scorer->thresholds,
+                       scorer->last_threshold, scorer->right_sets};
     const PackedNode *places[GROUP_TREES];
 
     for (int32_t i = 0; i < count; i++)
         places[i] = group->nodes + i;
     if (group->wide_steps != NULL)
-        walk_group(&walk, places, count, group->depth, true, true);
-    else if (group->has_sets)
-        walk_group(&walk, places, count, group->depth, true, false);
+        walk_group(&walk, places, count, group->depth, SETS_LARGE, true);
+    else if (group->sets == SETS_LARGE)
+        walk_group(&walk, places, count, group->depth, SETS_LARGE, false);
+    else if (group->sets == SETS_SMALL)
+        walk_group(&walk, places, count, group->depth, SETS_SMALL, false);
     else
-        walk_group(&walk, places, count, group->depth, false, false);
+        walk_group(&walk, places, count, group->depth, SETS_NONE, false);
 
     if (group->leaf_form == LEAF_VECTOR)
         add_vectors(scorer->model, group, places, scores);
@@ -222,32 +231,18 @@ static void add_group(const Scorer *scorer, const TreeGroup *group, const ModelT
         add_numbers(scorer->model, group, trees, places, scores, false);
 }
 
-static void prefetch(const void *start, size_t length)
-{
-    for (size_t i = 0; i < LESSER(length, PREFETCHED_BYTES); i += CACHE_LINE)
-        __builtin_prefetch((const char *)start + i, 0, 2);
-}
-
-static void prefetch_group(const Scorer *scorer, int32_t index)
-{
-    if (index < scorer->group_count)
-        prefetch(scorer->groups[index].nodes,
-                 scorer->groups[index].node_count * sizeof(PackedNode));
-}
-
 void scorer_raw_scores(Scorer *scorer, const FieldValue *fields, double *scores)
 {
     const Model *model = scorer->model;
     const ModelTree *trees = model->trees;
 
-    /* Where rows have different models, each level would otherwise wait for main memory. */
+    /* Where rows have different models, most steps would otherwise wait for their threshold. */
     static _Thread_local const Scorer *last;
-    const bool may_be_cold = scorer != last;
+    const uint32_t cold =
+        scorer != last ? LESSER(scorer->last_threshold, PREFETCHED_THRESHOLDS) : 0;
     last = scorer;
-    if (may_be_cold) {
-        prefetch(scorer->thresholds, scorer->last_threshold * sizeof(double));
-        prefetch_group(scorer, 0);
-    }
+    for (uint32_t i = 0; i < cold; i += THRESHOLDS_A_LINE)
+        __builtin_prefetch(&scorer->thresholds[i], 0, 2);
 
     for (int32_t i = 0; i < model->output_count; i++)
         scores[i] = model->base_scores[i];
@@ -255,8 +250,6 @@ void scorer_raw_scores(Scorer *scorer, const FieldValue *fields, double *scores)
     read_statistics(scorer, fields, scorer->slots);
     read_codes(scorer, fields, scorer->slots);
     for (int32_t i = 0; i < scorer->group_count; i++) {
-        if (may_be_cold)
-            prefetch_group(scorer, i + 1);
         add_group(scorer, &scorer->groups[i], trees, scores);
         trees += scorer->groups[i].tree_count;
     }

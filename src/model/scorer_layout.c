@@ -94,7 +94,28 @@ static void *buffer_keep(Buffer *buffer, Scorer *scorer)
     return kept;
 }
 
-/* Numbers the slots. Slot 0, threshold 0 and bit 0 of the sets belong to no split. */
+static SetForm set_form_of(uint32_t set_bits)
+{
+    return set_bits == 0 ? SETS_NONE : set_bits <= SMALL_SET_BITS ? SETS_SMALL : SETS_LARGE;
+}
+
+static void number_slots(Packer *packer, SetForm form)
+{
+    const Model *model = packer->scorer->model;
+
+    for (int32_t i = 0; i < model->feature_count; i++) {
+        const ModelFeature *feature = &model->features[i];
+        const uint32_t set_bits =
+            feature_tests_set(feature) ? model->dictionaries[feature->dictionary].count + 2 : 0;
+
+        if (set_form_of(set_bits) == form) {
+            packer->features[i] = (PackedFeature){packer->slot_count, set_bits, false};
+            packer->slot_count += form == SETS_NONE ? 2 : 1;
+        }
+    }
+}
+
+/* Slot 0, threshold 0 and bit 0 of the sets belong to no split. */
 static bool packer_begin(Packer *packer, const Model *model)
 {
     static const double no_threshold = 0;
@@ -112,20 +133,10 @@ static bool packer_begin(Packer *packer, const Model *model)
 
     packer->scorer->model = model;
     packer->slot_count = 1;
-    for (int32_t i = 0; i < model->feature_count; i++) {
-        if (!feature_tests_set(&model->features[i])) {
-            packer->features[i].slot = packer->slot_count;
-            packer->slot_count += 2;
-        }
-    }
+    number_slots(packer, SETS_NONE);
+    number_slots(packer, SETS_SMALL);
     packer->scorer->first_code_slot = packer->slot_count;
-    for (int32_t i = 0; i < model->feature_count; i++) {
-        if (feature_tests_set(&model->features[i])) {
-            packer->features[i].slot = packer->slot_count++;
-            packer->features[i].set_bits =
-                model->dictionaries[model->features[i].dictionary].count + 2;
-        }
-    }
+    number_slots(packer, SETS_LARGE);
     packer->set_bits = 1;
     return buffer_append(&packer->thresholds, &no_threshold, sizeof no_threshold) &&
            buffer_append(&packer->right_sets, &no_set, sizeof no_set);
@@ -145,6 +156,17 @@ static uint32_t add_threshold(Packer *packer, double threshold)
         packer->thresholds.length += sizeof threshold;
     }
     return *recent;
+}
+
+/* A number from 1 up to 2, whose fraction has the bits that add_set would append. */
+static double small_set(const ModelNode *split, uint32_t bit_count)
+{
+    const uint32_t code_count = bit_count - 1;
+    const uint64_t left = split->set[0] | (code_count > 32 ? (uint64_t)split->set[1] << 32 : 0);
+    const uint64_t missing = UINT64_C(1) << code_count;
+
+    return bits_double(double_bits(1.0) | (~left & (missing - 1)) |
+                       (split->missing_left ? 0 : missing));
 }
 
 /* Appends the complement of a split's set, and then a bit for missing values. */
@@ -210,16 +232,17 @@ static bool add_nodes(Packer *packer, const ModelTree *tree)
         }
 
         PackedFeature *feature = &packer->features[node->feature];
+        const SetForm form = set_form_of(feature->set_bits);
         feature->is_tested = true;
+        packer->group.sets = GREATER(packer->group.sets, form);
         waiting->left = root + node->left;
-        if (feature->set_bits == 0) {
-            waiting->packed.wide_slot = feature->slot + !node->missing_left;
-            waiting->packed.index = add_threshold(packer, node->threshold);
-        } else {
-            packer->group.has_sets = true;
-            waiting->packed.wide_slot = feature->slot;
+        waiting->packed.wide_slot = feature->slot + (form == SETS_NONE && !node->missing_left);
+        if (form == SETS_LARGE) {
             waiting->packed.index = (uint32_t)packer->set_bits;
             ok = add_set(packer, node, feature->set_bits);
+        } else {
+            waiting->packed.index = add_threshold(
+                packer, form == SETS_NONE ? node->threshold : small_set(node, feature->set_bits));
         }
     }
     return ok;
@@ -272,7 +295,6 @@ static bool finish_group(Packer *packer)
     if (!queue || !group.nodes || !group.leaves || (is_wide && !group.wide_steps))
         return false;
 
-    group.node_count = (int32_t)count;
     place_nodes(packer, &group, queue);
     packer->group = (TreeGroup){0};
     packer->nodes.length = 0;
@@ -358,12 +380,15 @@ static bool packer_finish(Packer *packer, const Model *model)
     Scorer *scorer = packer->scorer;
     scorer->last_threshold = (uint32_t)(packer->thresholds.length / sizeof(double) - 1);
     scorer->slots = arena_allocate(&scorer->memory, packer->slot_count, sizeof(Slot));
+    scorer->slot_bits = arena_allocate(&scorer->memory, packer->slot_count, sizeof(uint64_t));
     scorer->groups = buffer_keep(&packer->groups, scorer);
     scorer->thresholds = buffer_keep(&packer->thresholds, scorer);
     scorer->right_sets = buffer_keep(&packer->right_sets, scorer);
-    if (!scorer->slots || !scorer->groups || !scorer->thresholds || !scorer->right_sets)
+    if (!scorer->slots || !scorer->slot_bits || !scorer->groups || !scorer->thresholds ||
+        !scorer->right_sets)
         return false;
-    scorer->slots[0].number = -INFINITY;
+    for (uint32_t slot = 0; slot < scorer->first_code_slot; slot++)
+        scorer->slots[slot].number = -INFINITY;
     return true;
 }
 

@@ -10,14 +10,17 @@
  * To need no branch, every step must be the same comparison. A row's feature values are first
  * copied to an array of *slots*. A numeric feature has two, which differ only for a missing value:
  * -Infinity in the first, which goes left at any threshold, and NaN in the second, which goes
- * right. A split reads the slot that sends missing values its way. A category's slot holds its
- * code, which is an offset into the split's set of bits.
+ * right. A split reads the slot that sends missing values its way.
+ *
+ * Most categories have few values. A *small* set of them is kept as the fraction of a threshold,
+ * and tested against the slot's one bit, while its number stays -Infinity. Any other category's
+ * slot holds its code, which is an offset into the split's set of bits.
  *
  * A leaf is its own left child and reads slot 0, which always goes left. So a tree that has reached
  * its leaf stays there while the deeper ones go on.
  *
  * A node takes 8 bytes, about what it is stored in. Trees use the same few thresholds again and
- * again, so those are kept in one table, and nearly all leaves are floats.
+ * again, so those are kept in one table. A leaf holds its own value if that is a float.
  */
 #ifndef BONSAI_MODEL_SCORER_LAYOUT_H
 #define BONSAI_MODEL_SCORER_LAYOUT_H
@@ -25,6 +28,7 @@
 #include "model/scorer.h"
 
 #define GROUP_TREES 64
+#define SMALL_SET_BITS 52
 
 typedef struct PackedNode {
     union {
@@ -46,12 +50,18 @@ typedef enum LeafForm {
     LEAF_VECTOR
 } LeafForm;
 
+/* The most that a group's splits need. */
+typedef enum SetForm {
+    SETS_NONE,
+    SETS_SMALL,
+    SETS_LARGE
+} SetForm;
+
 typedef struct TreeGroup {
     int32_t tree_count;
-    int32_t node_count;
     int32_t depth;
     LeafForm leaf_form;
-    bool has_sets;
+    SetForm sets;
     PackedNode *nodes;    /* level after level, so the roots come first */
     uint32_t *wide_steps; /* one for each node, or NULL if all slots and steps fit 16 bits */
     void *leaves;         /* doubles, or vectors of floats */
@@ -85,6 +95,7 @@ struct Scorer {
     int32_t first_input[INPUT_KIND_COUNT + 1]; /* of each kind */
     Input *inputs;
     Slot *slots;
+    uint64_t *slot_bits;      /* 0 unless the slot is for small sets */
     uint32_t first_code_slot; /* codes come after all numbers */
 
     int32_t group_count;

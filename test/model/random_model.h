@@ -65,9 +65,9 @@ static inline int compare_keys(const void *left, const void *right)
 
 static inline void fill_dictionary(Model *model, Dictionary *dictionary)
 {
-    static const int32_t counts[] = {0, 1, 3, 7, 8, 31, 32, 70};
+    static const int32_t counts[] = {0, 1, 3, 7, 8, 31, 32, 50, 51, 70};
 
-    dictionary->count = counts[random_below(8)];
+    dictionary->count = counts[random_below(sizeof counts / sizeof *counts)];
     ALLOCATE(model, dictionary->keys, dictionary->count);
     ALLOCATE(model, dictionary->texts, dictionary->count);
     for (int32_t i = 0; i < dictionary->count; i++)

@@ -183,7 +183,7 @@ int main(void)
 {
     bool agrees = true;
 
-    for (uint64_t seed = 0; seed < 200; seed++) {
+    for (uint64_t seed = 0; seed < 400; seed++) {
         Model *model = model_with_parts(seed);
 
         agrees &= reader_agrees(model);

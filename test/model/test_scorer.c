@@ -60,7 +60,7 @@ static bool agrees_with_naive_walk(Model *model, int rows)
     return agrees;
 }
 
-/* As training makes them, in about this share of the trees. */
+/* As a blend has them, in about this share of the trees. */
 static Model *with_float_leaves(Model *model, double share)
 {
     for (ModelTree *tree = model->trees; tree < model->trees + model->tree_count; tree++) {
