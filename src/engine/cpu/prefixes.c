@@ -117,6 +117,11 @@ PORTABLE void share_out(const ShardView *shard, GrowStep step, int32_t entry, in
         int64_t *cells =
             counts ? own_cells : shard->tree.fresh + feature_words(shard, entry, binned);
 
+        if (!feature_is_in_tree(shard->tree.params, binned)) {
+            if (!counts)
+                memset(cells, 0, (size_t)binned->bins * words * sizeof *cells);
+            continue;
+        }
         if (counts)
             count_list(&list, feature_row_bins(shard, feature), cells, words);
         if (parent < 0)

@@ -74,7 +74,7 @@ PORTABLE void unpack_prefixes(Prefixes prefixes, int32_t bins, Sums *cells)
 
 /*
  * For a range of features, gives each child of a batch entry its prefixes, and clears the entry's
- * fresh histograms.
+ * fresh histograms. A feature that the tree has not drawn gets none.
  */
 void share_out_histograms(const ShardView *shard, GrowStep step, int32_t entry,
                           int32_t first_feature, int32_t end_feature);

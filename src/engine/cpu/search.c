@@ -300,7 +300,7 @@ Candidate search_level(const ShardView *shard, GrowStep step, int32_t feature)
 {
     const BinnedFeature *binned = &shard->data.features[feature];
 
-    if (step.index == 0 && binned->is_set) {
+    if (step.index == 0 && binned->is_set && feature_is_in_tree(shard->tree.params, binned)) {
         Sums cells[BIN_LIMIT];
 
         unpack_prefixes(leaf_prefixes(shard, 0, feature), binned->bins, cells);

@@ -181,11 +181,16 @@ PORTABLE uint64_t node_seed(const TreeParams *params, const Leaf *leaf, int32_t 
                      (uint64_t)(params->grower == GROWER_OBLIVIOUS ? step : leaf->node));
 }
 
+PORTABLE bool feature_is_in_tree(const TreeParams *params, const BinnedFeature *feature)
+{
+    return params->tree_draw_limit == UINT64_MAX ||
+           tree_draw(params->seed, feature->draw) <= params->tree_draw_limit;
+}
+
 PORTABLE bool feature_is_drawn(const TreeParams *params, const Leaf *leaf, int32_t step,
                                const BinnedFeature *feature)
 {
-    if (params->tree_draw_limit != UINT64_MAX &&
-        tree_draw(params->seed, feature->draw) > params->tree_draw_limit)
+    if (!feature_is_in_tree(params, feature))
         return false;
     if (params->node_rate >= 1.0)
         return true;
