@@ -25,6 +25,10 @@
 /* Texts gather in local memory up to this size, so that their ring slot is held only briefly. */
 #define TEXT_BATCH_BYTES (256 * 1024)
 
+/* Of 8 bytes each. Most documents are unique, so their set is one that stays in the cache. */
+#define SEEN_CATEGORIES (1 << 20)
+#define SEEN_DOCUMENTS (1 << 14)
+
 static int32 take_slot(Producer *producer)
 {
     int32 slot;
@@ -94,7 +98,7 @@ static pg_attribute_always_inline void write_key(Producer *producer, InputWriter
     queue_text(producer, field, key, string);
 }
 
-static void send_once(void *input_writer, uint64_t key, const char *text, size_t length)
+static void send_path(void *input_writer, uint64_t key, const char *text, size_t length)
 {
     const InputWriter *writer = input_writer;
 
@@ -104,12 +108,13 @@ static void send_once(void *input_writer, uint64_t key, const char *text, size_t
 
 static void write_document(Producer *producer, InputWriter *writer, Datum value, char *row)
 {
+    const int32 field = writer->input->first_field;
     const Document document = flatten_datum(writer->flattener, value);
     const uint64 key = leaves_key(&writer->flattener->writer);
 
     *(uint64 *)(row + writer->offset) = key;
-    if (key != CATEGORY_MISSING)
-        send_once(writer, key, document.bytes, document.length);
+    if (key != CATEGORY_MISSING && seen_keys_add(&producer->documents, field, key))
+        queue_text(producer, field, key, (Utf8Text){document.bytes, document.length});
 }
 
 static void write_category(Producer *producer, InputWriter *writer, Datum value, char *row)
@@ -222,7 +227,7 @@ static void init_document_writer(InputWriter *writer, const char *timezone)
     writer->flattener = palloc(sizeof(Flattener));
     flattener_init(writer->flattener, input->document, input->blank_padded, zone_lookup(timezone),
                    input->type_id);
-    writer->flattener->writer.see_path = send_once;
+    writer->flattener->writer.see_path = send_path;
     writer->flattener->writer.state = writer;
 
     /* A text has the key that it would have as a category, which it usually proves to be. */
@@ -278,8 +283,9 @@ Producer *producer_create(Channel *channel, const RowLayout *layout)
         init_writer(producer, &producer->writers[i], &layout->inputs[i]);
     producer->row_context =
         AllocSetContextCreate(CurrentMemoryContext, "bonsai row", ALLOCSET_DEFAULT_SIZES);
-    seen_keys_init(&producer->seen);
-    seen_keys_init(&producer->classes);
+    seen_keys_init(&producer->seen, SEEN_CATEGORIES);
+    seen_keys_init(&producer->documents, SEEN_DOCUMENTS);
+    seen_keys_init(&producer->classes, SEEN_CATEGORIES);
     initStringInfo(&producer->texts);
     return producer;
 }

@@ -37,7 +37,8 @@ struct Producer {
     int32 slot_capacity;
     char *row; /* where the next row goes; NULL while no slot is held */
 
-    SeenKeys seen;
+    SeenKeys seen; /* categories, and the paths of documents */
+    SeenKeys documents;
     SeenKeys classes; /* the label's keys, kept apart so that their count is exact */
     StringInfoData texts;
     int32 text_count;

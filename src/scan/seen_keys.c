@@ -4,14 +4,12 @@
 
 #define FIRST_CAPACITY 1024
 
-/* 8 MB, for half a million categories. */
-#define LAST_CAPACITY (1024 * 1024)
-
-void seen_keys_init(SeenKeys *seen)
+void seen_keys_init(SeenKeys *seen, uint32 last_capacity)
 {
     *seen = (SeenKeys){.context = CurrentMemoryContext,
                        palloc0(FIRST_CAPACITY * sizeof(uint64)),
-                       FIRST_CAPACITY - 1};
+                       FIRST_CAPACITY - 1,
+                       .last_capacity = last_capacity};
 }
 
 void seen_keys_make_room(SeenKeys *seen)
@@ -21,7 +19,7 @@ void seen_keys_make_room(SeenKeys *seen)
 
     Assert((capacity & seen->mask) == 0); /* a power of two */
     seen->count = 0;
-    if (capacity >= (size_t)LAST_CAPACITY) {
+    if (capacity >= seen->last_capacity) {
         memset(old, 0, capacity * sizeof(uint64));
         return;
     }

@@ -11,9 +11,11 @@ typedef struct SeenKeys {
     uint64 *entries; /* open addressing; 0 is empty */
     uint32 mask;
     uint32 count;
+    uint32 last_capacity;
 } SeenKeys;
 
-void seen_keys_init(SeenKeys *seen);
+/* The set holds up to half of `last_capacity`, which is a power of 4. */
+void seen_keys_init(SeenKeys *seen, uint32 last_capacity);
 void seen_keys_make_room(SeenKeys *seen);
 
 /* Returns whether the key is new. Keys are hashes already, so their low bits serve as they are. */
