@@ -19,7 +19,7 @@ ONE_PROCESS = "SET max_parallel_workers_per_gather = 0; SET jit = off;"
 
 
 def hold_out_loss(table: Table, columns: str) -> tuple[float, float]:
-    """Of the call with no options on those columns, and the CPU seconds that it took."""
+    """Of the usual call on those columns, and its CPU seconds: on one thread, as the peer's are."""
     label = identifier(table.label)
     for part in ("train", "test"):
         database.run(f"""
@@ -28,7 +28,7 @@ def hold_out_loss(table: Table, columns: str) -> tuple[float, float]:
             SELECT {columns}, {label} FROM {table.relation(part)};
         """)
     before = database.server_cpu_seconds()
-    database.train("shaped_train", table.label, {"split": "random"}, store_as="model")
+    database.train("shaped_train", table.label, {"split": "random", "threads": 1}, store_as="model")
     seconds = database.server_cpu_seconds() - before
     predicted = database.prediction(database.stored_model("model"), table.objective, table.label)
     labels, weight, group, prediction = database.fetch_numbers(
