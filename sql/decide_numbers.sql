@@ -105,6 +105,11 @@ SELECT near((SELECT (bonsai_evaluate(model('life'), f) ->> 'concordance')::float
             avg((sign(b.median - a.median) + 1) / 2)) AS concordance_of_all_pairs
 FROM few a JOIN few b ON a.ended AND (a.days < b.days OR a.days = b.days AND NOT b.ended);
 
+-- Nearly all contracts end at the last time. By Kaplan and Meier, 0.9, 0.8 and 0.02 of them last.
+SELECT t, round(bonsai_predict_survival(m, '{"x": 1}'::jsonb, t)::numeric, 2) AS lasts
+FROM bonsai_train_query('SELECT i / 50 % 2 AS x, least(i % 50 / 5 + 1, 3) AS years, i % 50 < 49 AS ended
+                         FROM generate_series(0, 1999) i', 'years',
+                        '{"event": "ended", "n_estimators": 1, "split": "random"}') m, generate_series(1, 3) t;
 SELECT bonsai_predict_survival(model('life'), n, -1) FROM new n;
 SELECT bonsai_predict_survival(model('plain'), n, 1) FROM new n;
 SELECT bonsai_evaluate(model('life'), to_jsonb(n) - 'ended') FROM new n;

@@ -156,6 +156,13 @@ SELECT split_of(m), (bonsai_describe(m) #> '{validation,rows}')::int % 7 AS part
        bonsai_describe(m) -> 'rows' AS rows, split_of(bonsai_continue(m, 'races', :'few')) AS continued
 FROM bonsai_train('races', 'relevance', :'few'::jsonb || '{"group": "race", "split": {"latest": "held_on"}}') AS m;
 
+-- A number that gives the order says nothing of how long the table spans, so the season is kept.
+CREATE TABLE seasonal AS
+SELECT i AS seq, day, u(i, 1) AS z, 10 * (extract(month FROM day) IN (6, 12))::int + u(i, 2) AS y
+FROM generate_series(1, 1825) AS i, LATERAL (SELECT date '2020-01-01' + i AS day) AS d;
+SELECT stored(bonsai_train('seasonal', 'y', '{"split": {"latest": "seq"}, "exclude": "seq", "effort": "fast"}')) < 1
+       AS knows_the_season;
+
 SELECT bonsai_train('known', 'churned', '{"split": "time"}');
 SELECT bonsai_train('known', 'churned', '{"split": {}}');
 SELECT bonsai_train('known', 'churned', '{"split": {"group": "born"}}');

@@ -79,7 +79,7 @@ typedef struct Dataset {
     bool continues;
     Queries queries;
 
-    /* The mask of option "validation", or NULL. Its held-out rows reach nothing that is learnt. */
+    /* The mask of option "validation", or NULL. Its rows reach no bin, statistic or gradient. */
     uint8_t *validation;
     int64_t training_rows; /* the others */
 

@@ -129,14 +129,6 @@ static void list_blocks(StatisticLearner *learner)
     for (const int32_t *row = (learner)->rows_by_block + (learner)->block_starts[block]; \
          (row) < (learner)->rows_by_block + (learner)->block_starts[(block) + 1]; (row)++)
 
-static double smoothed_mean(const StatisticLearner *learner, Total total, double prior)
-{
-    const double prior_weight = COMBINATION_PRIOR_ROWS * learner->mean_weight + 0x1p-500;
-
-    return (float)(((double)total.target / learner->target_scale + prior * prior_weight) /
-                   ((double)total.weight / learner->weight_scale + prior_weight));
-}
-
 /* Each of these three fills in `numbers` for the training rows, and `of_code` for all others. */
 static void learn_label_means(const StatisticLearner *learner, const Recipe *recipe,
                               double *numbers, double *of_code)
@@ -148,17 +140,17 @@ static void learn_label_means(const StatisticLearner *learner, const Recipe *rec
     for (int64_t row = 0; row < learner->data->rows; row++)
         add_to_total(learner, recipe->output, row, &all);
 
-    const double prior = (double)all.target / learner->target_scale /
-                         ((double)GREATER(all.weight, 1) / learner->weight_scale);
+    const double prior = mean_of_total(learner, all);
     for (int block = 0; block < MOST_BLOCKS; block++) {
         FOR_BLOCK_ROWS(row, learner, block)
-        numbers[*row] = smoothed_mean(learner, totals[groups->codes[*row]], prior);
+        numbers[*row] =
+            smoothed_mean(learner, totals[groups->codes[*row]], prior, COMBINATION_PRIOR_ROWS);
         FOR_BLOCK_ROWS(row, learner, block)
         add_to_total(learner, recipe->output, *row, &totals[groups->codes[*row]]);
         totals[groups->count] = (Total){0};
     }
     for (int32_t code = 0; code <= groups->count; code++)
-        of_code[code] = smoothed_mean(learner, totals[code], prior);
+        of_code[code] = smoothed_mean(learner, totals[code], prior, COMBINATION_PRIOR_ROWS);
     memory_release(totals);
 }
 

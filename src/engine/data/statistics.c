@@ -137,21 +137,15 @@ static double *running_means(const StatisticLearner *learner, Table table, const
     for (int64_t cell = 0; cell < table.cells; cell++)
         all = (Total){all.target + totals[cell].target, all.weight + totals[cell].weight};
 
-    const double prior = (double)all.target / learner->target_scale /
-                         ((double)GREATER(all.weight, 1) / learner->weight_scale);
-    const double prior_weight = CATEGORY_PRIOR_ROWS * learner->mean_weight + 0x1p-500;
+    const double prior = mean_of_total(learner, all);
 
 #pragma omp parallel for num_threads(threads_for(table.cells * 4))
     for (int64_t code = 0; code <= table.categories->code_count; code++) {
         Total before = {0};
         for (int64_t cell = code * table.width; cell < (code + 1) * table.width; cell++) {
-            const double target = (double)before.target / learner->target_scale;
-            const double weight = (double)before.weight / learner->weight_scale;
-
-            /* A float's precision is plenty, and lets the model be exported exactly. */
             means[cell] = code == table.categories->code_count
                               ? NAN
-                              : (float)((target + prior * prior_weight) / (weight + prior_weight));
+                              : smoothed_mean(learner, before, prior, CATEGORY_PRIOR_ROWS);
             before.target += totals[cell].target;
             before.weight += totals[cell].weight;
         }

@@ -61,6 +61,25 @@ static inline void add_to_total(const StatisticLearner *learner, int32_t output,
     total->target += (int64_t)(weight * target * learner->target_scale);
 }
 
+static inline double mean_of_total(const StatisticLearner *learner, Total total)
+{
+    return (double)total.target / learner->target_scale /
+           ((double)GREATER(total.weight, 1) / learner->weight_scale);
+}
+
+/*
+ * With `prior_rows` more rows whose mean is `prior`. A float's precision is plenty, and lets the
+ * model be exported exactly.
+ */
+static inline double smoothed_mean(const StatisticLearner *learner, Total total, double prior,
+                                   double prior_rows)
+{
+    const double prior_weight = prior_rows * learner->mean_weight + 0x1p-500;
+
+    return (float)(((double)total.target / learner->target_scale + prior * prior_weight) /
+                   ((double)total.weight / learner->weight_scale + prior_weight));
+}
+
 StatisticLearner *statistic_learner_create(const Dataset *data, const uint8_t *mask, uint64_t seed);
 void statistic_learner_destroy(StatisticLearner *learner);
 

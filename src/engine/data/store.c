@@ -55,7 +55,7 @@ Spill store_destroy(Store *store)
 }
 
 /* Equal shares are quickest, so only a shard that is short of memory gets fewer rows. */
-static DeviceShard *next_member(Store *store)
+static DeviceShard *next_shard(Store *store)
 {
     DeviceShard *best = NULL;
     double least = INFINITY;
@@ -113,7 +113,7 @@ void store_append(Store *store, uint8_t *rows, int32_t count)
         return;
     }
     for (int64_t first = 0; first < count; first += piece)
-        pages_append(&store->pages, next_member(store), rows + first * store->pages.row_bytes,
+        pages_append(&store->pages, next_shard(store), rows + first * store->pages.row_bytes,
                      LESSER(piece, count - first));
 }
 

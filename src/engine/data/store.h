@@ -25,7 +25,7 @@ Spill store_destroy(Store *store);
 /* May reorder the rows. If they are in pinned memory, they must stay until group_wait. */
 void store_append(Store *store, uint8_t *rows, int32_t count);
 
-/* Tells each member its rows, and returns their total. */
+/* Tells each shard its rows, and returns their total. */
 int64_t store_close(Store *store);
 
 /* Replaces a closed store of one shard with one on another group of one. Rows keep their numbers.

@@ -153,7 +153,7 @@ static double time_span(const Dataset *data)
 void set_aside_time_features(Dataset *data, const Survey *survey, int32_t column)
 {
     const int32_t field_count = data->model->field_count;
-    const bool is_calendar = column < 0 || is_time_column(&data->model->columns[column]);
+    const bool is_calendar = column >= 0 && is_time_column(&data->model->columns[column]);
     /* A month or a day that has not come round yet can only be the instant in disguise. */
     const double span = is_calendar ? time_span(data) : INFINITY;
     const bool comes_round[PART_COUNT] = {true, span > YEAR_SECONDS, span > YEAR_SECONDS / 12};

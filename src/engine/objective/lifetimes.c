@@ -47,6 +47,7 @@ static void find_endings(const Dataset *data, Lifetimes *lifetimes)
     for (int32_t i = data->sample_count - 1; i >= 0; i--) {
         here.time = lifetimes->times[rows[i]];
         here.at_risk += row_weight(data, rows[i]);
+        here.rows_at_risk += row_weight(data, rows[i]) > 0.0;
         here.ended += row_weight(data, rows[i]) * lifetimes->events[rows[i]];
         if (here.ended > 0.0 && (i == 0 || lifetimes->times[rows[i - 1]] < here.time)) {
             endings[--first] = here;

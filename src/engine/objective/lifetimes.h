@@ -9,6 +9,7 @@ typedef struct Ending {
     double time;
     double ended; /* weights */
     double at_risk;
+    int32_t rows_at_risk;
     double hazard; /* Nelson and Aalen's, up to and including this time */
 } Ending;
 

@@ -112,7 +112,7 @@ static void check_label_range(const Model *model, Range range)
 
 _Static_assert(OBJECTIVE_COUNT <= 32, "a set of objectives must fit an unsigned");
 
-static void require_objective(const Model *model, bool given, const char *option, unsigned suited)
+void require_objective(const Model *model, bool given, const char *option, unsigned suited)
 {
     if (given && !(suited >> model->objective & 1))
         fail(FAILURE_OPTION, "Leave the option out, or set \"objective\".",

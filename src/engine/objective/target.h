@@ -6,4 +6,7 @@
 
 void read_target(Dataset *data);
 
+/* Refuses an option that is `given`, unless `suited` has the bit of the model's objective. */
+void require_objective(const Model *model, bool given, const char *option, unsigned suited);
+
 #endif

@@ -86,8 +86,8 @@ typedef struct Curve {
 } Curve;
 
 /*
- * Where many rows end at the very same time, as with whole months, each such time ends a span.
- * Those that end at 0 are counted in the first.
+ * Where rows end at only a few distinct times, each such time ends a span. Those that end at 0 are
+ * counted in the first.
  */
 static Curve observed_curve(const Lifetimes *lifetimes)
 {
@@ -101,8 +101,9 @@ static Curve observed_curve(const Lifetimes *lifetimes)
     for (int32_t i = 0; i < count; i++) {
         const Ending *ending = &lifetimes->endings[i];
 
-        /* The last row to end does not show that none lasts longer. */
-        lasting *= GREATER(1.0 - ending->ended / ending->at_risk, 0.5 * (i + 1 == count));
+        /* That the last rows all ended does not show that none lasts longer: half of one does. */
+        lasting *= GREATER(1.0 - ending->ended / ending->at_risk,
+                           i + 1 == count ? 0.5 / ending->rows_at_risk : 0.0);
         if ((count - 1 - i) % stride == 0 && (ending->time > 0.0 || i + 1 == count)) {
             curve.ends[curve.count] = ending->time > 0.0 ? ending->time : 0x1p-100;
             curve.lasting[curve.count++] = lasting;

@@ -233,6 +233,7 @@ static Fit *fit_spread(Errors *errors, Dataset *data, const Fit *model_fit, Prog
     spread.weights = spread.base_margin = spread.offsets = NULL;
     spread.validation = NULL;
     spread.continues = false;
+    spread.spare_slots = 0;
     spread.hessian_unit = 1.0;
     spread.binned_like = data;
     spread.binned_like_mask = model_fit->mask;

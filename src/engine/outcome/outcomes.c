@@ -1,25 +1,18 @@
 #include "engine/outcome/outcomes.h"
 
+#include "engine/objective/target.h"
 #include "engine/support/log.h"
-
-static void require(const Model *model, bool holds, const char *option)
-{
-    if (!holds)
-        fail(FAILURE_OPTION, "Leave the option out, or set \"objective\".",
-             "option \"%s\" does not apply to objective \"%s\"", option,
-             objective_table[model->objective].name);
-}
 
 void check_outcomes(const Dataset *data)
 {
     const Outcomes *asked = &data->job->header.outcomes;
     const Model *model = data->model;
 
-    require(model, asked->rule == THRESHOLD_NONE || model->objective == OBJECTIVE_BINARY,
-            "threshold");
-    require(model, !asked->calibrates || objective_has_classes(model->objective), "calibrate");
-    require(model, !asked->learns_spread || objective_predicts_numbers(model->objective),
-            "intervals");
+    require_objective(model, asked->rule != THRESHOLD_NONE, "threshold", 1U << OBJECTIVE_BINARY);
+    require_objective(model, asked->calibrates, "calibrate",
+                      1U << OBJECTIVE_BINARY | 1U << OBJECTIVE_MULTICLASS);
+    require_objective(model, asked->learns_spread, "intervals",
+                      (unsigned)objective_predicts_numbers(model->objective) << model->objective);
 }
 
 void learn_outcomes(Dataset *data, TuningResult *tuned)
