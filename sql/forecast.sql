@@ -88,6 +88,12 @@ CREATE VIEW faulty AS
 SELECT day, CASE WHEN age = 3 THEN 1e6 ELSE units END AS units FROM aged WHERE store = 1;
 SELECT max(abs(forecast - expected)) < 8 AS follows, max(upper - lower) < 25 AS is_narrow
 FROM bonsai_forecast('faulty', 'day', 'units', 7) JOIN truth ON store = 1 AND at = day;
+CREATE VIEW spiked AS
+SELECT date '2024-01-01' + i AS day, CASE WHEN i = 55 THEN 1e6 ELSE 10 + i % 7 + hashint4(i) % 10 / 10.0 END AS weekly,
+       CASE WHEN i = 55 THEN 1e6 ELSE 10 END AS flat
+FROM generate_series(0, 59) AS i;
+SELECT y, max(upper) < 20 AS is_tame
+FROM unnest('{weekly, flat}'::text[]) AS y, bonsai_forecast('spiked', 'day', y, 8) GROUP BY y ORDER BY y;
 
 -- The calendar. Each source is a view of times, with values that count them.
 CREATE FUNCTION after(times text, options jsonb DEFAULT '{}', OUT frequency text, OUT ahead text)
@@ -112,8 +118,17 @@ SELECT what, frequency, ahead FROM (VALUES
     ('given', $$unnest('{2024-01-01,2024-01-05}'::date[])$$, '{"frequency": "2 days"}'),
     ('days into summer', $$generate_series(timestamptz '2024-03-01', '2024-03-09', '1 day')$$, :ny),
     ('months across it', $$generate_series(timestamptz '2024-01-01', '2024-10-01', '1 month')$$, :ny),
-    ('hours out of it', $$generate_series(timestamptz '2024-11-02', '2024-11-03 00:00', '1 hour')$$, :ny)
+    ('hours out of it', $$generate_series(timestamptz '2024-11-02', '2024-11-03 00:00', '1 hour')$$, :ny),
+    ('six local hours', $$(SELECT t::timestamptz FROM generate_series(timestamp '2024-03-05', '2024-03-10', '6 hours') t)$$, :ny),
+    ('six hours of UTC', $$generate_series(timestamptz '2024-03-05 00:00Z', '2024-03-10 06:00Z', '6 hours')$$, :ny),
+    ('a skipped two', $$(SELECT t::timestamptz FROM generate_series(timestamp '2024-03-08', '2024-03-12', '2 hours') t)$$, :ny)
 ) AS cases (what, times, options), after(times, options::jsonb);
+
+-- There, the last day had no midnight.
+SET TimeZone = 'America/Santiago';
+SELECT * FROM after($$(SELECT t::timestamptz FROM generate_series(timestamp '2024-03-01', '2024-09-08', '1 day') t)$$,
+                    '{"timezone": "America/Santiago"}');
+SET TimeZone = 'America/New_York';
 
 -- A day's pattern keeps to the local clock when that changes within the horizon.
 CREATE VIEW office AS

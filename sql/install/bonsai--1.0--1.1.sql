@@ -26,12 +26,12 @@ COMMENT ON FUNCTION bonsai_predict(bytea, record) IS 'the prediction for a row';
 COMMENT ON FUNCTION bonsai_predict(bytea, jsonb) IS 'the prediction for a jsonb object';
 COMMENT ON FUNCTION bonsai_predict(bytea, text) IS 'the prediction for a row given as text';
 COMMENT ON FUNCTION bonsai_predict(bytea, float8[]) IS 'the prediction for an array of numbers';
-COMMENT ON FUNCTION bonsai_predict_class(bytea, record) IS 'the likeliest class for a row';
-COMMENT ON FUNCTION bonsai_predict_class(bytea, jsonb) IS 'the likeliest class for a jsonb object';
+COMMENT ON FUNCTION bonsai_predict_class(bytea, record) IS 'the predicted class for a row';
+COMMENT ON FUNCTION bonsai_predict_class(bytea, jsonb) IS 'the predicted class for a jsonb object';
 COMMENT ON FUNCTION bonsai_predict_class(bytea, text) IS
-    'the likeliest class for a row given as text';
+    'the predicted class for a row given as text';
 COMMENT ON FUNCTION bonsai_predict_class(bytea, float8[]) IS
-    'the likeliest class for an array of numbers';
+    'the predicted class for an array of numbers';
 COMMENT ON FUNCTION bonsai_predict_proba(bytea, record) IS 'each class''s probability for a row';
 COMMENT ON FUNCTION bonsai_predict_proba(bytea, jsonb) IS
     'each class''s probability for a jsonb object';
@@ -347,14 +347,37 @@ COMMENT ON FUNCTION bonsai_cross_validate(regclass, text, jsonb) IS
     'the scores of a whole training on folds that it has not seen';
 CREATE FUNCTION bonsai_cross_validate(source regclass, label text, options text)
     RETURNS TABLE (fold integer, rows bigint, metric text, score float8, baseline float8)
-    AS 'MODULE_PATHNAME', 'bonsai_cross_validate_text' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 5;
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 5;
 COMMENT ON FUNCTION bonsai_cross_validate(regclass, text, text) IS
     'the scores of a whole training on folds that it has not seen; options as text';
 CREATE FUNCTION bonsai_cross_validate(source regclass, label text, options json)
     RETURNS TABLE (fold integer, rows bigint, metric text, score float8, baseline float8)
-    AS 'MODULE_PATHNAME', 'bonsai_cross_validate_text' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 5;
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE ROWS 5;
 COMMENT ON FUNCTION bonsai_cross_validate(regclass, text, json) IS
     'the scores of a whole training on folds that it has not seen; options as json';
+
+-- Release 1.0's functions take their options as json too
+
+CREATE FUNCTION bonsai_train(source regclass, label text, options json) RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_train(regclass, text, json) IS
+    'train a model on a table or view; options as json';
+CREATE FUNCTION bonsai_train_query(query text, label text, options json) RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_train_query(text, text, json) IS
+    'train a model on the rows of a query; options as json';
+CREATE FUNCTION bonsai_continue(model bytea, source regclass, options json) RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION bonsai_continue(bytea, regclass, json) IS
+    'add trees to a model; options as json';
+CREATE FUNCTION bonsai_retrain(name text, source regclass, label text, options json)
+    RETURNS @extschema@.bonsai_runs AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION bonsai_retrain(text, regclass, text, json) IS
+    'train a challenger, and make it live if it is no worse; options as json';
+CREATE FUNCTION bonsai_schedule(name text, schedule text, source regclass, label text, options json)
+    RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION bonsai_schedule(text, text, regclass, text, json) IS
+    'have pg_cron call bonsai_retrain as this role; options as json';
 
 CREATE FUNCTION bonsai_forecast(source regclass, time_column text, value_column text,
                                 horizon integer, options jsonb DEFAULT '{}')
@@ -365,13 +388,13 @@ COMMENT ON FUNCTION bonsai_forecast(regclass, text, text, integer, jsonb) IS
 CREATE FUNCTION bonsai_forecast(source regclass, time_column text, value_column text,
                                 horizon integer, options text)
     RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8)
-    AS 'MODULE_PATHNAME', 'bonsai_forecast_text' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION bonsai_forecast(regclass, text, text, integer, text) IS
     'the next values of one series or many, with intervals; options as text';
 CREATE FUNCTION bonsai_forecast(source regclass, time_column text, value_column text,
                                 horizon integer, options json)
     RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8)
-    AS 'MODULE_PATHNAME', 'bonsai_forecast_text' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION bonsai_forecast(regclass, text, text, integer, json) IS
     'the next values of one series or many, with intervals; options as json';
 
@@ -386,14 +409,14 @@ CREATE FUNCTION bonsai_backtest(source regclass, time_column text, value_column 
                                 horizon integer, options text)
     RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8,
                    origin timestamp, actual float8, naive float8, anomaly boolean)
-    AS 'MODULE_PATHNAME', 'bonsai_backtest_text' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION bonsai_backtest(regclass, text, text, integer, text) IS
     'forecasts of past horizons, beside what happened; options as text';
 CREATE FUNCTION bonsai_backtest(source regclass, time_column text, value_column text,
                                 horizon integer, options json)
     RETURNS TABLE (series text, at timestamp, forecast float8, lower float8, upper float8,
                    origin timestamp, actual float8, naive float8, anomaly boolean)
-    AS 'MODULE_PATHNAME', 'bonsai_backtest_text' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION bonsai_backtest(regclass, text, text, integer, json) IS
     'forecasts of past horizons, beside what happened; options as json';
 

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "columns/calendar.h"
+#include "math/portable.h"
 
 #define DAYS_FROM_1970_TO_2000 (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
 
@@ -33,11 +34,6 @@ Zone zone_lookup(const char *name)
     if (pg_get_timezone_offset(rules, &offset))
         return (Zone){.offset = (int32)offset};
     return (Zone){.rules = rules};
-}
-
-static inline int64 floor_divide(int64 dividend, int64 divisor)
-{
-    return dividend / divisor - (dividend % divisor < 0);
 }
 
 Moment moment_from_datum(Datum value, ColumnKind kind)

@@ -11,6 +11,7 @@
 
 #include "common/result_set.h"
 #include "forecast/inputs.h"
+#include "options/text.h"
 #include "train/arguments.h"
 #include "train/last_run.h"
 #include "train/run.h"
@@ -103,7 +104,7 @@ static int32 horizon_argument(FunctionCallInfo fcinfo)
     return horizon;
 }
 
-static Datum forecast(FunctionCallInfo fcinfo, bool is_backtest, bool text_options)
+static Datum forecast(FunctionCallInfo fcinfo, bool is_backtest)
 {
     Output output = {.is_backtest = is_backtest};
     instr_time began;
@@ -124,8 +125,7 @@ static Datum forecast(FunctionCallInfo fcinfo, bool is_backtest, bool text_optio
     request->value = column_argument(fcinfo, 2, "value_column", source);
     request->plan.horizon = horizon_argument(fcinfo);
     request->plan.windows = is_backtest ? USUAL_WINDOWS : 0;
-    forecast_read_options(request, source,
-                          options_argument(fcinfo, OPTIONS_ARGUMENT, text_options));
+    forecast_read_options(request, source, options_from_argument(fcinfo, OPTIONS_ARGUMENT));
     run_job((JobRequest){.options = request->options,
                          .layout = forecast_inputs(request),
                          .forecast = &request->plan},
@@ -135,14 +135,14 @@ static Datum forecast(FunctionCallInfo fcinfo, bool is_backtest, bool text_optio
     return (Datum)0;
 }
 
-#define FORECASTING_FUNCTION(name, is_backtest, text_options) \
-    PG_FUNCTION_INFO_V1(name);                                \
-    Datum name(PG_FUNCTION_ARGS)                              \
-    {                                                         \
-        return forecast(fcinfo, is_backtest, text_options);   \
-    }
+PG_FUNCTION_INFO_V1(bonsai_forecast);
+Datum bonsai_forecast(PG_FUNCTION_ARGS)
+{
+    return forecast(fcinfo, false);
+}
 
-FORECASTING_FUNCTION(bonsai_forecast, false, false)
-FORECASTING_FUNCTION(bonsai_forecast_text, false, true)
-FORECASTING_FUNCTION(bonsai_backtest, true, false)
-FORECASTING_FUNCTION(bonsai_backtest_text, true, true)
+PG_FUNCTION_INFO_V1(bonsai_backtest);
+Datum bonsai_backtest(PG_FUNCTION_ARGS)
+{
+    return forecast(fcinfo, true);
+}

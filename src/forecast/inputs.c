@@ -112,8 +112,12 @@ RowLayout *forecast_inputs(ForecastRequest *request)
 
     strlcpy(layout->timezone, "UTC", sizeof layout->timezone);
     foreach (cell, request->series) {
+        /* These are read as seconds, and would be named so. */
+        const Oid type = getBaseType(column_at(request, lfirst_int(cell))->type_id);
+        const bool is_duration = type == INTERVALOID || type == TIMEOID || type == TIMETZOID;
         Input *input = add_input(layout, request, lfirst_int(cell),
-                                 KIND(NUMBER) | KIND(CATEGORY) | MOMENTS, "a series' name", "text");
+                                 is_duration ? 0 : KIND(NUMBER) | KIND(CATEGORY) | MOMENTS,
+                                 "a series' name", "text");
 
         plan->is_quoted[plan->series_columns++] = input->kind != COLUMN_NUMBER;
         input->kind = COLUMN_CATEGORY;
@@ -128,8 +132,7 @@ RowLayout *forecast_inputs(ForecastRequest *request)
         add_input(layout, request, request->time, MOMENTS, "the time", "a date or a timestamp");
 
     time->role = ROLE_LABEL;
-    plan->has_dates = time->kind == COLUMN_DATE;
-    if (plan->has_dates && plan->frequency.microseconds % USECS_PER_DAY != 0)
+    if (time->kind == COLUMN_DATE && plan->frequency.microseconds % USECS_PER_DAY != 0)
         ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                         errmsg("option \"frequency\" must be whole days, since column \"%s\" has "
                                "dates",

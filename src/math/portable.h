@@ -109,4 +109,10 @@ PORTABLE void count_up(uint32_t *counter)
 #endif
 }
 
+/* For a positive divisor. */
+PORTABLE int64_t floor_divide(int64_t dividend, int64_t divisor)
+{
+    return dividend / divisor - (dividend % divisor < 0);
+}
+
 #endif

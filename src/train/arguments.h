@@ -3,12 +3,8 @@
 #define BONSAI_TRAIN_ARGUMENTS_H
 
 #include "fmgr.h"
-#include "utils/jsonb.h"
 
 /* They are not STRICT, since a NULL model that is then saved would hide the mistake. */
 Datum required_argument(FunctionCallInfo fcinfo, int index, const char *name);
-
-/* NULL stands for no options. */
-Jsonb *options_argument(FunctionCallInfo fcinfo, int index, bool is_text);
 
 #endif

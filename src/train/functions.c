@@ -9,6 +9,7 @@
 
 #include "common/json_value.h"
 #include "common/result_set.h"
+#include "options/text.h"
 #include "predict/model_cache.h"
 #include "train/arguments.h"
 #include "train/last_run.h"
@@ -73,7 +74,7 @@ static bytea *continue_model(FunctionCallInfo fcinfo, Jsonb *json, instr_time be
 }
 
 /* Frees all but the model on return, since one statement may train many models. */
-static Datum call(Trainer *trainer, FunctionCallInfo fcinfo, bool text_options)
+static Datum call(Trainer *trainer, FunctionCallInfo fcinfo)
 {
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "bonsai training", ALLOCSET_DEFAULT_SIZES);
@@ -85,36 +86,37 @@ static Datum call(Trainer *trainer, FunctionCallInfo fcinfo, bool text_options)
     INSTR_TIME_SET_CURRENT(began);
     last_run_forget();
 
-    const bytea *model =
-        trainer(fcinfo, options_argument(fcinfo, OPTIONS_ARGUMENT, text_options), began);
+    const bytea *model = trainer(fcinfo, options_from_argument(fcinfo, OPTIONS_ARGUMENT), began);
     MemoryContextSwitchTo(outer);
     const Datum result = datumCopy(PointerGetDatum(model), false, -1);
     MemoryContextDelete(context);
     return result;
 }
 
-#define TRAINING_FUNCTION(name, trainer, text_options) \
-    PG_FUNCTION_INFO_V1(name);                         \
-    Datum name(PG_FUNCTION_ARGS)                       \
-    {                                                  \
-        return call(trainer, fcinfo, text_options);    \
+#define TRAINING_FUNCTION(name, trainer) \
+    PG_FUNCTION_INFO_V1(name);           \
+    Datum name(PG_FUNCTION_ARGS)         \
+    {                                    \
+        return call(trainer, fcinfo);    \
     }
 
-TRAINING_FUNCTION(bonsai_train, train_relation, false)
-TRAINING_FUNCTION(bonsai_train_text, train_relation, true)
-TRAINING_FUNCTION(bonsai_train_query, train_query, false)
-TRAINING_FUNCTION(bonsai_train_query_text, train_query, true)
-TRAINING_FUNCTION(bonsai_continue, continue_model, false)
-TRAINING_FUNCTION(bonsai_continue_text, continue_model, true)
+/* The script of release 1.0 names those that end in "_text". */
+TRAINING_FUNCTION(bonsai_train, train_relation)
+TRAINING_FUNCTION(bonsai_train_text, train_relation)
+TRAINING_FUNCTION(bonsai_train_query, train_query)
+TRAINING_FUNCTION(bonsai_train_query_text, train_query)
+TRAINING_FUNCTION(bonsai_continue, continue_model)
+TRAINING_FUNCTION(bonsai_continue_text, continue_model)
 
-static Datum cross_validate(FunctionCallInfo fcinfo, bool text_options)
+PG_FUNCTION_INFO_V1(bonsai_cross_validate);
+Datum bonsai_cross_validate(PG_FUNCTION_ARGS)
 {
     FoldScores scores = {0};
     ResultSet result;
 
     result_begin(&result, fcinfo);
 
-    const bytea *reply = DatumGetByteaP(call(score_folds, fcinfo, text_options));
+    const bytea *reply = DatumGetByteaP(call(score_folds, fcinfo));
     memcpy(&scores, VARDATA(reply), Min(VARSIZE(reply) - VARHDRSZ, sizeof scores));
     for (int32 i = 0; i < Min(scores.count, MAX_FOLDS); i++) {
         result_add(&result, Int32GetDatum(i + 1), false);
@@ -124,16 +126,4 @@ static Datum cross_validate(FunctionCallInfo fcinfo, bool text_options)
         result_add_double(&result, scores.folds[i].baseline);
     }
     return (Datum)0;
-}
-
-PG_FUNCTION_INFO_V1(bonsai_cross_validate);
-Datum bonsai_cross_validate(PG_FUNCTION_ARGS)
-{
-    return cross_validate(fcinfo, false);
-}
-
-PG_FUNCTION_INFO_V1(bonsai_cross_validate_text);
-Datum bonsai_cross_validate_text(PG_FUNCTION_ARGS)
-{
-    return cross_validate(fcinfo, true);
 }

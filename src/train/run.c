@@ -42,9 +42,7 @@
 #define CLIENT_CHECK_MS 250
 
 /* Roughly what a forecast's fits are given. It steers only the choice of a device. */
-#define LAG_ROWS_PER_ROW 4
 #define LAG_FIELDS 40
-#define LAG_ROUNDS 300
 
 /* The host takes about as long to read and prepare this much as CUDA takes to start. */
 #define MOST_EARLY_BYTES (128 << 20)
@@ -242,9 +240,9 @@ static JobSize expected_size(const Run *run)
     JobSize size;
 
     if (run->job.forecast != NULL) {
-        parameters.n_estimators = LAG_ROUNDS;
-        size = job_size(Min(run->plan.expected_rows * LAG_ROWS_PER_ROW, MOST_LAG_ROWS), LAG_FIELDS,
-                        LAG_FIELDS * sizeof(float), &parameters);
+        parameters.n_estimators = MOST_FORECAST_ROUNDS;
+        size = job_size(Min(run->plan.expected_rows * LAG_ROWS_PER_VALUE, MOST_LAG_ROWS),
+                        LAG_FIELDS, LAG_FIELDS * sizeof(float), &parameters);
         size.repeats = 2 * Max(run->job.forecast->windows, 1);
     } else {
         size = job_size(run->plan.expected_rows, layout_expected_fields(run->job.layout),

@@ -28,7 +28,7 @@ sub overloads
     my ($short) = @_;
     return map { overloads("$`$_$'") } '', $1 if $short =~ / \[(.*?)\]/;
     return map { "$`input $_$'" } qw(record jsonb text float8[]) if $short =~ /input(?=[,)])/;
-    return map { "$`options $_)" } "jsonb DEFAULT '{}'", 'text' if $short =~ /options\)$/;
+    return map { "$`options $_)" } "jsonb DEFAULT '{}'", 'text', 'json' if $short =~ /options\)$/;
     return $short;
 }
 

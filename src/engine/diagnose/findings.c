@@ -35,15 +35,9 @@ const char *findings_json(const Findings *findings, const char *name)
 {
     Text json = {0};
 
-    text_append(&json, "\"");
-    for (const unsigned char *next = (const unsigned char *)name; *next; next++)
-        text_append(&json,
-                    *next < ' '                     ? "\\u%04x"
-                    : *next == '"' || *next == '\\' ? "\\%c"
-                                                    : "%c",
-                    *next);
+    text_append_json(&json, name);
 
-    const char *text = findings_text(findings, "%s\"", json.chars);
+    const char *text = findings_text(findings, "%s", json.chars);
     memory_release(json.chars);
     return text;
 }

@@ -74,7 +74,7 @@ static void take_forecast(void *context, const Projected *projected)
         .upper = forecast + width,
         .origin = series_instant(&forecaster->panel, series, origin.step),
         .actual = actual,
-        .naive = projected->methods[METHOD_NAIVE],
+        .naive = projected->naive,
         .is_anomaly = fabs(actual - forecast) > limit + ROUNDING * fabs(forecast) ||
                       (projected->is_non_negative && actual < 0.0)};
 }

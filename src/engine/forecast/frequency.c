@@ -114,7 +114,7 @@ static int32_t find_stray_time(const Intake *intake, const Grid *grid, const Ser
     const Anchor anchor = grid_anchor(grid, times, series->count);
 
     for (int32_t i = series->count - 1; i >= 0; i--)
-        if (grid_instant(grid, &anchor, grid_nearest_slot(grid, &anchor, times[i])) != times[i])
+        if (!is_on_grid(grid, &anchor, times[i]))
             return i;
     return -1;
 }
@@ -132,12 +132,24 @@ static int32_t mark_irregular(const Intake *intake, const Grid *grid, bool *is_i
     return count;
 }
 
-/* Steps within a day are elapsed time if they can be, so that no hour is skipped or repeated. */
-static bool is_better(Attempt attempt, Attempt best)
+/*
+ * Where both fit. Short steps are elapsed time, so that no hour is skipped or repeated. Those of
+ * several hours follow the local clock if they fall on its round hours, as 6, 12 and 18 do.
+ */
+static bool prefers_elapsed_time(const Intake *intake, const Grid *local)
+{
+    const int64_t step = step_length(local->frequency);
+    const int64_t time = grid_clock(local, intake->times[intake->series->first]);
+
+    return step <= HOUR || (step < DAY && (DAY % step != 0 || time % step != 0));
+}
+
+static bool is_better(const Intake *intake, Attempt attempt, Attempt best)
 {
     if (attempt.irregular != best.irregular)
         return attempt.irregular < best.irregular;
-    return !attempt.grid.is_local && best.grid.is_local && step_length(best.grid.frequency) < DAY &&
+    return !attempt.grid.is_local && best.grid.is_local &&
+           prefers_elapsed_time(intake, &best.grid) &&
            step_length(attempt.grid.frequency) == step_length(best.grid.frequency);
 }
 
@@ -158,7 +170,7 @@ static Attempt best_attempt(const Intake *intake, bool *is_irregular)
             grid.frequency = frequencies[i];
 
             const Attempt attempt = {grid, mark_irregular(intake, &grid, is_irregular)};
-            if (is_better(attempt, best))
+            if (is_better(intake, attempt, best))
                 best = attempt;
             if (attempt.irregular == 0)
                 break;

@@ -6,11 +6,6 @@
 
 #define DAYS_FROM_0_TO_1970 719528
 
-static int64_t floor_divide(int64_t dividend, int64_t divisor)
-{
-    return dividend / divisor - (dividend % divisor < 0);
-}
-
 /* The day, counted from 1970, on which a month begins. */
 static int64_t month_start(int64_t months)
 {
@@ -74,9 +69,8 @@ int64_t grid_clock(const Grid *grid, int64_t instant)
     return grid->is_local ? instant + zone_offset(grid->zone, instant) : instant;
 }
 
-Anchor grid_anchor(const Grid *grid, const int64_t *instants, int64_t count)
+static Anchor anchor_at(const Grid *grid, int64_t time, const int64_t *instants, int64_t count)
 {
-    const int64_t time = grid_clock(grid, instants[count - 1]);
     Anchor anchor = {time, civil_time(time)};
 
     if (grid->frequency.months == 0)
@@ -95,6 +89,20 @@ Anchor grid_anchor(const Grid *grid, const int64_t *instants, int64_t count)
     return anchor;
 }
 
+Anchor grid_anchor(const Grid *grid, const int64_t *instants, int64_t count)
+{
+    const int64_t last = instants[count - 1];
+    const Anchor shown = anchor_at(grid, grid_clock(grid, last), instants, count);
+
+    if (!grid->is_local || count < 2 || is_on_grid(grid, &shown, instants[count - 2]))
+        return shown;
+
+    /* The last time may stand for one that the clock has just skipped. */
+    const Anchor skipped =
+        anchor_at(grid, last + zone_offset(grid->zone, last - DAY), instants, count);
+    return grid_instant(grid, &skipped, 0) == last ? skipped : shown;
+}
+
 int64_t grid_instant(const Grid *grid, const Anchor *anchor, int64_t slot)
 {
     int64_t time = anchor->time + slot * grid->frequency.microseconds;
@@ -111,8 +119,17 @@ int64_t grid_instant(const Grid *grid, const Anchor *anchor, int64_t slot)
 int64_t grid_nearest_slot(const Grid *grid, const Anchor *anchor, int64_t instant)
 {
     const int64_t step = step_length(grid->frequency);
+    const int64_t slot = floor_divide(grid_clock(grid, instant) - anchor->time + step / 2, step);
 
-    return floor_divide(grid_clock(grid, instant) - anchor->time + step / 2, step);
+    /* A time that the clock skips is shown an hour late, which may be nearer to the next slot. */
+    return slot - (grid->is_local && step <= 2 * HOUR &&
+                   grid_instant(grid, anchor, slot) != instant &&
+                   grid_instant(grid, anchor, slot - 1) == instant);
+}
+
+bool is_on_grid(const Grid *grid, const Anchor *anchor, int64_t instant)
+{
+    return grid_instant(grid, anchor, grid_nearest_slot(grid, anchor, instant)) == instant;
 }
 
 int64_t step_length(Frequency frequency)

@@ -45,6 +45,7 @@ Anchor grid_anchor(const Grid *grid, const int64_t *instants, int64_t count);
 
 int64_t grid_instant(const Grid *grid, const Anchor *anchor, int64_t slot);
 int64_t grid_nearest_slot(const Grid *grid, const Anchor *anchor, int64_t instant);
+bool is_on_grid(const Grid *grid, const Anchor *anchor, int64_t instant);
 
 /* In microseconds, on average. */
 int64_t step_length(Frequency frequency);

@@ -205,24 +205,6 @@ static void order_by_time(Intake *intake, const SeriesRows *series)
         keys[i] ^= SIGN_BIT;
 }
 
-/* With the escapes that PostgreSQL writes. */
-static void append_json_string(Text *json, const char *string)
-{
-    static const char plain[] = "\"\\\b\f\n\r\t";
-    static const char letters[] = "\"\\bfnrt";
-
-    text_append(json, "\"");
-    for (const unsigned char *next = (const unsigned char *)string; *next; next++) {
-        const char *special = strchr(plain, *next);
-
-        if (special)
-            text_append(json, "\\%c", letters[special - plain]);
-        else
-            text_append(json, *next < ' ' ? "\\u%04x" : "%c", *next);
-    }
-    text_append(json, "\"");
-}
-
 /* The column's text, or what jsonb_build_array makes of several. */
 static char *name_series(const Intake *intake, const uint8_t *row)
 {
@@ -242,7 +224,7 @@ static char *name_series(const Intake *intake, const uint8_t *row)
         }
         text_append(&name, i == 0 ? "[" : ", ");
         if (value && (intake->plan->is_quoted[i] || strstr(value, "Infinity")))
-            append_json_string(&name, value);
+            text_append_json(&name, value);
         else
             text_append(&name, "%s", value ? value : "null");
     }

@@ -16,7 +16,6 @@
 #include "engine/train/trainer.h"
 
 /* More rows than this for each value would mostly repeat each other. */
-#define ROWS_PER_VALUE 4
 #define WANTED_ROWS 10000
 #define LEAST_ORIGINS 48
 #define STEPS_PER_ORIGIN 3
@@ -94,7 +93,7 @@ static Sampler sampler_create(const History *history)
         return sampler;
 
     const double values = (double)sampler.values;
-    const double rows = LESSER(clamp(values * ROWS_PER_VALUE, WANTED_ROWS, MOST_LAG_ROWS),
+    const double rows = LESSER(clamp(values * LAG_ROWS_PER_VALUE, WANTED_ROWS, MOST_LAG_ROWS),
                                values * panel->plan->horizon);
     const double origins =
         LESSER(LESSER(rows / LESSER(STEPS_PER_ORIGIN, panel->plan->horizon), values),

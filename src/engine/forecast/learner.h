@@ -8,7 +8,4 @@
  */
 Model *learn_corrections(const History *history);
 
-/* The most rounds that this takes. */
-#define MOST_FORECAST_ROUNDS 300
-
 #endif

@@ -10,7 +10,7 @@
 
 #define LEAST_VALUES 20
 #define TAIL_PART 20 /* the bulk is all but a twentieth at each end */
-#define FENCE 4.0    /* in ranges of the bulk */
+#define FENCE 4.0    /* in ranges of the bulk, or in its level if it is flat */
 
 /* Most series have no value this many mean deviations from their mean, and need no sorting. */
 #define SUSPECT 7.0
@@ -63,9 +63,10 @@ static bool find_fences(const double *values, int32_t count, double *sorted, Fen
 
     const double low = sorted[present / TAIL_PART];
     const double high = sorted[present - 1 - present / TAIL_PART];
-    *fences =
-        (Fences){low - FENCE * (high - low), high + FENCE * (high - low), sorted[present / 2]};
-    return high > low;
+    const double range = high > low ? high - low : fabs(high);
+
+    *fences = (Fences){low - FENCE * range, high + FENCE * range, sorted[present / 2]};
+    return true;
 }
 
 void clamp_outliers(double *values, int32_t count, double *scratch)

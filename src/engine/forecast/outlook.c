@@ -180,11 +180,23 @@ static double at_present_level(const Outlook *outlook, double value, double then
     return value + (outlook->level - then);
 }
 
+/* As value_seen, but a wild one among the latest steps has been replaced. */
+static double tamed_value(const Outlook *outlook, int32_t step)
+{
+    const Series *series = outlook->series;
+    const double value = value_seen(series, outlook->origin, step);
+    const int32_t lag = isnan(value) ? -1 : clock_distance(series, step, outlook->origin);
+
+    return lag >= 0 && lag < outlook->count && step_before(series, outlook->origin, lag) == step
+               ? outlook->values[outlook->count - 1 - lag]
+               : value;
+}
+
 static Analogues find_analogues(const Outlook *outlook, int32_t step, int32_t season)
 {
     const Series *series = outlook->series;
     const int32_t ahead = GREATER(clock_distance(series, outlook->origin, step), 1);
-    Analogues analogues = {NAN, NAN, NAN, NAN};
+    Analogues analogues = {NAN, NAN, NAN, NAN, NAN};
     double moved[MOST_ANALOGUES];
     double drifts[MOST_ANALOGUES];
     int32_t count = 0;
@@ -192,14 +204,18 @@ static Analogues find_analogues(const Outlook *outlook, int32_t step, int32_t se
     for (int32_t i = 0; i < MOST_ANALOGUES; i++) {
         const int32_t lag = ROUND_UP(ahead, season) + i * season;
         const int32_t earlier = step_before(series, step, lag);
-        const double value = value_seen(series, outlook->origin, earlier);
+        const double seen = value_seen(series, outlook->origin, earlier);
+        /* What is wild within the shortest season may be the peak of a longer one. */
+        const double value = season == outlook->parts.period ? tamed_value(outlook, earlier) : seen;
         const double then = level_at(outlook, outlook->origin - lag);
         const double around =
             level_at(outlook, LESSER(earlier + level_steps(outlook) / 2, outlook->origin));
 
         drifts[i] = at_present_level(outlook, around, then) - outlook->level;
-        if (isnan(analogues.last_value))
+        if (isnan(analogues.last_value)) {
+            analogues.last_seen = seen;
             analogues.last_value = value;
+        }
         if (isnan(analogues.latest))
             analogues.latest = at_present_level(outlook, value, then);
         count = insert_in_order(moved, count, at_present_level(outlook, value, then));
@@ -246,8 +262,10 @@ StepForecasts outlook_forecasts(const Outlook *outlook, int32_t step)
     methods[METHOD_TREES] = methods[METHOD_SMOOTHING] =
         methods[METHOD_THETA] +
         smoothing->damped_share * (methods[METHOD_DAMPED] - methods[METHOD_THETA]);
+    result.naive =
+        first_present(result.analogues[0].last_seen, outlook->series->values[outlook->origin]);
     methods[METHOD_NAIVE] =
-        first_present(result.analogues[0].last_value, outlook->series->values[outlook->origin]);
+        first_present(result.analogues[0].last_value, tamed_value(outlook, outlook->origin));
     methods[METHOD_CYCLES] = methods[METHOD_SMOOTHING];
     for (int32_t i = 0; i < seasons->count; i++)
         methods[METHOD_CYCLES] = first_present(result.analogues[i].median, methods[METHOD_CYCLES]);

@@ -22,8 +22,9 @@ typedef enum Method {
 
 /* What earlier cycles of one season say of a step. NaN where there are none. */
 typedef struct Analogues {
-    double last_value;
-    double latest; /* this and the next are moved to the present level */
+    double last_seen;
+    double last_value; /* the same, unless that was wild */
+    double latest;     /* this and the next are moved to the present level */
     double median;
     double drift; /* how the level went on from there, on average */
 } Analogues;
@@ -53,6 +54,7 @@ typedef struct Outlook {
 typedef struct StepForecasts {
     int32_t ahead;
     double methods[METHOD_COUNT]; /* the trees' starts as that of smoothing */
+    double naive;                 /* METHOD_NAIVE, with any wild value */
     double spread;                /* about the mean size of the error */
     Analogues analogues[MAX_SEASONS];
 } StepForecasts;

@@ -145,14 +145,15 @@ static void warn_of(const Intake *intake, const Placement *placements, Oddity od
     static const struct {
         const char *before;
         const char *after;
+        const char *starting;
         const char *hint;
     } wordings[] = {
-        [ODD_VALUES] = {"took as missing the values that are infinite or beyond 1e100: ",
-                        " in all, starting in ", "Correct them, or set them to NULL."},
-        [ODD_EMPTY] = {"left out ", " series without any value, starting with ",
+        [ODD_VALUES] = {"took as missing the values that are infinite or beyond 1e100: ", " in all",
+                        ", starting in ", "Correct them, or set them to NULL."},
+        [ODD_EMPTY] = {"left out ", " series without any value", ", starting with ",
                        "A series needs at least one value that is not NULL."},
         [ODD_UNKNOWN_FUTURE] =
-            {"the features of some steps ahead are unknown in ", " series, starting with ",
+            {"the features of some steps ahead are unknown in ", " series", ", starting with ",
              "Add a row for each step ahead, with the features and a NULL value."},
     };
     const char *name = NULL;
@@ -166,7 +167,10 @@ static void warn_of(const Intake *intake, const Placement *placements, Oddity od
     if (count == 0)
         return;
     text_append(&text, "%s%" PRId64 "%s", wordings[oddity].before, count, wordings[oddity].after);
-    describe_series(&text, intake, name);
+    if (intake->plan->series_columns > 0) {
+        text_append(&text, "%s", wordings[oddity].starting);
+        describe_series(&text, intake, name);
+    }
     log_message(LOG_LEVEL_WARNING, text.chars, wordings[oddity].hint);
     memory_release(text.chars);
 }

@@ -62,6 +62,7 @@ static void project_origin(Projector *projector, Origin origin, int64_t index)
         *projected = (Projected){.origin = index,
                                  .ahead = ahead,
                                  .is_non_negative = outlook->is_non_negative,
+                                 .naive = forecasts.naive,
                                  .spread = forecasts.spread,
                                  .naive_error = outlook->naive_error};
         memcpy(projected->methods, forecasts.methods, sizeof forecasts.methods);

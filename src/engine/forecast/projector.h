@@ -9,6 +9,7 @@ typedef struct Projected {
     int32_t ahead;
     bool is_non_negative;
     double methods[METHOD_COUNT];
+    double naive;
     double spread;
     double naive_error;
 } Projected;

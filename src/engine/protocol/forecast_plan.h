@@ -24,6 +24,8 @@
 
 /* The trees learn from no more rows of lags than this, however long and many the series are. */
 #define MOST_LAG_ROWS 400000
+#define LAG_ROWS_PER_VALUE 4
+#define MOST_FORECAST_ROUNDS 300
 
 /* One member is zero. Both are if it is still to be found. */
 typedef struct Frequency {
@@ -47,7 +49,6 @@ typedef struct ForecastPlan {
     int32_t series_columns;
     bool is_quoted[MAX_SERIES_COLUMNS]; /* in a JSON array, as a number or a boolean is not */
     bool gaps_are_zero;
-    bool has_dates; /* the time column is of type date */
     double coverage;
     Frequency frequency;
     int32_t season_count;         /* or UNSET */

@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-/* Seconds, for reports only: no result may depend on it. */
+/* Seconds, for reports: no result may depend on it, but for the trials of a time limit. */
 static inline double clock_now(void)
 {
     struct timespec now;

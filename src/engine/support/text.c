@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/support/memory.h"
 
@@ -36,4 +37,21 @@ void text_append_number(Text *text, double number, bool single_precision)
             break;
     }
     text_append(text, "%s", digits);
+}
+
+void text_append_json(Text *text, const char *string)
+{
+    static const char plain[] = "\"\\\b\f\n\r\t";
+    static const char letters[] = "\"\\bfnrt";
+
+    text_append(text, "\"");
+    for (const unsigned char *next = (const unsigned char *)string; *next; next++) {
+        const char *special = strchr(plain, *next);
+
+        if (special)
+            text_append(text, "\\%c", letters[special - plain]);
+        else
+            text_append(text, *next < ' ' ? "\\u%04x" : "%c", *next);
+    }
+    text_append(text, "\"");
 }

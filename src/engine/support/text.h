@@ -15,4 +15,7 @@ void text_append(Text *text, const char *format, ...) __attribute__((format(prin
 /* The fewest digits that read back as the same finite number, or as the same float. */
 void text_append_number(Text *text, double number, bool single_precision);
 
+/* As a string of JSON, with the escapes that PostgreSQL writes. */
+void text_append_json(Text *text, const char *string);
+
 #endif
