@@ -74,6 +74,24 @@ SELECT abs(stored(model) / (SELECT (bonsai_evaluate(model, t) -> 'rmse')::float8
        EXISTS (SELECT FROM generated(model) AS g WHERE g LIKE 'cross%') AS crossed
 FROM v;
 
+-- Held-out rows do not decide which combinations are kept, even where they are too many for all.
+CREATE FUNCTION with_held_out(spread int) RETURNS bytea LANGUAGE sql
+RETURN bonsai_train_query(format($$
+    SELECT 'a' || i %% 199 AS a, 'b' || CASE WHEN i > 30000 THEN 101 + i %% %s ELSE i %% 101 END AS b,
+           search.u(i %% (199 * 101), 1) + search.u(i, 2) / 9 AS y, i > 30000 AS held
+    FROM generate_series(1, 44000) AS i$$, spread), 'y',
+    '{"effort": "best", "trials": 2, "folds": 2, "n_estimators": 3, "learning_rate": 0.5,
+      "split": "random", "validation": {"column": "held"}}');
+WITH two AS MATERIALIZED (SELECT with_held_out(97) AS one, with_held_out(1) AS other)
+SELECT bool_and(bonsai_predict(one, r) = bonsai_predict(other, r)) AS same,
+       (SELECT count(*) > 0 FROM two, generated(other)) AS generates
+FROM two, generate_series(15001, 15300) AS i, jsonb_build_object('a', 'a' || i % 199, 'b', 'b' || i % 101) AS r;
+
+-- Its intervals have widths of their own.
+SELECT count(DISTINCT round(((i).upper - (i).lower)::numeric, 6)) > 1 AS widths_vary
+FROM bonsai_train('sales', 'y', :'best'::jsonb || '{"intervals": true, "n_estimators": 10}') AS model,
+     LATERAL (SELECT bonsai_predict_interval(model, l) AS i FROM later AS l LIMIT 50) AS s;
+
 -- Nine columns together name a customer, whose key the table lacks. No few of them do.
 CREATE VIEW visits AS
 SELECT i, floor(3 * u(i, 1)) AS channel, floor(2 * u(i, 2)) AS is_new,

@@ -53,8 +53,7 @@ static ModelNode convert_split(const Dataset *data, const Member *member, const 
     return node;
 }
 
-/* A blend's leaves are rounded to floats, as a single fit's are, so that they are stored as such.
- */
+/* A blend's leaves are rounded to floats, so that they are stored as such. */
 static ModelNode convert_leaf(Model *model, const Member *member, const GrownTree *tree,
                               const GrownNode *grown)
 {

@@ -188,13 +188,17 @@ double find_hessian_unit(const Dataset *data)
            GREATER(exact_sum(positive_term, data, data->rows), 1.0);
 }
 
-/* To three digits, which is as much as a default means, and is easier to read. */
-double penalty(const Dataset *data, double rows)
+double to_three_digits(double number)
 {
     char digits[32];
 
-    snprintf(digits, sizeof digits, "%.3g", LESSER(rows * data->hessian_unit, LARGEST_OPTION));
+    snprintf(digits, sizeof digits, "%.3g", number);
     return strtod(digits, NULL);
+}
+
+double penalty(const Dataset *data, double rows)
+{
+    return to_three_digits(LESSER(rows * data->hessian_unit, LARGEST_OPTION));
 }
 
 static void apply_shape(const Dataset *data, const TreeShape *shape, Parameters *p)

@@ -70,4 +70,7 @@ double objective_parameter(const Dataset *data);
 /* For Dataset.hessian_unit. The objective's parameter must be set. */
 double find_hessian_unit(const Dataset *data);
 
+/* Which is as much as a default or a drawn number means, and is easier to read. */
+double to_three_digits(double number);
+
 #endif

@@ -86,7 +86,7 @@ static int32_t rank_terms(const BagLearner *learner, int32_t *codes)
 
     for (int32_t code = 0; code < learner->bag->terms.count; code++) {
         if (learner->term_rows[code] >= LEAST_TERM_ROWS) {
-            keys[count] = ordered_bits(double_bits(-gains[code]));
+            keys[count] = falling_key(gains[code]);
             codes[count++] = code;
         }
     }

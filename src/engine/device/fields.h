@@ -73,6 +73,12 @@ PORTABLE uint64_t ordered_bits(uint64_t bits)
     return bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
 }
 
+/* Sorts numbers from the greatest down. */
+PORTABLE uint64_t falling_key(double number)
+{
+    return ordered_bits(double_bits(0.0 - number));
+}
+
 PORTABLE double ordered_number(uint64_t ordered)
 {
     return bits_double(ordered & SIGN_BIT ? ordered ^ SIGN_BIT : ~ordered);

@@ -40,7 +40,7 @@ typedef struct Candidate {
 typedef struct Split {
     double gain; /* 0: the leaf cannot be split */
     int32_t feature;
-    int32_t last_left_bin; /* of a feature that is not a set */
+    int32_t last_left_bin; /* of a number; of a bundle, the one bin that goes right */
     uint32_t left_bins[BIN_WORDS];
 } Split;
 

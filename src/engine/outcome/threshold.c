@@ -76,7 +76,7 @@ static Cut best_cut(const Dataset *data, const ScoredRows *unseen, Cut all)
     Cut best = cut;
 
     for (int32_t i = 0; i < unseen->count; i++) {
-        keys[i] = ordered_bits(double_bits(0.0 - unseen->scores[i]));
+        keys[i] = falling_key(unseen->scores[i]);
         order[i] = i;
     }
     sort_keys(keys, order, unseen->count);

@@ -28,11 +28,6 @@ void add_gains(const Dataset *data, const Fit *fit, double *gains)
                 gains[fit->trees[t].nodes[i].split.feature] += fit->trees[t].nodes[i].split.gain;
 }
 
-static uint64_t falling_key(double number)
-{
-    return ordered_bits(double_bits(0.0 - number));
-}
-
 static void rank_sources(const Dataset *data, const double *gains, Sources *sources)
 {
     double *of_field = ALLOCATE(double, data->job->header.field_count);

@@ -118,7 +118,7 @@ static int32_t widen_beam(CrossFinder *finder, FieldSet *beam, int32_t width)
 
 #pragma omp parallel for schedule(dynamic)
     for (int32_t i = 0; i < count; i++)
-        keys[i] = ordered_bits(double_bits(0.0 - agreement(finder, sets[i])));
+        keys[i] = falling_key(agreement(finder, sets[i]));
     sort_keys(keys, (int32_t *)sets, count);
 
     width = LESSER(count, BEAM_WIDTH);

@@ -73,7 +73,7 @@ static Screened keep_best(const Dataset *data, const Candidates *candidates, con
 
     add_gains(data, fit, gains);
     for (int32_t i = 0; i < candidates->count; i++) {
-        keys[i] = ordered_bits(double_bits(0.0 - gains[data->feature_count + i]));
+        keys[i] = falling_key(gains[data->feature_count + i]);
         ranked[i] = i;
     }
     sort_keys(keys, ranked, candidates->count);

@@ -112,13 +112,14 @@ TuningResult searcher_run(Searcher *searcher, const Dataset *data, Progress *pro
     pilot.seconds = clock_now() - began;
     pilot.rounds = progress->round - rounds_before;
     set_pace(search, searcher->pace, pilot, searcher->sources->count);
-    run_trials(search, searcher->sources);
 
     /* A cross-validation has no use for the audit's score, but must choose without its rows too. */
-    const uint8_t *final = data->validation ? data->validation : data->outer;
+    uint8_t *final = search->final = data->validation ? data->validation : (uint8_t *)data->outer;
+    run_trials(search, searcher->sources);
+
     const Blend blend =
         search->blends ? choose_blend(search, data->training_rows, limit) : choose_winner(search);
-    return fit_blend(data, search, &blend, final ? (uint8_t *) final : searcher->audit, final);
+    return fit_blend(data, search, &blend, final ? final : searcher->audit, final);
 }
 
 void searcher_release(Searcher *searcher)

@@ -8,9 +8,6 @@
  */
 #include "engine/search/settings.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "engine/boost/defaults.h"
 #include "engine/support/memory.h"
 #include "math/exp_log.h"
@@ -79,15 +76,6 @@ static const PortfolioRow portfolio[] = {
 /* clang-format on */
 
 _Static_assert(sizeof portfolio / sizeof *portfolio == USUAL_TRIALS, "each row is a usual trial");
-
-/* Which is as much as a drawn number means, and is easier to read. */
-static double to_three_digits(double number)
-{
-    char digits[32];
-
-    snprintf(digits, sizeof digits, "%.3g", number);
-    return strtod(digits, NULL);
-}
 
 static double log_between(double from, double to, double place)
 {

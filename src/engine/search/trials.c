@@ -236,7 +236,11 @@ static void generate_features(Search *search, Sources *sources, const SearchTria
 
     for (int32_t fold = 0; fold < first->count; fold++)
         add_gains(data, first->fits[fold], gains);
-    search->candidates = candidates_create(data, sources, gains, &residuals);
+
+    /* Combinations are listed for the model, which learns from the audit's rows too. */
+    Dataset whole = *data;
+    whole.validation = search->final;
+    search->candidates = candidates_create(&whole, sources, gains, &residuals);
     if (search->candidates->count > 0)
         screen_candidates(data, search->progress, search->candidates,
                           (const uint8_t *const *)search->masks.items, search->masks.count,

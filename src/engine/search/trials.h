@@ -14,7 +14,8 @@ typedef struct SearchTrial {
 } SearchTrial;
 
 typedef struct Search {
-    Dataset data; /* within the rows that the search may see */
+    Dataset data;   /* within the rows that the search may see */
+    uint8_t *final; /* the mask of the model's own fits, or NULL */
     Progress *progress;
     bool blends; /* effort "best"; otherwise one trial wins */
     FoldMasks masks;

@@ -151,9 +151,8 @@ static bool has_skill(const Validation *validation, const TuningResult *tuned)
     if (validation->metric == METRIC_AUC)
         return validation->score > tuned->baseline + 0.75 / sqrt(rarer);
 
-    const bool rises = metric_table[validation->metric].higher_is_better;
-    const double loss = rises ? 1.0 - validation->score : validation->score;
-    const double constant = rises ? 1.0 - tuned->baseline : tuned->baseline;
+    const double loss = score_as_loss(validation->metric, validation->score);
+    const double constant = score_as_loss(validation->metric, tuned->baseline);
     return loss < constant * (1.0 - LEAST_SKILL - LUCKY_ROWS / (double)validation->rows);
 }
 
@@ -172,10 +171,10 @@ static const char *suggest_best(const Dataset *data, const TuningResult *tuned)
         many_valued += data->categories[i].code_count > FEW_CATEGORIES + 1;
     if (many_valued >= 2)
         return "Several columns have many values, so {\"effort\": \"best\"}, which crosses them, "
-               "is likely to do better. It takes about 15 times as long.";
+               "is likely to do better. It takes about 12 times as long.";
     if (p->max_depth > 6 && data->job->header.parameters.max_depth == UNSET)
         return "Deep trees did best, so {\"effort\": \"best\"}, which combines columns, is likely "
-               "to do better. It takes about 15 times as long.";
+               "to do better. It takes about 12 times as long.";
     return NULL;
 }
 
