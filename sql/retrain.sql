@@ -203,6 +203,29 @@ SELECT * FROM run('legs', 9, source => 'pets', label => 'legs');
 UPDATE docs SET grade = 5;
 SELECT * FROM run('pair', 3, source => 'docs', label => 'grade');
 
+-- Other paths are other features, so the two are compared.
+CREATE TABLE nested (id int PRIMARY KEY, j jsonb, y float8, years float8, claims float8, ended boolean);
+INSERT INTO nested
+SELECT id, jsonb_build_object('a', a, 'b', b), a + noise(id, 4) / 10, 0.1 + b, floor(4 * a * b), noise(id, 5) < 0.8
+FROM good WHERE id <= 2000;
+SELECT bonsai_save('paths', bonsai_train('nested', 'y', '{"n_estimators": 20, "max_depth": 2, "validation": 0.2,
+                                                          "features": ["j.a"]}'::json));
+SELECT * FROM run('paths', 20, '{"features": ["j.b"], "validation": 0.2}', 'nested');
+
+-- The live version's intervals are kept.
+SELECT outcome FROM run('paths', 60, '{"features": ["j.a"], "validation": 0.2}', 'nested');
+SELECT (i).lower < (i).upper AS has_intervals
+FROM (SELECT bonsai_predict_interval(bonsai_model('paths'), n) AS i FROM nested n WHERE id = 1) AS s;
+
+-- An exposure and an event are guarded as the features are.
+\set rate '{"features": "j", "exposure": "years"}'
+\set life '{"features": "j", "event": "ended"}'
+SELECT a.outcome, b.outcome FROM run('rate', 5, :'rate', 'nested', 'claims') a, run('life', 5, :'life', 'nested') b;
+SELECT a.outcome, b.outcome FROM run('rate', 5, :'rate', 'nested', 'claims') a, run('life', 5, :'life', 'nested') b;
+UPDATE nested SET years = years * 365, ended = NOT ended;
+SELECT * FROM run('rate', 5, :'rate', 'nested', 'claims');
+SELECT * FROM run('life', 5, :'life', 'nested');
+
 SELECT outcome, scheduled FROM bonsai_retrain('text', 't', 'y', '<"n_estimators": 1, "scheduled": true>'::text);
 \set VERBOSITY terse
 SELECT bonsai_schedule('m', '0 3 * * *', 't', 'yy');

@@ -6,9 +6,11 @@
 
 #include "common/words.h"
 #include "options/table.h"
+#include "predict/parts.h"
 #include "registry/challenger.h"
 #include "registry/live_columns.h"
 #include "registry/meaning.h"
+#include "registry/names.h"
 #include "train/run.h"
 #include "train/selection.h"
 
@@ -44,6 +46,17 @@ Rule challenger_prepare(Request *request, const Incumbent *incumbent)
     return rule;
 }
 
+/* Given its rounds and no hold-out, a challenger would fail the queries that ask for intervals. */
+static void keep_intervals(Request *request, const Model *live)
+{
+    const Parameters *given = &request_options(request, NULL)->parameters;
+
+    if (live->intervals.bin_count > 0 && given->objective == (int32)live->objective &&
+        given->n_estimators != UNSET && given->hold_out == UNSET &&
+        given->split != SPLIT_BY_COLUMNS)
+        request_default_option(request, "intervals", "true");
+}
+
 static Options *training_options(const Request *given, const Incumbent *incumbent, const Rule *rule)
 {
     Request request = *given;
@@ -52,6 +65,8 @@ static Options *training_options(const Request *given, const Incumbent *incumben
     if (incumbent->live != NULL)
         live_columns_inherit_constraints(&request, incumbent);
     rule_set_inner_hold_out(rule, &request);
+    if (incumbent->live != NULL)
+        keep_intervals(&request, incumbent->live->model);
 
     Options *options = request_options(&request, NULL);
     live_columns_choose(options, &request, incumbent, rule);
@@ -158,6 +173,17 @@ static List *present_columns(const Source *source, const Model *model)
     return columns;
 }
 
+static List *paths_of(const Model *folded)
+{
+    const Model *model = unfolded_model(folded);
+    List *paths = NIL;
+
+    for (int32 i = 0; i < model->column_count; i++)
+        if (model->columns[i].path != NULL)
+            paths = names_add(paths, model->columns[i].name);
+    return paths;
+}
+
 bool challenger_repeats_live(const Request *request, const Incumbent *incumbent,
                              const Model *challenger)
 {
@@ -165,6 +191,7 @@ bool challenger_repeats_live(const Request *request, const Incumbent *incumbent,
 
     return live->given_options != NULL && gives_the_same(live, challenger) &&
            gives_the_same(challenger, live) &&
+           list_difference(paths_of(live), paths_of(challenger)) == NIL &&
            equal(present_columns(request->source, live),
                  present_columns(request->source, challenger));
 }

@@ -221,6 +221,19 @@ static const char *find_changed_unit(const Evidence *evidence, const ColumnHisto
     return NULL;
 }
 
+static const char *find_changed_events(const Evidence *evidence, const ColumnHistory *column)
+{
+    const double error = 0.7 / sqrt(fmin(evidence->now->all.rows, evidence->earlier->all.rows));
+
+    if (column->now->kind != KIND_OF_EVENT ||
+        !(fabs(column->now->mean - column->earlier->mean) >
+          fmax(evidence->tolerance, SIGNIFICANT * error) + evidence->turnover))
+        return NULL;
+    return psprintf("column \"%s\" is true in %.0f%% of the rows, where it was in %.0f%%; check "
+                    "that its values were not swapped",
+                    column->name, 100 * column->now->mean, 100 * column->earlier->mean);
+}
+
 /* For an earlier model without a survey, whose base score is all that it knows of the label. */
 static const char *find_changed_level(const Evidence *evidence)
 {
@@ -452,5 +465,7 @@ const char *guards_find_fault(const Survey *now, const Survey *earlier, double t
         fault = guard_columns(&evidence, find_changed_unit);
     if (fault == NULL)
         fault = find_changed_level(&evidence);
+    if (fault == NULL)
+        fault = guard_columns(&evidence, find_changed_events);
     return fault != NULL ? fault : find_broken_labels(&evidence);
 }

@@ -41,6 +41,7 @@ struct SummarySums {
     int slot_count;
     Moments targets[MOST_CLASS_SLOTS];
     ColumnSums label;
+    ColumnSums extent; /* the exposure or the event */
     ColumnSums columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -140,6 +141,10 @@ void summary_add(SummarySums *sums, const Row *row)
         moments_add(&sums->targets[slot], targets[slot]);
     add_value(&sums->label, (FieldValue){.number = row->label}, false, 0);
 
+    const double extent = model->event != NULL ? row->event : row->exposure;
+    if (!isnan(extent))
+        add_value(&sums->extent, (FieldValue){.number = extent}, false, 0);
+
     for (int32 i = 0; i < model->column_count; i++) {
         const bool is_category = model->columns[i].kind == COLUMN_CATEGORY;
         const FieldValue value = row->fields[model->columns[i].first_field];
@@ -215,9 +220,9 @@ Summary summary_finish(const SummarySums *sums)
     const Model *model = sums->model;
     const double rows = sums->label.present;
     const ColumnKind label_kind = model->class_count > 0 ? COLUMN_CATEGORY : COLUMN_NUMBER;
-    const Summary summary = {
+    Summary summary = {
         rows, column_finish(&sums->label, column_summary_unknown(model->label, label_kind), rows),
-        model->column_count, palloc(model->column_count * sizeof(ColumnSummary))};
+        model->column_count, palloc((model->column_count + 1) * sizeof(ColumnSummary))};
 
     for (int32 i = 0; i < model->column_count; i++) {
         const ModelColumn *column = &model->columns[i];
@@ -226,6 +231,15 @@ Summary summary_finish(const SummarySums *sums)
             &sums->columns[i], column_summary_unknown(column->name, column->kind), rows);
         summary.columns[i].minority = rows_outside_fullest_bin(&sums->columns[i]) / rows;
         summary.columns[i].strength = strength_of(sums, &sums->columns[i]);
+    }
+    if (model->event != NULL || model->offset_is_exposure) {
+        ColumnSummary extent = column_summary_unknown(model->offset, COLUMN_NUMBER);
+
+        if (model->event != NULL) {
+            extent.name = model->event;
+            extent.kind = KIND_OF_EVENT;
+        }
+        summary.columns[summary.column_count++] = column_finish(&sums->extent, extent, rows);
     }
     return summary;
 }

@@ -4,6 +4,9 @@
 
 #include "predict/row_reader.h"
 
+/* The kind of a survival model's event column, whose mean is the share of the times that ended. */
+#define KIND_OF_EVENT (-1)
+
 /* All are doubles, so that one table stores them (survey_store.c). NaN is unknown. */
 typedef struct ColumnSummary {
     const char *name; /* UTF-8 */
@@ -43,7 +46,10 @@ typedef struct Summary {
 typedef struct SummarySums SummarySums;
 typedef struct AgreementSums AgreementSums;
 
-/* Rows have all the model's columns and a label. Its profiles give each number's bins. */
+/*
+ * Rows have all the model's columns, a label and any event. Its profiles give each number's bins.
+ * An exposure or an event is summarised after the features.
+ */
 SummarySums *summary_begin(const Model *folded);
 void summary_add(SummarySums *sums, const Row *row);
 Summary summary_finish(const SummarySums *sums);

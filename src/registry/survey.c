@@ -298,8 +298,10 @@ static void begin_scan(SurveyScan *scan, const Request *request, const ScoredMod
         scan->witness = witness->cached;
         scan->witness_answers = answer_queue_create(witness->cached, add_agreement, NULL);
     }
-    scan->reader = row_reader_create(
-        model, (RowRequest){.all_columns = true, .label = model->label, .group = model->group});
+    scan->reader = row_reader_create(model, (RowRequest){.all_columns = true,
+                                                         .label = model->label,
+                                                         .group = model->group,
+                                                         .event = model->event});
     scan->summarised_share = SUMMARISED_ROWS / rows;
     scan->contents = fingerprints_begin(rows, SAMPLED_CONTENTS);
     scan->survey->keys = fingerprints_begin(rows, SAMPLED_KEYS);
