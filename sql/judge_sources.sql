@@ -93,5 +93,14 @@ SELECT * FROM m, bonsai_thresholds(model, 'trained');
 SELECT * FROM m, bonsai_drift(model, 'm');
 SELECT * FROM bonsai_thresholds(bonsai_train('trained', 'a', '{"n_estimators": 1}'), 'trained');
 
+-- The report names a common member of a set, and none that few rows have.
+CREATE TABLE mail AS
+SELECT ARRAY['u' || i % 250 || '@example.com', 'team' || i / 250 % 2] AS tags, 9 * (i % 250 = 7)::int + i / 250 % 2 AS y
+FROM generate_series(1, 1500) i;
+SELECT page LIKE '%team%' AS names_teams, page LIKE '%@example%' AS names_people,
+       EXISTS (SELECT FROM bonsai_importance_parts(model) WHERE part LIKE '%u7@%' AND gain > 0) AS uses_them
+FROM bonsai_train('mail', 'y', '{"n_estimators": 10, "min_samples_leaf": 1, "split": "random"}') model,
+     bonsai_report(model) page;
+
 DROP SCHEMA judge_sources CASCADE;
 DROP ROLE regress_judge;

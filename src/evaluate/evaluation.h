@@ -60,7 +60,7 @@ void evaluation_add(Evaluation *evaluation, Answer answer);
 /* Of the best constant rate for the same rows. NaN if the models' deviances are not alike. */
 double evaluation_null_deviance(const Evaluation *evaluation);
 
-/* Between processes of one server. The spec is not included. */
+/* Between processes, or the nodes of a cluster. The spec is not included. */
 void evaluation_store(Evaluation *evaluation, StringInfo message);
 void evaluation_absorb(Evaluation *evaluation, StringInfo message);
 

@@ -33,25 +33,15 @@ static int by_falling_gain(const void *left, const void *right)
 ColumnImportance *model_importance(const Model *model)
 {
     ColumnImportance *columns = palloc(model->column_count * sizeof *columns);
+    const PartImportance *fields = field_importance(model);
 
     for (int32 i = 0; i < model->column_count; i++)
         columns[i] = (ColumnImportance){.column = i};
-    for (int32 t = 0; t < model->tree_count; t++) {
-        for (int32 i = 0; i < model->trees[t].node_count; i++) {
-            const ModelNode *node = &model->trees[t].nodes[i];
+    for (int32 field = 0; field < model->field_count; field++) {
+        ColumnImportance *column = &columns[model_column_of_field(model, field)];
 
-            if (node->feature == NODE_LEAF)
-                continue;
-
-            const ModelFeature *feature = &model->features[node->feature];
-            for (int32 j = 0; j < feature->input_count; j++) {
-                ColumnImportance *column =
-                    &columns[model_column_of_field(model, feature->inputs[j])];
-
-                column->gain += node->gain / feature->input_count;
-                column->splits += tree_output_count(model, &model->trees[t]);
-            }
-        }
+        column->gain += fields[field].gain;
+        column->splits += fields[field].splits;
     }
     qsort(columns, model->column_count, sizeof *columns, by_falling_gain);
     return columns;

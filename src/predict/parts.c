@@ -85,8 +85,7 @@ const char *path_value(Document document, const char *path)
     return count > 0 ? utf8_string_to_server(text.data) : NULL;
 }
 
-/* A new array with each field's. */
-static PartImportance *field_importance(const Model *model)
+PartImportance *field_importance(const Model *model)
 {
     PartImportance *fields = palloc0(model->field_count * sizeof *fields);
 
@@ -97,8 +96,12 @@ static PartImportance *field_importance(const Model *model)
 
             const ModelFeature *feature = &model->features[node->feature];
             for (int32 i = 0; i < feature->input_count; i++) {
-                fields[feature->inputs[i]].gain += node->gain / feature->input_count;
-                fields[feature->inputs[i]].splits += tree_output_count(model, tree);
+                PartImportance *field = &fields[feature->inputs[i]];
+
+                field->gain += node->gain / feature->input_count;
+                field->splits += tree_output_count(model, tree);
+                if (node->missing_left)
+                    field->least_rows = fmax(field->least_rows, tree->nodes[node->left + 1].cover);
             }
         }
     }
@@ -119,11 +122,18 @@ static void credit_terms(const Model *model, const ModelColumn *part, const Part
     const Vocabulary *vocabulary = part->vocabulary;
     const int32 count = model->dictionaries[vocabulary->dictionary].count;
 
-    for (int32 code = 0; code < count; code++)
+    for (int32 code = 0; code < count; code++) {
         terms[code] = (PartImportance){.column = own->column, .name = term_name(model, part, code)};
+        if (vocabulary->score_count > 0 && vocabulary->rarities[code] >= 1)
+            terms[code].least_rows = (double)model->rows * exp(1.0 - vocabulary->rarities[code]);
+    }
     for (int32 i = 0; i < vocabulary->tested_count; i++) {
-        terms[vocabulary->tested[i]].gain += fields[first_term_field(part) + i].gain;
-        terms[vocabulary->tested[i]].splits += fields[first_term_field(part) + i].splits;
+        const PartImportance *field = &fields[first_term_field(part) + i];
+        PartImportance *term = &terms[vocabulary->tested[i]];
+
+        term->gain += field->gain;
+        term->splits += field->splits;
+        term->least_rows = fmax(term->least_rows, field->least_rows);
     }
     for (int32 score = 0; score < vocabulary->score_count; score++) {
         const PartImportance *field = &fields[first_score_field(part) + score];
@@ -170,7 +180,8 @@ PartImportance *part_importance(const Model *model, int32 *count)
             own = &lines[(*count)++];
             *own =
                 (PartImportance){.column = column,
-                                 .name = model->columns[column].part_count > 0 ? part->name : NULL};
+                                 .name = model->columns[column].part_count > 0 ? part->name : NULL,
+                                 .least_rows = INFINITY};
         }
         for (int32 j = 0; j < (part->vocabulary != NULL ? 1 : part->field_count); j++) {
             own->gain += fields[part->first_field + j].gain;

@@ -23,7 +23,11 @@ typedef struct PartImportance {
     const char *name; /* NULL for a column that has no parts */
     double gain;
     int64 splits;
+    double least_rows; /* that had the term, as far as the model shows; infinite for a path */
 } PartImportance;
+
+/* A new array with each field's, without columns or names. */
+PartImportance *field_importance(const Model *model);
 
 /* From the greatest gain down. */
 PartImportance *part_importance(const Model *model, int32 *count);

@@ -8,6 +8,7 @@
 #include "common/words.h"
 #include "evaluate/report/html.h"
 #include "evaluate/report/plot.h"
+#include "evaluate/report/privacy.h"
 #include "evaluate/report/sections.h"
 #include "options/setting.h"
 #include "options/text.h"
@@ -219,14 +220,14 @@ static void add_part_importance(StringInfo page, const Model *model)
 
     for (int32 i = 0; i < count; i++) {
         total += lines[i].gain;
-        most = lines[i].name != NULL ? Max(most, lines[i].gain) : most;
+        most = is_nameable_part(model, &lines[i]) ? Max(most, lines[i].gain) : most;
     }
     if (most == 0)
         return;
     html_open_card(page, "", "Paths, members and words");
     appendStringInfoString(page, "<table class=\"gauges\">\n");
     for (int32 i = 0, shown = 0; i < count && shown < MOST_LISTED_COLUMNS; i++) {
-        if (lines[i].name == NULL || lines[i].gain == 0)
+        if (!is_nameable_part(model, &lines[i]) || lines[i].gain == 0)
             continue;
         appendStringInfoString(page, "<tr>");
         html_name_cell(page, html_text(lines[i].name));

@@ -98,3 +98,9 @@ int32 nameable_categories(const Model *model, int32 column, const KnownCategorie
             values[count++].key = dictionary->keys[code];
     return count;
 }
+
+bool is_nameable_part(const Model *model, const PartImportance *line)
+{
+    return line->name != NULL &&
+           rint(line->least_rows) >= fmax(FEWEST_ROWS, LEAST_SHARE * (double)model->rows);
+}
