@@ -56,6 +56,10 @@ CREATE FUNCTION noisy(x float8) RETURNS float8 LANGUAGE plpgsql IMMUTABLE
 SELECT * FROM compare('SELECT bonsai_predict((TABLE pair), ROW(a, noisy(b))) FROM t LIMIT 300');
 SELECT * FROM compare($$SELECT set_config('TimeZone', 'Etc/GMT+' || id % 12, true),
                                bonsai_predict((TABLE pair), ROW(a, extract(hour FROM at))) FROM t$$);
+SELECT * FROM compare($$SELECT bonsai_predict((TABLE pair), ROW(a, extract(hour FROM at)))
+                        FROM t, LATERAL set_config('TimeZone', 'Etc/GMT+' || id % 12, true)$$);
+SELECT * FROM compare($$SELECT bonsai_predict((TABLE pair), ROW(a, extract(hour FROM at)))
+                        FROM t, LATERAL (VALUES (set_config('TimeZone', 'Etc/GMT+' || id % 12, true)), ('')) v$$);
 
 -- What is done with a written row may change a setting too. A foreign key cannot.
 CREATE FUNCTION travel() RETURNS trigger LANGUAGE plpgsql

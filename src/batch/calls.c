@@ -39,7 +39,7 @@ static Expr **argument_at(List *arguments, int index)
                                           : (Expr **)&lfirst(cell);
 }
 
-bool is_scoring_call(Node *node, ScoringCall *call)
+static bool is_scoring_call(Node *node, ScoringCall *call)
 {
     Oid function = InvalidOid;
     List *arguments = NIL;

@@ -10,9 +10,6 @@ typedef struct ScoringCall {
     Expr **row;
 } ScoringCall;
 
-/* Whether the node is a call of such a function or aggregate. */
-bool is_scoring_call(Node *node, ScoringCall *call);
-
 /* A ScoringCall for each call in the expression. */
 List *scoring_calls(Node *expression);
 

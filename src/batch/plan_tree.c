@@ -83,13 +83,12 @@ Plan *plan_under_result(Plan *plan)
     return result;
 }
 
-TargetEntry *plan_add_column(Plan *plan, Expr *expression)
+void plan_add_column(Plan *plan, Expr *expression)
 {
     TargetEntry *entry =
         makeTargetEntry(expression, (AttrNumber)(list_length(plan->targetlist) + 1), NULL, true);
 
     plan->targetlist = lappend(plan->targetlist, entry);
-    return entry;
 }
 
 bool is_table_row(const Node *expression)

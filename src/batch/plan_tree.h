@@ -21,7 +21,7 @@ List *plan_expressions(const Plan *plan);
 Plan *plan_under_result(Plan *plan);
 
 /* Adds a column, which a whole-row reference to the plan's rows will not include. */
-TargetEntry *plan_add_column(Plan *plan, Expr *expression);
+void plan_add_column(Plan *plan, Expr *expression);
 
 /* Whether it is the whole row of the scanned table, perhaps as a row of the table's parent. */
 bool is_table_row(const Node *expression);

@@ -50,9 +50,27 @@ static bool writing_may_change_settings(const PlannedStmt *statement, const Modi
     return false;
 }
 
+/* What plan_expressions leaves out. */
+static List *own_expressions(const Plan *plan)
+{
+    switch (nodeTag(plan)) {
+    case T_FunctionScan:
+        return ((const FunctionScan *)plan)->functions;
+    case T_ValuesScan:
+        return ((const ValuesScan *)plan)->values_lists;
+    case T_TableFuncScan:
+        return list_make1(((const TableFuncScan *)plan)->tablefunc);
+    case T_Limit:
+        return list_make2(((const Limit *)plan)->limitOffset, ((const Limit *)plan)->limitCount);
+    default:
+        return NIL;
+    }
+}
+
 bool plan_may_change_settings(const PlannedStmt *statement, const Plan *plan)
 {
-    return contain_volatile_functions_not_nextval((Node *)plan_expressions(plan)) ||
+    return contain_volatile_functions_not_nextval(
+               (Node *)list_make2(plan_expressions(plan), own_expressions(plan))) ||
            (IsA(plan, ModifyTable) &&
             writing_may_change_settings(statement, (const ModifyTable *)plan));
 }
