@@ -34,7 +34,7 @@ static ExitCode announce_live(const Arguments *arguments, const char *version)
 /* Only the server reads the options, which need not be strict JSON. So this edits their text. */
 static const char *with_scheduled(const char *options)
 {
-    const char *closing = strrchr(options, '}');
+    const char *closing = strrchr(options, options[strspn(options, SPACE)] == '<' ? '>' : '}');
 
     if (closing == NULL)
         return options[strspn(options, SPACE)] == '\0' ? "{" SCHEDULED "}" : options;

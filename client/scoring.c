@@ -89,7 +89,7 @@ ExitCode evaluate(const Arguments *arguments)
     table_print(session_run(
         session,
         (Statement){.sql = "SELECT key AS metric, CASE WHEN key OPERATOR(pg_catalog.~) "
-                           "'^(rows|skipped|queries)$' "
+                           "'^(rows|skipped|queries|events)$' "
                            "THEN value ELSE value::pg_catalog.float4::pg_catalog.text END AS value "
                            "FROM pg_catalog.jsonb_each_text($1::pg_catalog.jsonb) "
                            "WHERE key OPERATOR(pg_catalog.<>) 'confusion' ORDER BY key",

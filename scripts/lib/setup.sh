@@ -69,7 +69,7 @@ want_packages() {
     for package in "$@"; do is_installed "$package" || missing+=("$package"); done
     ((${#missing[@]} > 0)) || return 0
     if ! can_install || ! update_package_lists; then
-        say "missing, and cannot be installed from here: ${missing[*]}"
+        say "missing, and cannot be installed from here: ${missing[*]//MAJOR/$(postgres_major || echo N)}"
         return 1
     fi
     missing=("${missing[@]//MAJOR/$(postgres_major)}")
@@ -91,6 +91,14 @@ conda_create() {
     (umask 022 && "$conda" create -q -y -p "$1" --override-channels -c conda-forge "${@:2}" >&2)
 }
 
+# The version is unknown until the lists of packages have been fetched.
+refuse_other_postgres() {
+    local major
+    major=$(postgres_major 2>/dev/null) || return 0
+    ((major >= 15 && major <= 18)) ||
+        die "bonsai needs PostgreSQL 15 to 18: set PG_CONFIG, or PG=18 to download one"
+}
+
 # PG=18, say, asks for that version from conda-forge.
 need_postgres() {
     if [[ ${PG:-} ]]; then
@@ -98,9 +106,9 @@ need_postgres() {
         PG_CONFIG=$("$repo/scripts/get-postgres" "$PG")
         export PG_CONFIG
     fi
+    refuse_other_postgres
     need_packages build-essential libxxhash-dev libutf8proc-dev postgresql-MAJOR postgresql-server-dev-MAJOR
-    (($(postgres_major) >= 15 && $(postgres_major) <= 18)) ||
-        die "bonsai needs PostgreSQL 15 to 18: set PG_CONFIG, or PG=18 to download one"
+    refuse_other_postgres
 }
 
 # Sets $PYTHON to one that has scripts/requirements/NAME.txt, or else fails and leaves it python3.

@@ -138,7 +138,7 @@ static Datum import_from(FunctionCallInfo fcinfo, const Format *format, Jsonb *j
     report_notices(import);
 
     Model *model = import_model(import);
-    if (has_argument(fcinfo, LABEL_ARGUMENT))
+    if (has_argument(fcinfo, LABEL_ARGUMENT) && *string_argument(fcinfo, LABEL_ARGUMENT) != '\0')
         model->label = utf8_string_from_server(string_argument(fcinfo, LABEL_ARGUMENT));
 
     const size_t length = model_stored_size(model);

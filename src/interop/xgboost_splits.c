@@ -218,6 +218,10 @@ static void check_operators(const Model *model)
     for (int32 f = 0; f < model->feature_count; f++) {
         const ModelFeature *feature = &model->features[f];
 
+        if (feature->kind == FEATURE_SENTINEL)
+            refuse(&model->columns[feature_column(model, feature)],
+                   "the model counts one of its numbers as missing",
+                   "Use the file that it was imported from.");
         if (feature->kind != FEATURE_NUMBER && !feature_is_coded(feature))
             refuse(&model->columns[feature_column(model, feature)],
                    psprintf("it has no operator \"%s\"", feature_operators[feature->kind].name),

@@ -50,10 +50,9 @@ static FileAddress address_of(int fd)
     return (FileAddress){MyProcPid, fd, status.st_dev, status.st_ino};
 }
 
-static void map_ring(Channel *channel, size_t bytes, int flags)
+static void map_ring(Channel *channel, size_t bytes)
 {
-    void *memory =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | flags, channel->fds[END_RING], 0);
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, channel->fds[END_RING], 0);
     if (memory == MAP_FAILED)
         raise_system_error("map the row buffers");
     channel->control = memory;
@@ -90,7 +89,7 @@ void channel_create(Channel *channel, int slot_count)
     channel->fds[END_RING] = memfd_create("bonsai-ring", MFD_CLOEXEC);
     if (channel->fds[END_RING] < 0 || ftruncate(channel->fds[END_RING], (off_t)bytes) != 0)
         raise_system_error("create the row buffers");
-    map_ring(channel, bytes, 0);
+    map_ring(channel, bytes);
     channel->address = address_of(channel->fds[END_RING]);
 
     ControlPage *control = channel->control;
@@ -123,12 +122,12 @@ void channel_open(Channel *channel, const FileAddress *address, ChannelSide side
 
     channel->address = *address;
     if (side == SIDE_ENGINE) {
-        map_ring(channel, RING_HEADER_BYTES, 0);
+        map_ring(channel, RING_HEADER_BYTES);
         reopen(channel, END_REQUESTS, &channel->control->requests, O_RDONLY);
         reopen(channel, END_REPLIES, &channel->control->replies, O_WRONLY);
         reopen(channel, END_FREE_SLOTS, &channel->control->free_slots, O_WRONLY);
     } else {
-        map_ring(channel, bytes, 0);
+        map_ring(channel, bytes);
         reopen(channel, END_REQUESTS, &channel->control->requests, O_WRONLY | O_NONBLOCK);
         reopen(channel, END_FREE_SLOTS, &channel->control->free_slots, O_RDONLY | O_NONBLOCK);
     }

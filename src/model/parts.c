@@ -67,7 +67,7 @@ double term_list_norm(const float *rarities, TermList terms)
     return squares > 0.0 ? sqrt(squares) : 1.0;
 }
 
-void vocabulary_scores(const Vocabulary *vocabulary, TermList terms, FieldValue *scores)
+static void vocabulary_scores(const Vocabulary *vocabulary, TermList terms, FieldValue *scores)
 {
     const int32_t count = vocabulary->score_count;
 

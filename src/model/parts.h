@@ -36,8 +36,6 @@ typedef struct TermList {
 /* What the sum of a row's weights is divided by: the length of its vector of rarities. */
 double term_list_norm(const float *rarities, TermList terms);
 
-void vocabulary_scores(const Vocabulary *vocabulary, TermList terms, FieldValue *scores);
-
 /* For a part of this kind, a COLUMN_WORDS or a COLUMN_SET. Returns false without memory. */
 bool visit_leaf_terms(ColumnKind kind, const DocumentLeaf *leaf, TermVisitor visit, void *state);
 

@@ -125,7 +125,6 @@ char *read_timezone(Options *options, const Setting *setting)
     if (zone == NULL)
         refuse_setting(setting, "a name from pg_timezone_names");
     options->timezone = pstrdup(pg_get_timezone_name(zone));
-    (void)zone_lookup(options->timezone);
     return canonical_string(options->timezone);
 }
 

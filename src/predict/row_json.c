@@ -56,6 +56,15 @@ Jsonb *json_parse_row(Datum json)
     return DatumGetJsonbP(parsed);
 }
 
+/* Columns that have one name share the member of the first. */
+static int32 first_of_name(const RowShape *shape, int32 column)
+{
+    for (int32 i = 0; i < column; i++)
+        if (strcmp(shape->columns[i].column.name, shape->columns[column].column.name) == 0)
+            return i;
+    return column;
+}
+
 static JsonState *json_state_create(const RowShape *shape)
 {
     /* A child of the caller's context until it is complete, so that an error frees it. */
@@ -70,15 +79,13 @@ static JsonState *json_state_create(const RowShape *shape)
         if (shape->columns[i].is_read || shape->columns[i].column.is_optional) {
             const char *key = utf8_string_to_server(shape->columns[i].column.name);
 
-            state->wanted[state->wanted_count++] = (WantedColumn){i, i, key, (int)strlen(key)};
+            state->wanted[state->wanted_count++] =
+                (WantedColumn){i, first_of_name(shape, i), key, (int)strlen(key)};
         }
     }
     MemoryContextSwitchTo(outer);
     state->decoders = row_shape_decoders(shape, NUMERICOID);
     state->keys = json_keys_create(shape);
-    for (WantedColumn *wanted = state->wanted; wanted < state->wanted + state->wanted_count;
-         wanted++)
-        wanted->member = json_key_meaning(state->keys, shape, wanted->key, wanted->length).column;
     MemoryContextSetParent(context, shape->context);
     return state;
 }
@@ -232,10 +239,7 @@ void json_texts(const RowShape *shape, JsonState **state, Jsonb *object, char **
         *state = json_state_create(shape);
     (void)match_all_keys(shape, *state, object);
     for (int32 i = 0; i < shape->column_count; i++) {
-        const char *key = utf8_string_to_server(shape->columns[i].column.name);
-        const Member *member =
-            &(*state)
-                 ->members[json_key_meaning((*state)->keys, shape, key, (int)strlen(key)).column];
+        const Member *member = &(*state)->members[first_of_name(shape, i)];
 
         if (has_value(member) && member->value.type != jbvNull)
             texts[i] = value_text(&member->value);

@@ -17,6 +17,7 @@
 #include <sys/mman.h>
 
 #include "access/tupmacs.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "launcher/engine_error.h"
@@ -227,6 +228,11 @@ static void init_document_writer(InputWriter *writer, const char *timezone)
     writer->flattener = palloc(sizeof(Flattener));
     flattener_init(writer->flattener, input->document, input->blank_padded, zone_lookup(timezone),
                    input->type_id);
+    if (writer->flattener->flatten == NULL)
+        ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+                        errmsg("column \"%s\" has type %s, which does not have the model's parts",
+                               utf8_string_to_server(input->name), format_type_be(input->type_id)),
+                        errhint("Cast it to the type that it had in training.")));
     writer->flattener->writer.see_path = send_path;
     writer->flattener->writer.state = writer;
 

@@ -42,6 +42,10 @@ for my $type (qw(halfvec sparsevec)) {
             FROM ${type}s e, bonsai_train('${type}s', 'y', '$exact') m}),
         't|t',
         "a $type has a number for each element, also as text");
+    like(
+        ($node->psql('postgres', "SELECT bonsai_continue(bonsai_train('${type}s', 'y', '$exact'), 'embedded')"))[2],
+        qr/ERROR:  column "v" has type vector/,
+        'and a vector cannot continue its model');
 }
 
 done_testing();

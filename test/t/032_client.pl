@@ -154,6 +154,8 @@ is( sql(q{SELECT d -> 'classes', d ->> 'label' FROM bonsai_describe(bonsai_model
     '["a", "b", "c"]|y', 'which apply');
 like(bonsai(qw(retrain pasted customers churned --scheduled -o), $_), qr/^[03]\|\|/, "scheduled, with $_")
   for '{"n_estimators": 2, "missing": NaN}', "{'n_estimators': 2, 'seed': None} ";
+bonsai(qw(retrain angled customers churned --scheduled -o), '<"n_estimators": 2, "validation": {"fraction": 0.2}>');
+is(sql(q{SELECT scheduled FROM bonsai_runs WHERE name = 'angled'}), 't', 'and with options in angle brackets');
 bonsai(qw(export none -f), write_text('kept', 'kept'));
 is(slurp_file("$folder/kept"), 'kept', 'a failed export leaves the file alone');
 

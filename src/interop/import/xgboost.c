@@ -330,6 +330,10 @@ static void read_trees(Import *import, Json attributes, Json booster, Json fores
     if (count != member_number(import, json_find(forest, "gbtree_model_param"), "num_trees", count))
         import_fail(import, IMPORT_MALFORMED, "\"num_trees\" does not match the %d trees", count);
 
+    const int32_t weight_count = weights != NULL ? json_length(import, weights, "weight_drop") : 0;
+    if (weight_count != 0 && weight_count != count)
+        import_fail(import, IMPORT_MALFORMED, "\"weight_drop\" does not match the %d trees", count);
+
     const int32_t wanted = xgboost_trees_wanted(import, attributes, forest, count);
     const float missing = xgboost_missing_value(import, attributes);
     import_begin_trees(import, true, wanted);
