@@ -88,7 +88,7 @@ static Cluster grow_cluster(const Sample *sample, int32_t first)
                 next = field;
             }
         }
-        if (greatest - FIELD_PRICE * size > best.merit)
+        if (next >= 0 && greatest - FIELD_PRICE * size > best.merit)
             best = (Cluster){set | 1U << next, greatest - FIELD_PRICE * size};
     }
     memory_release(so_far);
