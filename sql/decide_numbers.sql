@@ -105,6 +105,16 @@ SELECT near((SELECT (bonsai_evaluate(model('life'), f) ->> 'concordance')::float
             avg((sign(b.median - a.median) + 1) / 2)) AS concordance_of_all_pairs
 FROM few a JOIN few b ON a.ended AND (a.days < b.days OR a.days = b.days AND NOT b.ended);
 
+-- New customers leave sooner, and have been watched for less long. That must not flatter the old.
+CREATE VIEW cohorts AS
+SELECT is_new, least(life, watched) AS days, life < watched AS ended
+FROM (SELECT i % 2 = 0 AS is_new, -ln((i / 2 % 50 + 0.5) / 50) * (600 - 450 * (1 - i % 2)) AS life,
+             (i / 100 + 1) * (25 - 21 * (1 - i % 2)) AS watched
+      FROM generate_series(0, 3999) i) drawn;
+SELECT t, abs(bonsai_predict_survival(m, '{"is_new": false}'::jsonb, t) - exp(-t / 600.0)) < 0.03 AS is_near
+FROM bonsai_train('cohorts', 'days', '{"event": "ended", "n_estimators": 50, "split": "random"}') m,
+     unnest('{100, 300, 600}'::int[]) t;
+
 -- Nearly all contracts end at the last time. By Kaplan and Meier, 0.9, 0.8 and 0.02 of them last.
 SELECT t, round(bonsai_predict_survival(m, '{"x": 1}'::jsonb, t)::numeric, 2) AS lasts
 FROM bonsai_train_query('SELECT i / 50 % 2 AS x, least(i % 50 / 5 + 1, 3) AS years, i % 50 < 49 AS ended

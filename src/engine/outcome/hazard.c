@@ -4,8 +4,8 @@
  * How much a score matters is its slope in a Cox regression on the held-out rows. Scores often tell
  * more of the near future than of the far one, so each of a few epochs has its own.
  *
- * Each span's rate is then the one at which the training rows, with their scores, would on average
- * last as Kaplan and Meier's curve says that they did.
+ * Each span's rate is then the one at which the training rows that reached it, with their scores,
+ * would on average last through it as Kaplan and Meier's curve says that they did.
  */
 #include "engine/data/arena.h"
 #include "engine/objective/lifetimes.h"
@@ -27,6 +27,7 @@
 #define NEWTON_STEPS 20
 
 #define MOST_CURVE_ROWS 8192
+#define LEAST_AT_RISK 20
 
 /* The last span goes on at the mean rate of this share of the time that was seen. */
 #define TAIL_SHARE 0.33
@@ -164,19 +165,40 @@ static double hazard_to_reach(const TimedRow *rows, int32_t count, double slope,
     return hazard;
 }
 
+/*
+ * Who is still observed may depend on the features, so a span begins with the rows that really
+ * reached it. Where those are few, the last ones are carried on by their chances.
+ */
+static double begin_span(const TimedRow *rows, int32_t count, double start, double *lasting)
+{
+    int32_t reached = 0;
+    double weight = 0.0;
+    double lasted = 0.0;
+
+    for (int32_t i = 0; i < count; i++)
+        reached += rows[i].time > start;
+    for (int32_t i = 0; i < count; i++) {
+        if (start == 0.0 || reached >= LEAST_AT_RISK)
+            lasting[i] = start == 0.0 || rows[i].time > start;
+        weight += rows[i].weight;
+        lasted += rows[i].weight * lasting[i];
+    }
+    return lasted / weight;
+}
+
 static void find_rates(Hazard *hazard, const Curve *curve, const TimedRow *rows, int32_t count)
 {
     double *lasting = ALLOCATE(double, count);
 
-    for (int32_t i = 0; i < count; i++)
-        lasting[i] = 1.0;
     for (int32_t i = 0; i < curve->count; i++) {
         HazardSpan *span = &hazard->spans[i];
 
         span->start = i > 0 ? curve->ends[i - 1] : 0.0;
-        span->log_rate =
-            portable_log(hazard_to_reach(rows, count, span->slope, curve->lasting[i], lasting)) -
-            portable_log(curve->ends[i] - span->start);
+
+        const double wanted = begin_span(rows, count, span->start, lasting) * curve->lasting[i] /
+                              (i > 0 ? curve->lasting[i - 1] : 1.0);
+        span->log_rate = portable_log(hazard_to_reach(rows, count, span->slope, wanted, lasting)) -
+                         portable_log(curve->ends[i] - span->start);
     }
     memory_release(lasting);
 }
