@@ -135,14 +135,21 @@ static bool added_rows_lack_values(const Evidence *evidence, const ColumnHistory
     return column->added != NULL && column->added->null_rate - usual > 2 * evidence->tolerance;
 }
 
+/* How far a share of the rows may move between the surveys. */
+static double share_limit(const Evidence *evidence)
+{
+    const double error = 0.7 / sqrt(fmin(evidence->now->all.rows, evidence->earlier->all.rows));
+
+    return fmax(evidence->tolerance, SIGNIFICANT * error);
+}
+
 static const char *find_lost_values(const Evidence *evidence, const ColumnHistory *column)
 {
     const double now = column->now->null_rate;
     const double earlier = column->earlier->null_rate;
-    const double error = 0.7 / sqrt(fmin(evidence->now->all.rows, evidence->earlier->all.rows));
     const double known_rows = (1 - earlier) * evidence->earlier->all.rows;
 
-    if (now - earlier > fmax(evidence->tolerance, SIGNIFICANT * error) ||
+    if (now - earlier > share_limit(evidence) ||
         (now == 1 && known_rows >= FEWEST_ADDED_ROWS && evidence->tolerance < 1))
         return psprintf("column \"%s\" is NULL in %.0f%% of the rows, where it was in %.0f%%; "
                         "check what fills it",
@@ -223,11 +230,8 @@ static const char *find_changed_unit(const Evidence *evidence, const ColumnHisto
 
 static const char *find_changed_events(const Evidence *evidence, const ColumnHistory *column)
 {
-    const double error = 0.7 / sqrt(fmin(evidence->now->all.rows, evidence->earlier->all.rows));
-
-    if (column->now->kind != KIND_OF_EVENT ||
-        !(fabs(column->now->mean - column->earlier->mean) >
-          fmax(evidence->tolerance, SIGNIFICANT * error) + evidence->turnover))
+    if (column->now->kind != KIND_OF_EVENT || !(fabs(column->now->mean - column->earlier->mean) >
+                                                share_limit(evidence) + evidence->turnover))
         return NULL;
     return psprintf("column \"%s\" is true in %.0f%% of the rows, where it was in %.0f%%; check "
                     "that its values were not swapped",

@@ -128,6 +128,11 @@ static int bin_of_category(ColumnSums *column, uint64 key)
     return column->key_count++;
 }
 
+static bool has_extent(const Model *model)
+{
+    return model->event != NULL || model->offset_is_exposure;
+}
+
 void summary_add(SummarySums *sums, const Row *row)
 {
     const Model *model = sums->model;
@@ -142,7 +147,7 @@ void summary_add(SummarySums *sums, const Row *row)
     add_value(&sums->label, (FieldValue){.number = row->label}, false, 0);
 
     const double extent = model->event != NULL ? row->event : row->exposure;
-    if (!isnan(extent))
+    if (has_extent(model) && !isnan(extent))
         add_value(&sums->extent, (FieldValue){.number = extent}, false, 0);
 
     for (int32 i = 0; i < model->column_count; i++) {
@@ -232,7 +237,7 @@ Summary summary_finish(const SummarySums *sums)
         summary.columns[i].minority = rows_outside_fullest_bin(&sums->columns[i]) / rows;
         summary.columns[i].strength = strength_of(sums, &sums->columns[i]);
     }
-    if (model->event != NULL || model->offset_is_exposure) {
+    if (has_extent(model)) {
         ColumnSummary extent = column_summary_unknown(model->offset, COLUMN_NUMBER);
 
         if (model->event != NULL) {

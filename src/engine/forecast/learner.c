@@ -15,7 +15,6 @@
 #include "engine/support/threads.h"
 #include "engine/train/trainer.h"
 
-/* More rows than this for each value would mostly repeat each other. */
 #define WANTED_ROWS 10000
 #define LEAST_ORIGINS 48
 #define STEPS_PER_ORIGIN 3

@@ -112,12 +112,17 @@ static void check_label_range(const Model *model, Range range)
 
 _Static_assert(OBJECTIVE_COUNT <= 32, "a set of objectives must fit an unsigned");
 
-void require_objective(const Model *model, bool given, const char *option, unsigned suited)
+void reject_for_objective(const Model *model, const char *option)
+{
+    fail(FAILURE_OPTION, "Leave the option out, or set \"objective\".",
+         "option \"%s\" does not apply to objective \"%s\"", option,
+         objective_table[model->objective].name);
+}
+
+static void require_objective(const Model *model, bool given, const char *option, unsigned suited)
 {
     if (given && !(suited >> model->objective & 1))
-        fail(FAILURE_OPTION, "Leave the option out, or set \"objective\".",
-             "option \"%s\" does not apply to objective \"%s\"", option,
-             objective_table[model->objective].name);
+        reject_for_objective(model, option);
 }
 
 static void check_options(const Dataset *data)

@@ -6,7 +6,6 @@
 
 void read_target(Dataset *data);
 
-/* Refuses an option that is `given`, unless `suited` has the bit of the model's objective. */
-void require_objective(const Model *model, bool given, const char *option, unsigned suited);
+_Noreturn void reject_for_objective(const Model *model, const char *option);
 
 #endif

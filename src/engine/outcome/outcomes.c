@@ -8,11 +8,12 @@ void check_outcomes(const Dataset *data)
     const Outcomes *asked = &data->job->header.outcomes;
     const Model *model = data->model;
 
-    require_objective(model, asked->rule != THRESHOLD_NONE, "threshold", 1U << OBJECTIVE_BINARY);
-    require_objective(model, asked->calibrates, "calibrate",
-                      1U << OBJECTIVE_BINARY | 1U << OBJECTIVE_MULTICLASS);
-    require_objective(model, asked->learns_spread, "intervals",
-                      (unsigned)objective_predicts_numbers(model->objective) << model->objective);
+    if (asked->rule != THRESHOLD_NONE && model->objective != OBJECTIVE_BINARY)
+        reject_for_objective(model, "threshold");
+    if (asked->calibrates && !objective_has_classes(model->objective))
+        reject_for_objective(model, "calibrate");
+    if (asked->learns_spread && !objective_predicts_numbers(model->objective))
+        reject_for_objective(model, "intervals");
 }
 
 void learn_outcomes(Dataset *data, TuningResult *tuned)

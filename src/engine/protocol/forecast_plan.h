@@ -24,7 +24,10 @@
 
 /* The trees learn from no more rows of lags than this, however long and many the series are. */
 #define MOST_LAG_ROWS 400000
+
+/* More rows than this for each value would mostly repeat each other. */
 #define LAG_ROWS_PER_VALUE 4
+
 #define MOST_FORECAST_ROUNDS 300
 
 /* One member is zero. Both are if it is still to be found. */
