@@ -138,20 +138,24 @@ def report_sets(sets: list[SeriesSet], options: Options, ets_series: int) -> str
     return markdown_table(header, rows) + mean
 
 
+def sales_on(day: int, count: int) -> str:
+    """Inserts a day's sales. Each series has a size, a trend, a week and a year of its own."""
+    return f"""
+        SELECT setseed({day / SCALE_STEPS});
+        INSERT INTO daily_sales
+        SELECT series, date '2024-01-01' + {day},
+               round((5 + series % 200) * (1 + {day} * (series % 7 - 2) / 4000.0::float8)
+                     * (1 + 0.3 * sin(2 * pi() * ({day} + series) / 7))
+                     * (1 + 0.2 * sin(2 * pi() * ({day} + series % 90) / 365))
+                     * (0.7 + 0.6 * random()))
+        FROM generate_series(1, {count}) AS series;"""
+
+
 def report_scale(count: int, options: Options) -> str:
-    """Daily sales with a size, a trend, a week and a year of their own. They arrive day by day."""
-    database.run(f"""
-        DROP TABLE IF EXISTS daily_sales;
-        SELECT setseed(0.5);
-        CREATE UNLOGGED TABLE daily_sales AS
-        SELECT series, date '2024-01-01' + day AS at,
-               round((5 + series % 200) * (1 + day * (series % 7 - 2) / 4000.0::float8)
-                     * (1 + 0.3 * sin(2 * pi() * (day + series) / 7))
-                     * (1 + 0.2 * sin(2 * pi() * (day + series % 90) / 365))
-                     * (0.7 + 0.6 * random()))::float4 AS value
-        FROM (SELECT day, generate_series(1, {count}) AS series
-              FROM generate_series(0, {SCALE_STEPS - 1}) AS day) AS steps;
-        ANALYZE daily_sales;""")
+    """The rows are stored about day by day, as they would have arrived."""
+    database.run("CREATE UNLOGGED TABLE daily_sales (series int, at date, value float4)")
+    database.run_at_once(sales_on(day, count) for day in range(SCALE_STEPS))
+    database.run("ANALYZE daily_sales")
     database.warm("daily_sales")
     before = settled_cpu_seconds()
     output = database.run(f"""
