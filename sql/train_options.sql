@@ -171,4 +171,12 @@ SELECT options || E'\n    ' || refusal(options) FROM unnest(ARRAY[
     '{"device_ids": ["first"]}'
 ]) AS options;
 
+-- Early stopping says so when it has no rows to stop on.
+CREATE TABLE line AS SELECT i % 50 AS x, i % 50 + i % 7 AS y FROM generate_series(1, 350) AS i;
+SET client_min_messages = notice;
+SELECT bonsai_describe(bonsai_train('line', 'y', options || '{"device": "cpu", "threads": 1}')) -> 'trees'
+FROM unnest(ARRAY['{"n_estimators": 200, "early_stopping_rounds": 2}',
+                  '{"n_estimators": 200, "early_stopping_rounds": 2, "validation": 0.2}']::jsonb[]) AS options;
+SET client_min_messages = error;
+
 DROP SCHEMA train_options CASCADE;

@@ -6,6 +6,7 @@
 #include "engine/data/arena.h"
 #include "engine/support/memory.h"
 #include "engine/support/text.h"
+#include "model/feature.h"
 
 /* With fewer rows of a class, a score is mostly luck. */
 #define LEAST_CLASS_ROWS 20
@@ -271,6 +272,11 @@ void summarise(Dataset *data, const TuningResult *tuned, const Search *search, F
     record_trials(data, search);
     judge_score(data, tuned, findings);
     record_diagnosis(data, tuned, findings);
+    if (data->job->header.parameters.early_stopping_rounds > 0 && !is_automatic(data) &&
+        !data->model->validation.method)
+        log_message(LOG_LEVEL_NOTICE,
+                    "option \"early_stopping_rounds\" was ignored, since no rows were held out",
+                    "Add \"validation\": 0.2, or leave out \"n_estimators\".");
     announce(data, tuned, search, findings);
 }
 
