@@ -82,13 +82,8 @@ static __global__ void bin_rows(RawRows rows, const BinRule *__restrict__ rules,
     const int width = (int)LESSER(rule_count - first_rule, TILE_RULES);
     const int own = (int)threadIdx.x % TILE_RULES;
     const BinRule *given = &rules[first_rule + LESSER(own, width - 1)];
+    const Field field = given->field;
 
-    /* Only these members are read, so they stay in registers. */
-    BinRule rule;
-    rule.kind = given->kind;
-    UNROLLED
-    for (int i = 0; i < MAX_NUMERIC_INPUTS; i++)
-        rule.inputs[i] = given->inputs[i];
     for (int cut = (int)threadIdx.x / TILE_RULES; cut < BIN_LIMIT - 1; cut += BLOCK / TILE_RULES)
         cuts[cut][own] = given->cuts[cut];
 
@@ -98,8 +93,8 @@ static __global__ void bin_rows(RawRows rows, const BinRule *__restrict__ rules,
 
         __syncthreads();
         for (int row = (int)threadIdx.x / TILE_RULES; row < height; row += BLOCK / TILE_RULES)
-            tile[own][row] =
-                bin_among(&cuts[0][own], TILE_RULES, rule_value(&rule, raw_row(rows, first + row)));
+            tile[own][row] = bin_among(&cuts[0][own], TILE_RULES,
+                                       field_number(raw_row(rows, first + row), field));
         __syncthreads();
         for (int i = 0; i < width && (int)threadIdx.x < height; i++)
             columns[(first_rule + i) * stride + first + threadIdx.x] = tile[i][threadIdx.x];

@@ -29,7 +29,7 @@ typedef struct FeatureOperator {
 extern const FeatureOperator feature_operators[FEATURE_KIND_COUNT];
 
 /* A numeric operator's value, from one number for each of its inputs. NaN stands for missing. */
-PORTABLE double numeric_feature_value(FeatureKind kind, const double *inputs)
+static inline double numeric_feature_value(FeatureKind kind, const double *inputs)
 {
     switch (kind) {
     case FEATURE_NUMBER:
@@ -55,7 +55,7 @@ PORTABLE double numeric_feature_value(FeatureKind kind, const double *inputs)
 }
 
 /* A coded operator's value for a category that is not missing. */
-PORTABLE double coded_feature_value(const ModelFeature *feature, int32_t code)
+static inline double coded_feature_value(const ModelFeature *feature, int32_t code)
 {
     return feature->kind == FEATURE_CATEGORY ? code : feature->statistics[code];
 }

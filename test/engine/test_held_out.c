@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "../model/tap.h"
+#include "model/feature.h"
 #include "random_job.h"
 
 static bool same_items(const void *a, const void *b, int64_t count, size_t size)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "../model/tap.h"
+#include "model/feature.h"
 #include "model/section.h"
 #include "random_job.h"
 

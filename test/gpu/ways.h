@@ -7,6 +7,7 @@
 #include "../engine/random_job.h"
 #include "../model/tap.h"
 #include "engine/support/memory.h"
+#include "model/feature.h"
 
 #define MAX_WAYS 16
 

@@ -63,7 +63,7 @@ void cpu_bin_rows(Device *device, RawRows rows, const BinRule *rules, int32_t ru
 
         for (int64_t feature = 0; feature < rule_count; feature++) {
             for (int32_t i = 0; i < count; i++)
-                numbers[i] = rule_value(&rules[feature], raw_row(rows, first + i));
+                numbers[i] = field_number(raw_row(rows, first + i), rules[feature].field);
             bin_block(rules[feature].cuts, numbers, count, columns + feature * stride + first);
         }
     }

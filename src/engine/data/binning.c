@@ -122,8 +122,7 @@ static void add_numbers(Dataset *data, const FieldCuts *cuts)
             continue;
         for (int32_t first = 0; first == 0 || first < cuts[field].count; first += MAX_CUTS) {
             BinRule *rule = &data->rules[data->rule_count++];
-            rule->kind = FEATURE_NUMBER;
-            rule->inputs[0] = data->job->fields[field];
+            rule->field = data->job->fields[field];
             set_cuts(rule, cuts[field].cuts + first, cuts[field].count - first);
             add_binned_feature(data, (BinMeaning){feature, rule, -1, NULL}, rule_bins(rule));
         }

@@ -2,6 +2,7 @@
 
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
+#include "model/feature.h"
 
 int32_t add_model_feature(Dataset *data, FeatureKind kind, int32_t field, int32_t dictionary)
 {

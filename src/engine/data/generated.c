@@ -11,6 +11,7 @@
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
+#include "model/feature.h"
 
 #define MOST_COMBINATIONS 32768
 

@@ -18,6 +18,7 @@
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
+#include "model/feature.h"
 
 /* Fewer blocks for large dictionaries keep the table of sums small. */
 #define LEAST_BLOCKS 8

@@ -4,7 +4,6 @@
 
 #include "engine/protocol/job.h"
 #include "math/hash.h"
-#include "model/feature.h"
 #include "model/origin.h"
 
 #define CANONICAL_NAN 0x7ff8000000000000ULL
@@ -98,23 +97,9 @@ PORTABLE uint64_t row_hash(const uint8_t *row, const Field *fields, int32_t fiel
  * How one numeric feature is binned: bin b holds the numbers above cuts[b - 2] up to cuts[b - 1].
  */
 typedef struct BinRule {
-    FeatureKind kind;
-    Field inputs[MAX_NUMERIC_INPUTS]; /* absent past the operator's last */
-    double cuts[BIN_LIMIT - 1];       /* ascending, padded with infinity */
+    Field field;                /* if the number is one of a raw row's */
+    double cuts[BIN_LIMIT - 1]; /* ascending, padded with infinity */
 } BinRule;
-
-/* The value in a raw row of the feature that a rule bins. */
-PORTABLE double rule_value(const BinRule *rule, const uint8_t *row)
-{
-    double inputs[MAX_NUMERIC_INPUTS];
-
-    UNROLLED
-    for (int i = 0; i < MAX_NUMERIC_INPUTS; i++)
-        inputs[i] = i == 0 || rule->inputs[i].type != FIELD_ABSENT
-                        ? field_number(row, rule->inputs[i])
-                        : NAN;
-    return numeric_feature_value(rule->kind, inputs);
-}
 
 /* For cuts that lie `spacing` apart. */
 PORTABLE uint8_t bin_among(const double *cuts, int spacing, double number)

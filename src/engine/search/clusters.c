@@ -10,6 +10,7 @@
 
 #include "engine/support/memory.h"
 #include "math/exp_log.h"
+#include "model/feature.h"
 
 #define MOST_SAMPLED_ROWS 8192
 

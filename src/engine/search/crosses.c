@@ -9,6 +9,7 @@
 #include "engine/search/clusters.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
+#include "model/feature.h"
 
 #define MOST_SEARCHED_FIELDS 4
 #define BEAM_WIDTH 12
