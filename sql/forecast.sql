@@ -183,6 +183,8 @@ END $$;
 CREATE VIEW nothing AS SELECT * FROM sales WHERE false;
 CREATE VIEW many AS SELECT generate_series(1, 10001) AS s, current_date AS day, 1 AS y;
 CREATE VIEW wordy AS SELECT repeat('x', 2000) AS s, current_date AS day, 1 AS y;
+CREATE VIEW shifts AS
+SELECT interval '8 hours' AS length, time '06:00' AS start, current_date AS day, 1 AS y;
 \pset format unaligned
 SELECT refusal(call) FROM (VALUES
     ($$bonsai_forecast('sales', 'day', 'units', 0)$$),
@@ -194,6 +196,8 @@ SELECT refusal(call) FROM (VALUES
     ($$bonsai_forecast('nothing', 'day', 'units', 1)$$),
     ($$bonsai_forecast('many', 'day', 'y', 10000, '{"series": "s"}')$$),
     ($$bonsai_forecast('wordy', 'day', 'y', 1, '{"series": "s"}')$$),
+    ($$bonsai_forecast('shifts', 'day', 'y', 1, '{"series": "length"}')$$),
+    ($$bonsai_forecast('shifts', 'day', 'y', 1, '{"series": "start"}')$$),
     ($$bonsai_backtest('sales', 'day', 'units', 500, '{"series": "store"}')$$)) AS calls (call);
 SELECT refusal(format($$bonsai_forecast('sales', 'day', 'units', 1, %L::jsonb)$$, options))
 FROM unnest(ARRAY['[]', '{"serie": "store"}', '{"max_depth": 3}', '{"series": "day"}',

@@ -42,6 +42,9 @@ SELECT bonsai_from_xgboost(:'file', NULL, '{}') = bonsai_from_xgboost(:'file') A
        num_nulls(bonsai_from_xgboost(NULL), bonsai_from_xgboost(:'file', NULL),
                  bonsai_from_xgboost(NULL, 'y', '{}'), bonsai_from_lightgbm(NULL, 'y', '{}'));
 
+-- An empty label is none.
+SELECT bonsai_from_xgboost(:'file', '') = bonsai_from_xgboost(:'file') AS no_label;
+
 -- Classes
 SELECT classes(m), bonsai_predict(m, ARRAY[2.5::float8])
 FROM bonsai_from_xgboost(estimator('{"missing": NaN, "classes_": [1, 2, 7]}'), NULL, '{}') AS m;
@@ -63,6 +66,13 @@ FROM unnest(ARRAY['{"classes": [-1, 2.5, 10]}', '{"classes": ["01", "02", "03"]}
 SELECT classes(bonsai_from_xgboost(file('{"best_iteration": "0"}')));
 SELECT classes(bonsai_from_xgboost(file('{"best_iteration": "0"}'), NULL, '{"rounds": "best"}'));
 SELECT classes(bonsai_from_xgboost(file('{"best_iteration": "1"}')));
+
+-- DART has a weight for each tree. With zeros for the second round, the first picks the class.
+CREATE FUNCTION dart(weights jsonb) RETURNS text LANGUAGE sql
+RETURN jsonb_set(file()::jsonb, '{learner,gradient_booster}', jsonb_build_object(
+    'name', 'dart', 'gbtree', file()::jsonb #> '{learner,gradient_booster}', 'weight_drop', weights));
+SELECT classes(bonsai_from_xgboost(dart('[1, 1, 1, 0, 0, 0]')));
+SELECT bonsai_from_xgboost(dart('[1, 1, 1]'));
 
 -- A value that stands for missing
 SELECT options, bonsai_predict(m, ARRAY[-999::float8]) AS marked,

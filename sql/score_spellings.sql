@@ -60,6 +60,14 @@ FROM models;
 SELECT bonsai_evaluate(bonsai_with_label(ages, 'y', 'age'), input) -> 'rows' AS rows
 FROM models, unnest('{"{\"age\": 2, \"Y\": 1}", "{\"Age\": 2, \"y\": 1}"}'::jsonb[]) input;
 
+-- Both get the key's value, and an error about the second can show it.
+SELECT bonsai_evaluate(m, input) = bonsai_evaluate(m, r) AS as_a_record
+FROM models, bonsai_with_label(ages, 'age') m, (VALUES (2, 1)) r (age, lag1),
+     unnest(ARRAY['{"age": 2, "lag1": 1}', '{"AGE": 2, "lag1": 1}']::jsonb[]) input
+GROUP BY input;
+SELECT bonsai_evaluate(bonsai_with_label(m, 'x'), '{"X": 7}'::jsonb)
+FROM fit('SELECT x, x AS y FROM generate_series(0, 1) x', '{"objective": "binary"}') m;
+
 -- Each of these gets one warning, however many rows there are, and is scored as with NULLs.
 SELECT bool_and(bonsai_predict(ages, jsonb_build_object('customer', jsonb_build_object('age', i)))
                 = bonsai_predict(ages, '{}')) FROM models, generate_series(1, 3) i;

@@ -6,7 +6,6 @@ use Bonsai;
 use Test::More;
 
 my $node = start_node('main', init => [ '--encoding=UTF8', '--no-locale' ]);
-my $exact = '{"n_estimators": 10, "learning_rate": 1, "reg_lambda": 0, "objective": "regression"}';
 
 sub in_latin1
 {
@@ -37,6 +36,21 @@ is( in_latin1(
           FROM models}),
     "Würze|süß\n1",
     'and is explained, exported and imported there');
+
+# A broken bar comes back from EUC_JP as another character, so these keys do not name their columns.
+my $barred = $node->safe_psql(
+    'postgres', q{
+    SELECT bonsai_train_query($$SELECT b AS U&"\00A6\00A6", a AS U&"\00A6", y FROM base$$, 'y',
+                              '{"n_estimators": 10}')});
+$node->safe_psql('postgres', q{CREATE DATABASE japanese TEMPLATE template0 ENCODING 'EUC_JP'});
+is( $node->safe_psql(
+        'japanese', qq{
+        CREATE EXTENSION bonsai;
+        SELECT bonsai_predict(m, jsonb_build_object(U&'\\00A6\\00A6', 12, U&'\\00A6', 2))
+               = bonsai_predict(m, ROW(12, 2))
+        FROM CAST('$barred' AS bytea) AS m}),
+    't',
+    'keys are found although their names change on the way back to UTF-8');
 
 # jsonb orders its keys by their length in bytes, which differs between these encodings.
 my $words = q{
