@@ -154,7 +154,9 @@ static void check_order(void)
         all_needed &= status_of(assemble_without(2, i)) == MODEL_INVALID;
     check(all_needed, "each of format 1's sections must be there");
     check(status_of(with_section(assemble_without(2, TREES), HISTORY + 1, false,
-                                 &contents[HISTORY])) == MODEL_INVALID,
+                                 &contents[HISTORY])) == MODEL_INVALID &&
+              status_of(with_section(assemble(2), HISTORY + 1, false, &contents[HISTORY])) ==
+                  MODEL_INVALID,
           "once");
     check(status_of(with_section(assemble_without(2, TREES), TREES + 1, false, &contents[TREES])) ==
               MODEL_INVALID,
