@@ -182,17 +182,17 @@ static void check_models(const char *description, Grower grower)
 }
 
 typedef enum Pitfall {
-    HAZARD_LABEL,
-    HAZARD_WEIGHT,
-    HAZARD_RARE_CLASS
+    PITFALL_LABEL,
+    PITFALL_WEIGHT,
+    PITFALL_RARE_CLASS
 } Pitfall;
 
 /* The first row is the extreme one, and its own values let a tree set it apart. */
 static Table *table_with(Pitfall pitfall)
 {
     uint64_t random = pitfall;
-    Table *table = table_create(pitfall == HAZARD_RARE_CLASS ? 40000 : 4000, "dd",
-                                pitfall == HAZARD_WEIGHT ? "dd" : "d");
+    Table *table = table_create(pitfall == PITFALL_RARE_CLASS ? 40000 : 4000, "dd",
+                                pitfall == PITFALL_WEIGHT ? "dd" : "d");
 
     for (int32_t row = 0; row < table->rows; row++) {
         const int a = row == 0 ? REFERENCE_VALUES - 1 : below(&random, REFERENCE_VALUES - 1);
@@ -200,11 +200,11 @@ static Table *table_with(Pitfall pitfall)
         const double signal = sin(a) * 0.3 + (b > 5 ? 0.2 : -0.2) * (a % 2);
         double label = 1.0 + signal + 0.05 * noise(&random);
 
-        if (pitfall == HAZARD_RARE_CLASS)
+        if (pitfall == PITFALL_RARE_CLASS)
             label = chance(&random, 0.0005 * exp(5 * signal));
         table_set(table, row, 0, a);
         table_set(table, row, 1, b);
-        table_set(table, row, 2, row == 0 && pitfall == HAZARD_LABEL ? 1e9 : label);
+        table_set(table, row, 2, row == 0 && pitfall == PITFALL_LABEL ? 1e9 : label);
         table_set(table, row, 3, row == 0 ? 1e6 : 1.0);
     }
     return table;
@@ -226,9 +226,9 @@ static double mean_loss(const Table *table, Objective objective, const double *s
 static void check_pitfall(const char *description, Pitfall pitfall)
 {
     const Objective objective =
-        pitfall == HAZARD_RARE_CLASS ? OBJECTIVE_BINARY : OBJECTIVE_REGRESSION;
+        pitfall == PITFALL_RARE_CLASS ? OBJECTIVE_BINARY : OBJECTIVE_REGRESSION;
     Table *table = table_with(pitfall);
-    JobHeader header = plain_job(objective, pitfall == HAZARD_LABEL ? 120 : 30);
+    JobHeader header = plain_job(objective, pitfall == PITFALL_LABEL ? 120 : 30);
     Reference reference = reference_create(table, header.parameters);
     const double first_loss = mean_loss(table, objective, reference.scores);
     Model *model = table_train(table, header);
@@ -256,8 +256,8 @@ int main(void)
     check_models("depthwise boosting predicts as brute force does", GROWER_DEPTHWISE);
     check_models("oblivious boosting predicts as brute force does", GROWER_OBLIVIOUS);
     check_models("leafwise boosting predicts as brute force does", GROWER_LEAFWISE);
-    check_pitfall("one label of 1e9 costs the other rows no accuracy", HAZARD_LABEL);
-    check_pitfall("one weight of 1e6 costs the other rows no accuracy", HAZARD_WEIGHT);
-    check_pitfall("0.1% of positives are learned as well as in doubles", HAZARD_RARE_CLASS);
+    check_pitfall("one label of 1e9 costs the other rows no accuracy", PITFALL_LABEL);
+    check_pitfall("one weight of 1e6 costs the other rows no accuracy", PITFALL_WEIGHT);
+    check_pitfall("0.1% of positives are learned as well as in doubles", PITFALL_RARE_CLASS);
     return done_testing();
 }

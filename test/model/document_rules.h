@@ -16,7 +16,6 @@
 typedef struct Terms {
     char list[MOST_LISTED_BYTES];
     size_t length;
-    bool with_pairs;
     bool are_sound;
 } Terms;
 
@@ -25,7 +24,7 @@ static inline void list_term(void *state, const char *term, size_t length, bool 
     Terms *terms = state;
     char *copy = terms->list + terms->length;
 
-    if ((is_pair && !terms->with_pairs) || terms->length + length + 2 > sizeof terms->list)
+    if (terms->length + length + 2 > sizeof terms->list)
         return;
     memcpy(copy, term, length);
     copy[length] = '\0';
@@ -36,10 +35,9 @@ static inline void list_term(void *state, const char *term, size_t length, bool 
     terms->length += length + 1;
 }
 
-static inline const char *list_terms(Terms *terms, const char *text, size_t length, bool with_pairs)
+static inline const char *list_terms(Terms *terms, const char *text, size_t length)
 {
     terms->list[terms->length = 0] = '\0';
-    terms->with_pairs = with_pairs;
     terms->are_sound = true;
     terms->are_sound &= visit_words(text, length, list_term, terms);
     return terms->list;
@@ -55,8 +53,8 @@ static inline bool tokeniser_holds(const char *text, size_t length)
     shouted[0] = shouted[length + 1] = ' ';
     for (size_t i = 0; i < length; i++)
         shouted[i + 1] = (char)(text[i] >= 'a' && text[i] <= 'z' ? text[i] - 'a' + 'A' : text[i]);
-    list_terms(&given, text, length, true);
-    list_terms(&changed, shouted, length + 2, true);
+    list_terms(&given, text, length);
+    list_terms(&changed, shouted, length + 2);
     free(shouted);
     return given.are_sound && strcmp(given.list, changed.list) == 0;
 }

@@ -117,14 +117,11 @@ static inline void add_column(Model *model)
             add_category_features(model, model->field_count);
         else
             model->features[model->feature_count++] =
-                (ModelFeature){FEATURE_NUMBER,
-                               1,
-                               {model->field_count},
-                               -1,
-                               NULL,
-                               model->rows % 2 == 0 && random_below(4) == 0,
-                               0,
-                               0};
+                (ModelFeature){.kind = FEATURE_NUMBER,
+                               .input_count = 1,
+                               .inputs = {model->field_count},
+                               .dictionary = -1,
+                               .zero_is_missing = model->rows % 2 == 0 && random_below(4) == 0};
     }
 }
 
@@ -251,11 +248,11 @@ static inline void random_row(const Model *model, FieldValue *fields)
     }
 }
 
-static inline int32_t naive_column(const Model *model, const ModelNode *split)
+static inline int32_t column_of(const Model *model, int32_t field)
 {
     int32_t column = model->column_count - 1;
 
-    while (model->columns[column].first_field > model->features[split->feature].inputs[0])
+    while (model->columns[column].first_field > field)
         column--;
     return column;
 }
@@ -267,7 +264,7 @@ static inline bool naive_goes_left(const Model *model, const ModelNode *split,
     const FieldValue field = fields[feature->inputs[0]];
 
     if (feature->kind == FEATURE_NUMBER || feature->kind == FEATURE_SENTINEL) {
-        const bool single = model->columns[naive_column(model, split)].single_precision;
+        const bool single = model->columns[column_of(model, feature->inputs[0])].single_precision;
         const double number = single ? (float)field.number : field.number;
 
         if (isnan(number) || (feature->zero_is_missing && fabs(number) <= NEAR_ZERO) ||

@@ -80,13 +80,13 @@ static bool sentences_are_independent(void)
     char text[1024];
     const size_t length = random_text(text, random_below(12));
 
-    list_terms(&first, text, length, true);
+    list_terms(&first, text, length);
     text[length] = text[length + 1] = '.';
 
     const size_t more = random_text(text + length + 2, random_below(12));
     const size_t known = first.length;
-    memcpy(first.list + known, list_terms(&terms, text + length + 1, more + 1, true), 1024);
-    return strcmp(first.list, list_terms(&terms, text, length + 2 + more, true)) == 0;
+    memcpy(first.list + known, list_terms(&terms, text + length + 1, more + 1), 1024);
+    return strcmp(first.list, list_terms(&terms, text, length + 2 + more)) == 0;
 }
 
 static bool random_walk_holds(void)
@@ -147,7 +147,7 @@ int main(void)
     bool walks_hold = true;
 
     for (size_t i = 0; i < sizeof examples / sizeof *examples; i++)
-        check(strcmp(list_terms(&terms, examples[i].text, strlen(examples[i].text), true),
+        check(strcmp(list_terms(&terms, examples[i].text, strlen(examples[i].text)),
                      examples[i].terms) == 0,
               examples[i].description);
     check_numbers();

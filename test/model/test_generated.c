@@ -13,15 +13,6 @@
 
 static FieldValue rows[ROWS][MOST_FIELDS];
 
-static int32_t column_of(const Model *model, int32_t field)
-{
-    int32_t column = model->column_count - 1;
-
-    while (model->columns[column].first_field > field)
-        column--;
-    return column;
-}
-
 static double number_of(const Model *model, const FieldValue *fields, int32_t field)
 {
     return model->columns[column_of(model, field)].single_precision ? (float)fields[field].number

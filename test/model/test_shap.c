@@ -14,7 +14,7 @@ static double expectation(const Model *model, const ModelTree *tree, const Model
         return tree->output == TREE_ALL_OUTPUTS ? node->values[output] : node->value;
 
     const ModelNode *left = &tree->nodes[node->left];
-    if (known >> naive_column(model, node) & 1)
+    if (known >> column_of(model, model->features[node->feature].inputs[0]) & 1)
         return expectation(model, tree, left + !naive_goes_left(model, node, fields), output,
                            fields, known);
     return (left[0].cover * expectation(model, tree, &left[0], output, fields, known) +

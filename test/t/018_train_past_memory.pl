@@ -1,4 +1,4 @@
-# A source that outgrows memory trains to the same model, or gets an error with the figures (case 27).
+# A source that outgrows memory trains to the same model, or gets an error with the figures.
 use strict;
 use warnings;
 

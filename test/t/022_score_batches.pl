@@ -3,7 +3,6 @@ use strict;
 use warnings;
 
 use Bonsai;
-use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('batches', settings => "jit = off\nclient_min_messages = error\n");
@@ -47,7 +46,7 @@ like(error_of($node, $fails), qr/22012: division by zero/, "a worker's error is 
 # The row that fails is attempted in compiled code.
 my $guarded = 'SELECT sum(hashfloat8(CASE WHEN id <> 9000 THEN
                    bonsai_predict(m, ROW(a, b + 1 / (id - 9000), noise)) END)) FROM t, small';
-is(sql("SET jit = on; SET jit_above_cost = 0; $guarded"), sql("$off $guarded"), 'so does JIT');
+is(sql("SET jit = on; SET jit_above_cost = 0; $guarded"), sql("$off $guarded"), 'JIT gives the same scores');
 
 # The planner's cost
 for my $model ('m', '(SELECT m FROM models WHERE trees = TREES)', q{bonsai_model('ofTREES')}) {
