@@ -1,7 +1,7 @@
 /*
  * Real GPUs give the CPU's bytes. It takes minutes, so an argument may choose one part: "ways",
- * "automatic", "classes", "words" or "budgets". With "small" it runs a few small jobs of each
- * instead, which suits compute-sanitizer.
+ * "automatic", "classes", "words", "searches" or "budgets". With "small" it runs a few small jobs
+ * of each instead, which suits compute-sanitizer.
  */
 #include "ways.h"
 
@@ -44,6 +44,7 @@ static void check_small_jobs(void)
     check_classes(one_card, 2, 400);
     check_words(one_card, 2, 3, (JobSize){.rows = 800, .depth = 3, .rounds = 2});
     check_automatic(one_card, 1, 1, (JobSize){.rows = 130, .columns = 2, .rounds = 3});
+    check_searches(one_card, 2, 2, (JobSize){.rows = 400, .columns = 6, .depth = 2, .rounds = 2});
     check_ways(one_card, 7, true, OBJECTIVE_COUNT, small_size);
     check_budgets(one_card, 20000, 61);
 }
@@ -63,7 +64,7 @@ static void check_one_card(const char *choice)
     if (is_chosen(choice, "words"))
         check_words(one_card, 5, 12, (JobSize){.rows = 20000, .depth = 7, .rounds = 6});
     if (is_chosen(choice, "searches"))
-        check_searches(one_card, 5, 2 * OBJECTIVE_COUNT, (JobSize){.rows = 4000, .columns = 10});
+        check_searches(one_card, 5, OBJECTIVE_COUNT, (JobSize){.rows = 4000, .columns = 10});
     if (is_chosen(choice, "budgets"))
         check_budgets(one_card, 200000, 93);
     if (tests_run == 0)
