@@ -18,6 +18,7 @@ import numpy as np
 from bench.common import CORES, Array, Options
 
 PSQL = ("psql", "-XqAt", "-v", "ON_ERROR_STOP=1")
+SECONDS_TO_IDLE = 0.6
 
 
 class QueryError(Exception):
@@ -172,6 +173,12 @@ class Training:
     description: dict[str, Any]
     digest: str
     model_bytes: int
+
+    def wait_until_idle(self) -> None:
+        # An engine that has used a GPU keeps the driver open for 0.4 s after its call returns, and
+        # takes 0.1 s to exit. A call that came sooner would start faster than on an idle server.
+        if self.last_run["device"] == "cuda":
+            time.sleep(SECONDS_TO_IDLE)
 
 
 def train(

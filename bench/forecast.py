@@ -159,13 +159,16 @@ def report_scale(count: int, options: Options) -> str:
     database.warm("daily_sales")
     before = settled_cpu_seconds()
     output = database.run(f"""
+        \\timing on
         SELECT count(*) FROM {forecast_call("daily_sales", SCALE_HORIZON, options)};
-        SELECT bonsai_last_run();""").splitlines()
+        \\timing off
+        SELECT bonsai_last_run();""")
     seconds = settled_cpu_seconds() - before
-    run = json.loads(output[1])
+    rows, _, last_run = output.splitlines()
+    run = json.loads(last_run)
     return (
-        f"{count:,} daily series of {SCALE_STEPS} days gave {int(output[0]):,} rows in "
-        f"{run['total_seconds']:.1f} s, of which the scan took {run['scan_seconds']:.1f}. "
+        f"{count:,} daily series of {SCALE_STEPS} days gave {int(rows):,} rows in "
+        f"{database.elapsed(output)[0]:.1f} s, of which the scan took {run['scan_seconds']:.1f}. "
         f"Device {run['device']}, {run['threads']} threads, {seconds:.1f} CPU s, "
         f"{run['peak_host_bytes'] / 2**20:,.0f} MB of host memory."
     )

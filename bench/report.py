@@ -104,6 +104,24 @@ def race_table(records: list[Record]) -> str:
     return table_of(rows) + (f"\nParallel binary `COPY`: {figure(export)} s.\n" if export else "")
 
 
+def calls_table(records: list[Record]) -> str:
+    return table_of(
+        [
+            {
+                "part": record["part"],
+                "job": record["variant"],
+                "device": record.get("last_run", {}).get("device", ""),
+                "read s": figure(seconds(record, "read")),
+                "bin s": figure(seconds(record, "bin")),
+                "boost s": figure(seconds(record, "boost")),
+                "call s": figure(seconds(record, "total")),
+                "remark": remark(record),
+            }
+            for record in of_part(records, "tiny", "medium", "best", "splits")
+        ]
+    )
+
+
 def reading_table(records: list[Record]) -> str:
     return table_of(
         [
@@ -232,15 +250,9 @@ def pgbench_sentence(record: Record) -> str:
     )
 
 
-def tiny_sentence(record: Record) -> str:
-    total = figure(seconds(record, "total"))
-    return f"The whole call takes {total} s; `auto` chose {record['chosen_device']}."
-
-
 SENTENCES: dict[str, Callable[[Record], str]] = {
     "whole": whole_sentence,
     "pgbench": pgbench_sentence,
-    "tiny": tiny_sentence,
 }
 
 
@@ -267,6 +279,7 @@ def section(records: list[Record]) -> str:
     heading = f"## {first['workload']}: {first['rows']:,} rows, {first['rounds']} rounds, {where}\n"
     writers = (
         race_table,
+        calls_table,
         reading_table,
         ladder_table,
         size_table,

@@ -1,4 +1,4 @@
-"""The parts of the speed benchmark that time scoring and small calls."""
+"""The parts of the speed benchmark that time scoring."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from statistics import median
 from bench import database, matrix, peers
 from bench.database import Server, identifier
 from bench.loading import Dataset
-from bench.measure import Plan, Record, attempts, in_turns, medians
+from bench.measure import Plan, Record, attempts, in_turns
 from bench.workloads import WORKLOADS
 
 ONE_CORE = "SET max_parallel_workers_per_gather = 0; SET jit = off;"
@@ -20,8 +20,6 @@ ROW_BY_ROW = "SET bonsai.batch_scoring = off;"
 FEWEST_SCORED_ROWS = 100_000
 PGBENCH_MODEL_BYTES = 1_000_000
 PGBENCH_SECONDS = 2
-TINY_ROWS = 1_000
-TINY_COLUMNS = 20
 
 
 def train_model(name: str, dataset: Dataset, plan: Plan, rounds: int) -> int:
@@ -207,14 +205,3 @@ def by_primary_key(dataset: Dataset, plan: Plan) -> Iterator[Record]:
     database.run("DROP TABLE keyed")
     without, with_prediction = map(median, zip(*pairs, strict=True))
     yield {"model_bytes": size, "rate_without": without, "rate_with": with_prediction}
-
-
-def tiny_table(dataset: Dataset, plan: Plan) -> Iterator[Record]:
-    columns = ", ".join(f"x{i}" for i in range(TINY_COLUMNS))
-    database.run(f"CREATE TABLE tiny AS SELECT {columns}, y FROM {dataset.train} LIMIT {TINY_ROWS}")
-    runs = [database.train("tiny", "y", {"n_estimators": plan.rounds}) for _ in range(plan.repeats)]
-    database.run("DROP TABLE tiny")
-    yield medians([{"total": run.seconds} for run in runs]) | {
-        "rows": TINY_ROWS,
-        "chosen_device": runs[-1].last_run["device"],
-    }

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import math
 import time
 from pathlib import Path
 
@@ -20,6 +21,7 @@ GRID: dict[str, list[float]] = {
     "reg_lambda": [1, 10],
     "colsample_bynode": [0.5, 1],
 }
+SETTINGS = math.prod(map(len, GRID.values()))
 
 
 def search_with_bonsai(table: tables.Table, arguments: argparse.Namespace) -> tuple[float, float]:
@@ -41,7 +43,8 @@ def search_with_bonsai(table: tables.Table, arguments: argparse.Namespace) -> tu
 
 def search_with_xgboost(
     objective: str, data: Matrix, arguments: argparse.Namespace
-) -> tuple[float, float]:
+) -> tuple[float, list[float]]:
+    """Seconds, and the score of each setting that was begun within the patience."""
     import xgboost
 
     shared: Options = {
@@ -63,7 +66,9 @@ def search_with_xgboost(
         setting = shared | dict(zip(GRID, values, strict=True))
         history = xgboost.cv(setting, rows, arguments.rounds, nfold=FOLDS, as_pandas=False)
         scores += [v[-1] for k, v in history.items() if k.startswith("test") and k.endswith("mean")]
-    return time.perf_counter() - started, float(min(scores))
+        if time.perf_counter() - started > arguments.patience:
+            break
+    return time.perf_counter() - started, scores
 
 
 def main() -> None:
@@ -74,6 +79,7 @@ def main() -> None:
     add("--rounds", type=int, default=200)
     add("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
     add("--threads", type=int, default=CORES)
+    add("--patience", type=float, default=math.inf, help="seconds after which XGBoost is stopped")
     arguments = parser.parse_args()
     arguments.device = arguments.device or ("cuda" if database.gpu_names() else "cpu")
 
@@ -81,9 +87,12 @@ def main() -> None:
     table = tables.load(arguments.data, arguments.table)
     ours, our_score = search_with_bonsai(table, arguments)
     print(f"bonsai: {figure(ours)} s on {arguments.device}, best score {our_score:.4f}")
-    theirs, their_score = search_with_xgboost(table.objective, tables.matrices(table)[0], arguments)
-    print(f"XGBoost: {figure(theirs)} s, best score {their_score:.4f}")
-    print(f"XGBoost takes {figure(theirs / ours)} times as long")
+    theirs, scores = search_with_xgboost(table.objective, tables.matrices(table)[0], arguments)
+    done = f"{len(scores)} of {SETTINGS} settings"
+    print(f"XGBoost: {figure(theirs)} s for {done}, best score {min(scores):.4f}")
+    print(
+        f"XGBoost takes {'over ' * (len(scores) < SETTINGS)}{figure(theirs / ours)} times as long"
+    )
 
 
 if __name__ == "__main__":

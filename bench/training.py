@@ -11,6 +11,9 @@ from bench.measure import GpuMemory, Plan, Record, attempts, medians, quality
 from bench.workloads import WORKLOADS
 
 PARTITIONS = 16
+TINY_SHAPE = (1_000, 20)
+MEDIUM_SHAPE = (200_000, 45)
+GROWING_SHAPES = ((2**14, 20), (2**16, 20), (2**18, 20))
 USE_EVERY_CORE = f"""
     SET max_parallel_workers_per_gather = {CORES - 1};
     SET parallel_setup_cost = 0;
@@ -37,6 +40,7 @@ def time_bonsai(
                 )
             except database.QueryError as error:
                 return {"error": str(error)}
+            trainings[-1].wait_until_idle()
     last = trainings[-1]
     record = medians([run.last_run["seconds"] | {"total": run.seconds} for run in trainings])
     record |= {"digest": last.digest, "model_bytes": last.model_bytes, "last_run": last.last_run}
@@ -67,6 +71,39 @@ def race_bonsai(dataset: Dataset, plan: Plan) -> Iterator[Record]:
         if "error" not in record:
             record |= hold_out(dataset, "race")
         yield {"grower": grower, "variant": describe_options(plan.extra_options)} | record
+
+
+def time_corner(dataset: Dataset, shape: tuple[int, int], options: Options, plan: Plan) -> Record:
+    """Trains on a table of the first rows and columns."""
+    rows, columns = min(shape[0], dataset.rows), shape[1]
+    names = ", ".join(f"x{i}" for i in range(columns))
+    database.run(f"""
+        CREATE UNLOGGED TABLE corner AS SELECT {names}, y FROM {dataset.train} LIMIT {rows};
+        VACUUM ANALYZE corner;
+    """)
+    record = time_bonsai("corner", dataset.label, options, plan)
+    database.run("DROP TABLE corner")
+    return {"variant": f"{rows:,} x {columns}"} | record
+
+
+def tiny(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    yield time_corner(dataset, TINY_SHAPE, {"n_estimators": plan.rounds}, plan)
+
+
+def medium(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    yield time_corner(dataset, MEDIUM_SHAPE, plan.bonsai_options(dataset.objective), plan)
+
+
+def best(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    for shape in GROWING_SHAPES:
+        yield time_corner(dataset, shape, {"effort": "best"} | plan.execution_options(), plan)
+
+
+def splits(dataset: Dataset, plan: Plan) -> Iterator[Record]:
+    for split in ("auto", "random"):
+        options = {"split": split} | plan.execution_options()
+        record = time_bonsai(dataset.train, dataset.label, options, plan)
+        yield {"variant": f"split={split}"} | record
 
 
 def race_peers(dataset: Dataset, plan: Plan) -> Iterator[Record]:

@@ -6,7 +6,6 @@ import math
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -33,10 +32,6 @@ from bench.tables import PEERS_IN_CSV, Table
 SUBFOLDERS = (".", "arena")
 PHASES = ("start", "read", "bin", "boost")
 RACED_ROWS = (3_000, 30_000, 100_000)
-
-# An engine that has used a GPU keeps the driver open for 0.4 s after its call has returned, and
-# takes 0.1 s to exit. A call that came sooner would start more quickly than on an idle server.
-SECONDS_TO_IDLE = 0.7
 
 
 @dataclass(frozen=True)
@@ -107,8 +102,7 @@ def time_call(table: Table, options: Options, arguments: argparse.Namespace) -> 
                 return {"seconds": arguments.timeout, "stopped": True}
             return {"error": str(error)}
         runs.append(run)
-        if run.last_run["device"] == "cuda":
-            time.sleep(SECONDS_TO_IDLE)
+        run.wait_until_idle()
     run = sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
     return {
         "seconds": run.seconds,
