@@ -48,7 +48,7 @@ SELECT bonsai_set_threshold(bonsai_train('old', 'x', '{"n_estimators": 1, "featu
 -- Class weights shift the probabilities, so calibration leaves them out.
 SET client_min_messages = notice;
 CREATE TABLE weighted AS
-    SELECT calibrate, fit(jsonb_build_object('class_weight', 'balanced', 'calibrate', calibrate)) AS model
+    SELECT calibrate, fit(jsonb_build_object('class_weight', 'balanced', 'calibrate', calibrate, 'device', 'cpu')) AS model
     FROM unnest('{f, t}'::boolean[]) calibrate;
 SET client_min_messages = warning;
 SELECT calibrate, abs(avg(bonsai_predict(model, n)) - avg(left_us::int)) < 0.02 AS has_the_real_rate
