@@ -10,6 +10,12 @@ FROM generate_series(1, 200) AS i;
 SELECT bonsai_train('t', 'y', spelt) = bonsai_train('t', 'y', plain) AS same FROM (VALUES
     ('{"n_estimators": 2, "callbacks": null, "feature_types": null, "missing": NaN}',
      '{"n_estimators": 2}'),
+    ('{"version": [3, 5, 0], "learner": {"learner_train_param": {"base_score": "[]"},
+         "generic_param": {"rng_state": "0 1 1812433255"},
+         "gradient_booster": {"name": "gbtree", "gbtree_model_param": {"num_trees": "2"},
+                              "tree_train_param": {"max_cat_to_onehot": "4294967295",
+                                                   "multi_projection_ratio": "1"}}}}',
+     '{"n_estimators": 2}'),
     ('{"n_estimators": 2, "a_key_of_a_later_release": null}', '{"n_estimators": 2}'),
     ($${'n_estimators': np.int64(2), 'missing': nan, 'seed': None, 'linear_tree': False}$$,
      '{"n_estimators": 2}'),

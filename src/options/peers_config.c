@@ -44,7 +44,8 @@ static List *add_parameters(List *settings, const JsonbValue *object)
         const JsonMember *member = lfirst(cell);
 
         if (word_in_list(member->key, "name metrics learner_model_param num_trees num_feature "
-                                      "size_leaf_vector specified_updater updater_seq"))
+                                      "size_leaf_vector specified_updater updater_seq base_score "
+                                      "boost_from_average"))
             continue;
         /* In XGBoost 1, "updater" is the object that has the trees' parameters. */
         if (value_is_object(member->value))

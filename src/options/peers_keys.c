@@ -27,7 +27,7 @@ static const char *const ignored_keys[] = {
 
     /* Its other seeds */
     "seed_per_iteration bagging_seed bagging_fraction_seed feature_fraction_seed data_random_seed "
-    "data_seed drop_seed extra_seed objective_seed",
+    "data_seed drop_seed extra_seed objective_seed rng_state",
 
     /* Its tasks other than training */
     "start_iteration_predict num_iteration_predict predict_raw_score is_predict_raw_score "
@@ -59,9 +59,10 @@ static const struct {
     {"min_data_in_bin", "3", SEE("max_bin")},
     {"poisson_max_delta_step", "0.7", SEE("max_delta_step")},
     {"lambdarank_truncation_level", "30", SEE("ndcg_at")},
-    {"num_parallel_tree num_target sigmoid refresh_leaf cegb_tradeoff fair_c multi_error_top_k",
+    {"num_parallel_tree num_target sigmoid refresh_leaf cegb_tradeoff fair_c multi_error_top_k "
+     "multi_projection_ratio",
      "1", NULL},
-    {"max_cat_to_onehot", "4", NULL},
+    {"max_cat_to_onehot", "4 4.29497e+09", NULL}, /* 2^32 - 1, from XGBoost 3.5 */
     {"max_cat_threshold", "32 64", NULL},
     {"cat_smooth cat_l2", "10", NULL},
     {"min_data_per_group", "100", NULL},
