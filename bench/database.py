@@ -18,7 +18,7 @@ import numpy as np
 from bench.common import CORES, Array, Options
 
 PSQL = ("psql", "-XqAt", "-v", "ON_ERROR_STOP=1")
-SECONDS_TO_IDLE = 0.6
+SECONDS_TO_IDLE = 0.7
 
 
 class QueryError(Exception):
