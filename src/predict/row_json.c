@@ -26,7 +26,6 @@ typedef struct Member {
 /* A column that is read, or whose absence must be noticed. */
 typedef struct WantedColumn {
     int32 index;
-    int32 member;    /* its index, or that of an earlier column of the same name */
     const char *key; /* in the server's encoding */
     int length;
 } WantedColumn;
@@ -36,8 +35,9 @@ struct JsonState {
     JsonKeys *keys;
     int32 wanted_count;
     WantedColumn *wanted;
-    Member *members;  /* for each of the shape's columns */
-    bool was_inexact; /* the last object lacked an exact key, so the next probably will */
+    Member *members;    /* for each of the shape's columns */
+    Member **member_of; /* the column's own, or that of the first with its name */
+    bool was_inexact;   /* the last object lacked an exact key, so the next probably will */
 };
 
 static void add_parse_context(void *unused)
@@ -56,7 +56,6 @@ Jsonb *json_parse_row(Datum json)
     return DatumGetJsonbP(parsed);
 }
 
-/* Columns that have one name share the member of the first. */
 static int32 first_of_name(const RowShape *shape, int32 column)
 {
     for (int32 i = 0; i < column; i++)
@@ -75,12 +74,13 @@ static JsonState *json_state_create(const RowShape *shape)
 
     state->wanted = palloc(shape->column_count * sizeof *state->wanted);
     state->members = palloc0(shape->column_count * sizeof *state->members);
+    state->member_of = palloc(shape->column_count * sizeof(Member *));
     for (int32 i = 0; i < shape->column_count; i++) {
+        state->member_of[i] = &state->members[first_of_name(shape, i)];
         if (shape->columns[i].is_read || shape->columns[i].column.is_optional) {
             const char *key = utf8_string_to_server(shape->columns[i].column.name);
 
-            state->wanted[state->wanted_count++] =
-                (WantedColumn){i, first_of_name(shape, i), key, (int)strlen(key)};
+            state->wanted[state->wanted_count++] = (WantedColumn){i, key, (int)strlen(key)};
         }
     }
     MemoryContextSwitchTo(outer);
@@ -97,7 +97,7 @@ static bool find_exact_keys(JsonState *state, Jsonb *object)
         return false;
     for (int32 i = 0; i < state->wanted_count; i++) {
         const WantedColumn *wanted = &state->wanted[i];
-        Member *member = &state->members[wanted->member];
+        Member *member = state->member_of[wanted->index];
 
         if (getKeyJsonValueFromContainer(&object->root, wanted->key, wanted->length,
                                          &member->value) == NULL)
@@ -157,7 +157,7 @@ static void warn_of_key(const WantedColumn *wanted, const Member *member)
 static void warn_of_keys(const RowShape *shape, const JsonState *state, bool is_foreign)
 {
     for (int32 i = 0; i < state->wanted_count; i++) {
-        const Member *member = &state->members[state->wanted[i].member];
+        const Member *member = state->member_of[state->wanted[i].index];
 
         if (member->kind >= KEY_NEAR && !has_value(member) && claim_warning(WARN_JSON_KEY))
             warn_of_key(&state->wanted[i], member);
@@ -221,7 +221,7 @@ void json_read(const RowShape *shape, JsonState **state, Jsonb *object, FieldVal
     for (int32 i = 0; i < (*state)->wanted_count; i++) {
         const int32 index = (*state)->wanted[i].index;
         const ModelColumn *column = &shape->columns[index].column;
-        const Member *member = &(*state)->members[(*state)->wanted[i].member];
+        const Member *member = (*state)->member_of[index];
 
         (*state)->was_inexact |= member->kind != KEY_EXACT;
         if (!has_value(member) && column->is_optional)
@@ -239,7 +239,7 @@ void json_texts(const RowShape *shape, JsonState **state, Jsonb *object, char **
         *state = json_state_create(shape);
     (void)match_all_keys(shape, *state, object);
     for (int32 i = 0; i < shape->column_count; i++) {
-        const Member *member = &(*state)->members[first_of_name(shape, i)];
+        const Member *member = (*state)->member_of[i];
 
         if (has_value(member) && member->value.type != jbvNull)
             texts[i] = value_text(&member->value);
