@@ -176,7 +176,7 @@ like(
 sub greatest_difference
 {
     my ($got, $wanted) = @_;
-    return $got // $wanted ? 1 : 0 unless defined $got && defined $wanted;
+    return defined $got || defined $wanted ? 1 : 0 unless defined $got && defined $wanted;
     return abs($got - $wanted) unless ref $wanted;
     return max map { greatest_difference($got->{$_}, $wanted->{$_}) } keys %$got, keys %$wanted;
 }
