@@ -174,12 +174,6 @@ class Training:
     digest: str
     model_bytes: int
 
-    def wait_until_idle(self) -> None:
-        # An engine that has used a GPU keeps the driver open for 0.4 s after its call returns, and
-        # takes 0.1 s to exit. A call that came sooner would start faster than on an idle server.
-        if self.last_run["device"] == "cuda":
-            time.sleep(SECONDS_TO_IDLE)
-
 
 def train(
     source: str, label: str, options: Options, store_as: str | None = None, settings: str = ""
@@ -196,7 +190,12 @@ def train(
     if store_as:
         script += storing(store_as, ":'model'")
     output = run(script)
-    return Training(elapsed(output)[0], *json.loads(output.splitlines()[-1]))
+    training = Training(elapsed(output)[0], *json.loads(output.splitlines()[-1]))
+    # An engine that has used a GPU keeps the driver open for 0.4 s after its call returns, and
+    # takes 0.1 s to exit. A call that came sooner would start faster than on an idle server.
+    if training.last_run["device"] == "cuda":
+        time.sleep(SECONDS_TO_IDLE)
+    return training
 
 
 def prediction(model: str, objective: str, label: str) -> str:

@@ -40,7 +40,6 @@ def time_bonsai(
                 )
             except database.QueryError as error:
                 return {"error": str(error)}
-            trainings[-1].wait_until_idle()
     last = trainings[-1]
     record = medians([run.last_run["seconds"] | {"total": run.seconds} for run in trainings])
     record |= {"digest": last.digest, "model_bytes": last.model_bytes, "last_run": last.last_run}

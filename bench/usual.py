@@ -102,7 +102,6 @@ def time_call(table: Table, options: Options, arguments: argparse.Namespace) -> 
                 return {"seconds": arguments.timeout, "stopped": True}
             return {"error": str(error)}
         runs.append(run)
-        run.wait_until_idle()
     run = sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
     return {
         "seconds": run.seconds,
