@@ -107,6 +107,32 @@ static bool worded_jobs_agree(void)
     return agree && with_terms > 3;
 }
 
+/* The passes over the rows are shared out only in a table this large. Its label has two bounds. */
+static bool large_validated_job_agrees(void)
+{
+    const double cap = 0.97;
+    Table *table = table_create(600000, "f", "d");
+    RandomJob job = {.table = table, .header = job_for(OBJECTIVE_REGRESSION, 1)};
+    uint64_t random = 1;
+
+    for (int32_t row = 0; row < table->rows; row++) {
+        const double x = uniform(&random);
+
+        table_set(table, row, 0, x);
+        table_set(table, row, table_role(table, ROLE_LABEL), clamp(x + noise(&random), 0.0, cap));
+    }
+    job.header.parameters.hold_out = HOLD_OUT_FRACTION;
+    job.header.parameters.hold_out_fraction = 0.3;
+    job.reference = table_train(table, job.header);
+
+    const Intervals *intervals = &job.reference->intervals;
+    const bool agrees = intervals->bin_count > 0 && intervals->floor == 0.0 &&
+                        intervals->ceiling == cap && !intervals->starts_at_floor &&
+                        random_job_agrees(&job, (Execution){.shard_count = 2, .threads = 3});
+    random_job_destroy(&job);
+    return agrees;
+}
+
 int main(void)
 {
     const JobSize small = {3000, 12, 6, 4};
@@ -140,5 +166,6 @@ int main(void)
     check(worded_jobs_agree(), "words and sets give the same bytes");
     check(more_shards_than_rows_agree(), "more shards than rows give the same bytes");
     check(seed_matters(), "another seed gives other bytes");
+    check(large_validated_job_agrees(), "threads find the same intervals in a large table");
     return done_testing();
 }

@@ -261,7 +261,7 @@ static void fetch_scores(const Cohort *cohort, int32_t index)
     const Dataset *data = cohort->data;
     DeviceGroup *group = data->group;
     Fit *fit = cohort->fits[index];
-    double *all = ALLOCATE(double, data->rows);
+    double *all = memory_allocate_touched(data->rows, sizeof(double));
 
     fit->scores = ALLOCATE(double, fit->scored_count * data->model->output_count);
     for (int64_t output = 0; output < data->model->output_count; output++) {

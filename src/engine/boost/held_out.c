@@ -1,7 +1,9 @@
 #include "engine/boost/held_out.h"
 
+#include "engine/data/row_filter.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
+#include "engine/support/threads.h"
 
 /* Of one side of one fold. */
 #define MOST_ROWS 65536
@@ -21,35 +23,48 @@ bool wants_held_out_scores(const Dataset *data)
            (needs_held_out_scores(data) || objective_predicts_numbers(data->model->objective));
 }
 
+typedef struct Shares {
+    const Dataset *data;
+    const uint8_t *mask;
+    double of_side[SIDE_UNUSED + 1];
+} Shares;
+
+static bool is_in_share(const void *context, int64_t row)
+{
+    const Shares *shares = context;
+    const Dataset *data = shares->data;
+
+    return hash_fraction(hash_mix(data->identities[row])) <
+               shares->of_side[side_of(shares->mask, row)] &&
+           row_weight(data, row) != 0.0;
+}
+
 /* A new array, in the order of the rows' identities. */
-static int32_t *choose_rows(const Dataset *data, const uint8_t *mask, int64_t *count)
+static int32_t *choose_scored_rows(const Dataset *data, const uint8_t *mask, int64_t *count)
 {
     const double most = LESSER(MOST_ROWS, MOST_SCORES / data->model->output_count);
-    int64_t sizes[SIDE_UNUSED + 1] = {0};
-    double shares[SIDE_UNUSED + 1] = {0};
-    uint64_t *keys = NULL;
-    int32_t *rows = NULL;
+    Shares shares = {data, mask, {0}};
+    int64_t held_out = 0;
+    int64_t training = 0;
+    int32_t found;
 
-    for (int64_t row = 0; row < data->rows; row++)
-        sizes[side_of(mask, row)]++;
-    shares[SIDE_HELD_OUT] = most / (double)GREATER(sizes[SIDE_HELD_OUT], 1);
-    if (data->model->objective == OBJECTIVE_SURVIVAL)
-        shares[SIDE_TRAINING] = most / (double)GREATER(sizes[SIDE_TRAINING], 1);
-
-    *count = 0;
+#pragma omp parallel for reduction(+ : held_out, training) num_threads(threads_for(data->rows))
     for (int64_t row = 0; row < data->rows; row++) {
-        const double share = shares[side_of(mask, row)];
-
-        if (share == 0.0 || row_weight(data, row) == 0.0 ||
-            hash_fraction(hash_mix(data->identities[row])) >= share)
-            continue;
-        RESERVE(keys, *count + 1);
-        RESERVE(rows, *count + 1);
-        keys[*count] = data->identities[row];
-        rows[(*count)++] = (int32_t)row;
+        held_out += side_of(mask, row) == SIDE_HELD_OUT;
+        training += trains(mask, row);
     }
-    sort_keys(keys, rows, *count);
+    shares.of_side[SIDE_HELD_OUT] = most / (double)GREATER(held_out, 1);
+    if (data->model->objective == OBJECTIVE_SURVIVAL)
+        shares.of_side[SIDE_TRAINING] = most / (double)GREATER(training, 1);
+
+    int32_t *rows = filter_rows(data, is_in_share, &shares, LESSER(held_out, MOST_ROWS), &found);
+    uint64_t *keys = ALLOCATE(uint64_t, found);
+
+    for (int32_t i = 0; i < found; i++)
+        keys[i] = data->identities[rows[i]];
+    sort_keys(keys, rows, found);
     memory_release(keys);
+    *count = found;
     return rows;
 }
 
@@ -68,7 +83,7 @@ static void add_row(const Dataset *data, const uint8_t *mask, int32_t row, const
 
 void keep_held_out_scores(const Dataset *data, Fit *fit)
 {
-    fit->scored_rows = choose_rows(data, fit->mask, &fit->scored_count);
+    fit->scored_rows = choose_scored_rows(data, fit->mask, &fit->scored_count);
 }
 
 void take_held_out_scores(const Dataset *data, Fit *fit, HeldOutScores *into)
@@ -83,7 +98,7 @@ void add_held_out_scores(const Dataset *data, const uint8_t *mask, const double 
                          HeldOutScores *into)
 {
     int64_t count;
-    int32_t *rows = choose_rows(data, mask, &count);
+    int32_t *rows = choose_scored_rows(data, mask, &count);
 
     for (int64_t i = 0; i < count; i++)
         add_row(data, mask, rows[i], scores + rows[i], data->rows, into);

@@ -24,6 +24,7 @@
 #include "engine/boost/trial.h"
 #include "engine/support/log.h"
 #include "engine/support/memory.h"
+#include "engine/support/threads.h"
 
 #define UNVALIDATED_ROUNDS 100
 
@@ -233,9 +234,17 @@ const char *validation_method(const Dataset *data, int32_t fold_count)
 
 void count_judged_rows(const Dataset *data, const Fit *fit, TuningResult *tuned)
 {
-    tuned->validation.rows += fit->start.rows[SIDE_HELD_OUT];
-    for (int64_t row = 0; data->model->objective == OBJECTIVE_BINARY && row < data->rows; row++)
-        tuned->class_rows[data->labels[row] > 0.0] += fit->mask[row] == SIDE_HELD_OUT;
+    const int64_t judged = fit->start.rows[SIDE_HELD_OUT];
+    int64_t positives = 0;
+
+    tuned->validation.rows += judged;
+    if (data->model->objective != OBJECTIVE_BINARY)
+        return;
+#pragma omp parallel for reduction(+ : positives) num_threads(threads_for(data->rows))
+    for (int64_t row = 0; row < data->rows; row++)
+        positives += (fit->mask[row] == SIDE_HELD_OUT) & (data->labels[row] > 0.0);
+    tuned->class_rows[0] += judged - positives;
+    tuned->class_rows[1] += positives;
 }
 
 static void record_validation(TuningResult *tuned, const FinalFits *final)

@@ -1,5 +1,6 @@
 #include "engine/data/identity.h"
 
+#include "engine/data/row_filter.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
 #include "engine/support/threads.h"
@@ -41,46 +42,26 @@ int64_t expected_sample_rows(const Dataset *data)
                   data->training_rows);
 }
 
+typedef struct SmallDraws {
+    const uint64_t *draws;
+    uint64_t limit;
+    const uint8_t *validation;
+} SmallDraws;
+
+static bool has_small_draw(const void *context, int64_t row)
+{
+    const SmallDraws *small = context;
+    return small->draws[row] <= small->limit && trains(small->validation, row);
+}
+
 int32_t *choose_rows(const Dataset *data, const uint64_t *draws, int64_t wanted, int32_t *count)
 {
     const uint64_t limit = wanted >= data->training_rows
                                ? UINT64_MAX
                                : UINT64_MAX / (uint64_t)data->training_rows * (uint64_t)wanted;
-    const int parts = threads_for(data->rows);
-    int32_t *lists[MAX_THREADS];
-    int32_t counts[MAX_THREADS];
 
-#pragma omp parallel for num_threads(parts)
-    for (int part = 0; part < parts; part++) {
-        const int64_t first = part_start(data->rows, part, parts);
-        const int64_t end = part_start(data->rows, part + 1, parts);
-        int32_t room = (int32_t)(LESSER(wanted, data->training_rows) / parts) + 1;
-        int32_t *list = ALLOCATE(int32_t, room);
-        int32_t found = 0;
-
-        for (int64_t row = first; row < end; row++) {
-            if (draws[row] > limit || !trains(data->validation, row))
-                continue;
-            if (found == room) {
-                room = (int32_t)LESSER(INT64_C(2) * room, end - first);
-                RESERVE(list, room);
-            }
-            list[found++] = (int32_t)row;
-        }
-        lists[part] = list;
-        counts[part] = found;
-    }
-
-    *count = 0;
-    for (int part = 0; part < parts; part++)
-        *count += counts[part];
-
-    int32_t *rows = ALLOCATE(int32_t, *count);
-    for (int32_t part = 0, first = 0; part < parts; first += counts[part++]) {
-        memcpy(rows + first, lists[part], (size_t)counts[part] * sizeof *rows);
-        memory_release(lists[part]);
-    }
-    return rows;
+    return filter_rows(data, has_small_draw, &(SmallDraws){draws, limit, data->validation},
+                       LESSER(wanted, data->training_rows), count);
 }
 
 int32_t *shuffle_rows(const Dataset *data, const int32_t *rows, int32_t count)

@@ -12,6 +12,7 @@
 #include "engine/outcome/outcomes.h"
 #include "engine/support/memory.h"
 #include "engine/support/sort.h"
+#include "engine/support/threads.h"
 #include "math/exp_log.h"
 #include "model/interval.h"
 
@@ -103,24 +104,27 @@ static void find_quantiles(const Errors *errors, int32_t bin, double reach, doub
 /* Labels that were never negative are counts or amounts. */
 static void find_limits(const Dataset *data, Intervals *intervals)
 {
-    double least = INFINITY;
     double most = -INFINITY;
+    int64_t negative = 0;
     int64_t zeros = 0;
     int64_t capped = 0;
 
-    for (int64_t row = 0; row < data->rows; row++) {
-        least = LESSER(least, data->labels[row]);
-        capped = data->labels[row] > most ? 1 : capped + (data->labels[row] == most);
+#pragma omp parallel for reduction(max : most) num_threads(threads_for(data->rows))
+    for (int64_t row = 0; row < data->rows; row++)
         most = GREATER(most, data->labels[row]);
+#pragma omp parallel for reduction(+ : negative, zeros, capped) num_threads(threads_for(data->rows))
+    for (int64_t row = 0; row < data->rows; row++) {
+        negative += data->labels[row] < 0.0;
         zeros += data->labels[row] == 0.0;
+        capped += data->labels[row] == most;
     }
 
     const bool is_capped = !data->exposures && !data->offsets && !data->split.times &&
                            capped >= LEAST_CAPPED_ROWS &&
                            (double)capped >= CAP_SHARE * (double)data->rows;
-    intervals->floor = least >= 0.0 ? 0.0 : -INFINITY;
+    intervals->floor = negative == 0 ? 0.0 : -INFINITY;
     intervals->ceiling = is_capped ? most : INFINITY;
-    intervals->starts_at_floor = least == 0.0 && 2 * zeros > data->rows;
+    intervals->starts_at_floor = negative == 0 && 2 * zeros > data->rows;
 }
 
 /* A new array of every row's, which is 0 where it has no error. */
